@@ -1,0 +1,33 @@
+"""From a short YAML spec to a checked, ordinary PyTorch network."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from archspec.diagnostics import ArchspecError as ArchspecError
+    from archspec.diagnostics import SpecError as SpecError
+    from archspec.network import Network as Network
+    from archspec.network import load as load
+    from archspec.runtime import build as build
+
+# Each name is imported on first use, so that checking a spec never pays for torch.
+_HOMES = {
+    "ArchspecError": "diagnostics",
+    "SpecError": "diagnostics",
+    "Network": "network",
+    "load": "network",
+    "build": "runtime",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'archspec' has no attribute {name!r}")
+    return getattr(import_module(f"archspec.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "__version__"]

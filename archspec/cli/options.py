@@ -1,0 +1,81 @@
+"""Options that several commands share."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from archspec.cli.output import print_json as print_json
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def parse_shape(text: str) -> tuple[int, ...]:
+    """`3,96,96`, also as `3x96x96` or `[3, 96, 96]`."""
+    sizes = re.split(r"\s*[,x×]\s*|\s+", text.strip("[]() "))
+    if not all(re.fullmatch("[0-9]{1,18}", size) for size in sizes):
+        raise click.BadParameter(f"{text!r} is not a shape such as 3,96,96")
+    return tuple(map(int, sizes))
+
+
+def _parse_settings(settings: tuple[str, ...]) -> dict[str, Any]:
+    from archspec.syntax import parse_yaml
+
+    params = {}
+    for setting in settings:
+        name, equals, text = setting.partition("=")
+        if not (equals and name.strip() and text.strip()):
+            raise click.BadParameter(f"{setting!r} is not of the form NAME=VALUE")
+        params[name.strip()] = parse_yaml(text.strip(), f"--set {name.strip()}")
+    return params
+
+
+def _load_plugins(plugins: tuple[str, ...]) -> None:
+    if plugins:
+        from archspec.runtime.plugins import load_plugin
+
+        for plugin in plugins:
+            load_plugin(plugin)
+
+
+def plugin_option(command: Command) -> Command:
+    return click.option(
+        "--plugin",
+        multiple=True,
+        metavar="MODULE",
+        expose_value=False,
+        callback=lambda _context, _option, plugins: _load_plugins(plugins),
+        help="A Python module or file that defines your own ops.",
+    )(command)
+
+
+def spec_options(command: Command) -> Command:
+    """Passes `params` and `input`, ready for `load`."""
+    settings = click.option(
+        "--set",
+        "params",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=lambda _context, _option, settings: _parse_settings(settings),
+        help="Override a parameter of the spec. May be repeated.",
+    )
+    shape = click.option(
+        "--input",
+        metavar="C,H,W",
+        callback=lambda _context, _option, text: None if text is None else parse_shape(text),
+        help="Override the shape of one sample, such as 3,96,96.",
+    )
+    return settings(shape(plugin_option(command)))
+
+
+def json_option(command: Command) -> Command:
+    """Passes `as_json`, and has errors reported as JSON too."""
+
+    def remember(context: click.Context, _option: click.Parameter, as_json: bool) -> bool:
+        context.meta["as_json"] = as_json
+        return as_json
+
+    return click.option(
+        "--json", "as_json", is_flag=True, is_eager=True, callback=remember, help="Print JSON."
+    )(command)

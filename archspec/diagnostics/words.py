@@ -1,0 +1,66 @@
+"""Small helpers for the wording of messages."""
+
+from collections.abc import Iterable, Mapping
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that users' text cannot drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def quote(value: object, limit: int = 60) -> str:
+    """A value in backticks, spelled as in YAML and cut to a readable length."""
+    text = _spell(value)
+    return f"`{text if len(text) <= limit else text[: limit - 3] + '...'}`"
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_spell, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_spell(item)}" for key, item in value.items()) + "}"
+    if value is None:
+        return "~"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def listing(words: Iterable[str], last: str = "and", limit: int = 16) -> str:
+    """Quoted words, joined as in a sentence."""
+    quoted = [quote(word) for word in words]
+    if len(quoted) > limit:
+        quoted[limit - 1 :] = [f"{len(quoted) - limit + 1} more"]
+    return f"{', '.join(quoted[:-1])} {last} {quoted[-1]}" if len(quoted) > 1 else "".join(quoted)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def closest(
+    word: str, options: Iterable[str], synonyms: Mapping[str, str] | None = None
+) -> str | None:
+    """The option that `word` most likely means. `synonyms` maps other tools' words to ours."""
+    from difflib import get_close_matches  # only a faulty file pays for this import
+
+    def bare(text: str) -> str:
+        return text[:100].lower().replace("_", "").replace("-", "").strip()
+
+    known = {bare(option): option for option in options}
+    ours = set(known.values())
+    known = {bare(their): our for their, our in (synonyms or {}).items() if our in ours} | known
+    matches = get_close_matches(bare(word), known, n=1, cutoff=0.65)
+    return known[matches[0]] if matches else None
+
+
+def suggest(
+    word: str, options: Iterable[str], synonyms: Mapping[str, str] | None = None, prefix: str = ""
+) -> str | None:
+    """Help for an unknown word: the likely one, or else the choices."""
+    options = list(options)
+    if match := closest(word, options, synonyms):
+        return f"did you mean `{prefix}{match}`?"
+    if not options:
+        return None
+    return f"choose from {listing([prefix + option for option in options], 'or')}"

@@ -1,0 +1,144 @@
+"""The operators and functions of expressions, bounded so that none can take long."""
+
+import ast
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from archspec.diagnostics import plural, quote
+
+MAX_NUMBER = 10**18
+MAX_ITEMS = 10_000
+
+
+class Undefined(Exception):
+    """An operation that has no result."""
+
+    def __init__(self, message: str, help: str | None = None) -> None:
+        super().__init__(message)
+        self.help = help
+
+
+def whole(number: Any) -> Any:
+    """64.0 as 64, also where floating point gave 63.99999999999999. Anything else is kept."""
+    if isinstance(number, float) and math.isfinite(number):
+        return round(number) if math.isclose(number, round(number), rel_tol=1e-14) else number
+    return number
+
+
+def truth(value: Any) -> bool:
+    if isinstance(value, str):  # or else `no` and `off` would count as true
+        raise Undefined(f"the word {quote(value)} is no condition", "write `true` or `false`")
+    return bool(value)
+
+
+def bounded(value: Any) -> Any:
+    if isinstance(value, list):
+        pending, count = [value], 0
+        while pending:
+            items = pending.pop()
+            count += len(items)
+            if count > MAX_ITEMS:
+                raise Undefined(f"the list has more than {MAX_ITEMS:,} items")
+            pending.extend(item for item in items if isinstance(item, list))
+    elif isinstance(value, complex):
+        raise Undefined("the result is not a real number")
+    elif isinstance(value, int | float) and not abs(value) <= MAX_NUMBER:
+        raise Undefined("the number is too large: the limit is 1e18")
+    return value
+
+
+def apply(function: Callable[..., Any], *operands: Any) -> Any:
+    try:
+        return bounded(function(*operands))
+    except ZeroDivisionError:
+        raise Undefined("division by zero") from None
+    except OverflowError:
+        raise Undefined("the number is too large: the limit is 1e18") from None
+    except (TypeError, ValueError):
+        words = [word for word in operands if isinstance(word, str) and word.isidentifier()]
+        help = f"for a parameter, write `${words[0]}`" if words else None
+        given = " and ".join(map(quote, operands)) or "nothing"
+        raise Undefined(f"this cannot be calculated from {given}", help) from None
+
+
+def _numeric(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Python would repeat, join or format text; here that is always a missing `$`."""
+
+    def checked(*operands: Any) -> Any:
+        if any(isinstance(operand, str) for operand in operands):
+            raise TypeError
+        return function(*operands)
+
+    return checked
+
+
+def _multiply(left: Any, right: Any) -> Any:
+    for items, times in ((left, right), (right, left)):
+        if isinstance(items, list) and len(items) * times > MAX_ITEMS:
+            raise Undefined(f"the list has more than {MAX_ITEMS:,} items")
+    return left * right
+
+
+def _power(base: float, exponent: float) -> Any:
+    float(base) ** exponent  # overflows at once where the exact power would take hours
+    return base**exponent
+
+
+def _index(items: Any, index: Any) -> Any:
+    if not isinstance(items, list):
+        raise Undefined(f"{quote(items)} is not a list")
+    try:
+        return items[whole(index)]
+    except IndexError:
+        raise Undefined(
+            f"there is no index {index} in {quote(items)}",
+            f"it has {plural(len(items), 'item')}, counted from 0",
+        ) from None
+
+
+def _round(number: float, digits: int | None = None) -> float:
+    if digits is not None and abs(digits) > 18:
+        raise ValueError
+    return round(number, digits)
+
+
+def round_to(number: float, multiple: int) -> int:
+    """The nearest multiple that is no more than 10% below `number`, as width multipliers use."""
+    nearest = max(multiple, int(number + multiple / 2) // multiple * multiple)
+    return nearest + multiple if nearest < 0.9 * number else nearest
+
+
+OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: _numeric(operator.add),
+    ast.Sub: operator.sub,
+    ast.Mult: _numeric(_multiply),
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: _numeric(operator.mod),
+    ast.Pow: _numeric(_power),
+    ast.UAdd: operator.pos,
+    ast.USub: operator.neg,
+    ast.Not: lambda value: not truth(value),
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: _numeric(operator.lt),
+    ast.LtE: _numeric(operator.le),
+    ast.Gt: _numeric(operator.gt),
+    ast.GtE: _numeric(operator.ge),
+    ast.In: lambda item, items: bool(list.count(items, item)),
+    ast.NotIn: lambda item, items: not list.count(items, item),
+    ast.Subscript: _index,
+}
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "min": _numeric(min),
+    "max": _numeric(max),
+    "abs": abs,
+    "round": _round,
+    "ceil": lambda number: math.ceil(whole(number)),
+    "floor": lambda number: math.floor(whole(number)),
+    "len": _numeric(len),
+    "sum": sum,
+    "round_to": round_to,
+}
