@@ -79,3 +79,13 @@ def json_option(command: Command) -> Command:
     return click.option(
         "--json", "as_json", is_flag=True, is_eager=True, callback=remember, help="Print JSON."
     )(command)
+
+
+def outputs_option(command: Command) -> Command:
+    """Passes `outputs`, ready for `load`."""
+    return click.option(
+        "--outputs",
+        metavar="PATH,...",
+        callback=lambda _context, _option, text: text and re.split(r"[,\s]+", text.strip(", ")),
+        help="Return these steps, and drop what follows them: layer2,layer3,layer4.",
+    )(command)

@@ -52,6 +52,9 @@ class Findings:
     def __iter__(self) -> Iterator[Diagnostic]:
         return iter(self._found.values())
 
+    def __contains__(self, diagnostic: Diagnostic) -> bool:
+        return (diagnostic.code, diagnostic.span) in self._found
+
     def __len__(self) -> int:
         return len(self._found)
 

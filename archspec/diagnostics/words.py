@@ -39,9 +39,12 @@ def plural(count: int, noun: str) -> str:
 
 
 def closest(
-    word: str, options: Iterable[str], synonyms: Mapping[str, str] | None = None
+    word: str, options: Iterable[str], synonyms: Mapping[str, str] | None = None, sure: bool = False
 ) -> str | None:
-    """The option that `word` most likely means. `synonyms` maps other tools' words to ours."""
+    """The option that `word` most likely means. `synonyms` maps other tools' words to ours.
+
+    With `sure`, only one that is close enough to act on.
+    """
     from difflib import get_close_matches  # only a faulty file pays for this import
 
     def bare(text: str) -> str:
@@ -50,7 +53,9 @@ def closest(
     known = {bare(option): option for option in options}
     ours = set(known.values())
     known = {bare(their): our for their, our in (synonyms or {}).items() if our in ours} | known
-    matches = get_close_matches(bare(word), known, n=1, cutoff=0.65)
+    # A short word is near to too much, so it has to match exactly.
+    near = [text for text in known if len(text) > 2 or text == bare(word)]
+    matches = get_close_matches(bare(word), near, n=1, cutoff=0.8 if sure else 0.65)
     return known[matches[0]] if matches else None
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from archspec.diagnostics import Span, quote, suggest
+from archspec.diagnostics import Span, SpecError, fault, quote, suggest
 from archspec.syntax.arithmetic import FUNCTIONS, OPERATORS, Undefined, apply, bounded, truth
 from archspec.syntax.value import CONSTANTS, Value
 
@@ -33,8 +33,9 @@ class ExpressionError(Exception):
     def at(cls, node: ast.expr, message: str, help: str | None = None) -> "ExpressionError":
         return cls(message, node.col_offset, node.end_col_offset or 0, help)
 
-    def span(self, value: Value) -> Span:
-        return narrow(value, self.start, self.end)
+    def within(self, value: Value) -> SpecError:
+        span = narrow(value, self.start, self.end)
+        return fault("bad-expression", str(self), span, help=self.help)
 
 
 def narrow(value: Value, start: int, end: int) -> Span:
@@ -51,6 +52,7 @@ class Expression:
 
     tree: ast.expr
     variables: dict[str, tuple[int, int]]  # each with the place of its first use
+    words: set[str]
 
     def evaluate(self, lookup: Callable[[str], Any]) -> Any:
         return evaluate(self.tree, lookup)
@@ -75,13 +77,21 @@ def parse_expression(text: str) -> Expression:
         start = min((getattr(error, "offset", 0) or len(text)) - 1, len(text) - 1)
         raise ExpressionError(f"{quote(text)} is not a valid expression", start, start) from None
     whitelist = _Whitelist(text)
-    return Expression(whitelist.visit(tree), whitelist.variables)
+    return Expression(whitelist.visit(tree), whitelist.variables, whitelist.words)
+
+
+def expression_in(value: Value) -> Expression:
+    try:
+        return parse_expression(value.data)
+    except ExpressionError as error:
+        raise error.within(value) from None
 
 
 class _Whitelist(ast.NodeTransformer):
     def __init__(self, text: str) -> None:
         self.text = text
         self.variables: dict[str, tuple[int, int]] = {}
+        self.words: set[str] = set()
         self.depth = 0
 
     def source(self, node: ast.expr) -> str:
@@ -108,10 +118,12 @@ class _Whitelist(ast.NodeTransformer):
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
         if not isinstance(node.value, int | float | str | None) or "$" in self.source(node):
             raise self.refuse(node)
+        self.words.add(str(node.value))
         return node
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         if self.text[node.col_offset] != "$":
+            self.words.add(node.id)
             return ast.copy_location(ast.Constant(CONSTANTS.get(node.id, node.id)), node)
         node.id = node.id[1:]
         self.variables.setdefault(node.id, (node.col_offset, node.col_offset + len(node.id) + 1))

@@ -87,8 +87,6 @@ def _bad_value(detail: Mapping[str, Any], here: Value) -> Diagnostic:
 
 
 def _hint(given: object, choices: list[str]) -> str | None:
-    if isinstance(given, float) and not given.is_integer() and not choices:
-        return None
     if not isinstance(given, str):
         return None
     word = given.strip().lower()
@@ -114,8 +112,7 @@ def _keys(model: type[BaseModel], path: tuple[str | int, ...]) -> list[str]:
 
 
 def _models(annotation: object) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and not get_args(annotation):
-        if issubclass(annotation, BaseModel):
-            yield annotation
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
     for argument in get_args(annotation):
         yield from _models(argument)

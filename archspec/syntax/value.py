@@ -62,7 +62,7 @@ class Value:
             if (isinstance(data, dict) and part in data) or (
                 isinstance(data, list) and isinstance(part, int) and part < len(data)
             ):
-                value = data[part]
+                value = value.data[part]
         return value
 
 
@@ -83,6 +83,11 @@ _Dumper.add_representer(tuple, _Dumper.represent_list)
 def dump_yaml(data: Any, flow: bool | None = None) -> str:
     """Plain data as YAML that our loader reads back unchanged."""
     text: str = yaml.dump(
-        data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=flow, width=100
+        data,
+        Dumper=_Dumper,
+        sort_keys=False,
+        allow_unicode=True,
+        default_flow_style=flow,
+        width=100,
     )
     return text.removesuffix("...\n")

@@ -1,0 +1,1 @@
+"""Figures read from the checked tree, without torch."""

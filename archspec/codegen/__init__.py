@@ -1,0 +1,13 @@
+"""Writes a checked network as PyTorch source: a class for each block, a loop for each repeat.
+
+It works from the expanded tree, so the source is right by construction:
+
+    lowering   each module becomes an instance: its members, and the lines of its forward
+    classes    instances of the same form share a class, and their differences become arguments
+    solver     finds, for each argument, a formula that gives every instance's value
+    source     puts the file together
+"""
+
+from archspec.codegen.source import Generated, generate
+
+__all__ = ["Generated", "generate"]

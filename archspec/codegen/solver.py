@@ -1,0 +1,121 @@
+"""Finds the Python text for one argument, given its value in every instance of a class."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from archspec.codegen.formulas import Hints, gives, serves, tidy, variables_of
+from archspec.codegen.parts import Instance, Template
+from archspec.codegen.text import identifier, literal
+
+
+class Sample(NamedTuple):
+    instance: Instance
+    i: int | None  # `i`, inside a loop
+    value: Any
+    hints: Hints = ()
+
+
+class Solver:
+    """Prefers the spec's own formula, then a literal; a new argument is the last resort."""
+
+    def __init__(self, template: Template) -> None:
+        self.instances = template.instances
+        self.defaults = dict(template.defaults)
+        self.used: set[str] = set()
+
+    def arguments(self) -> list[str]:
+        """What the constructor takes: the required ones, then those with a default."""
+        names = [name for name in self.instances[0].variables if name in self.used]
+        return sorted(names, key=lambda name: name in self.defaults)
+
+    def solve(self, samples: list[Sample], name: str, default: Any = ...) -> str:
+        hints = dict.fromkeys(hint for sample in samples[:8] for hint in sample.hints)
+        if formula := self.first_fit(filter(variables_of, hints), samples):
+            return formula
+        if all(serves(sample.value, samples[0].value) for sample in samples):
+            return literal(samples[0].value)
+        if formula := self.first_fit(self.guesses(samples[0], name), samples):
+            return formula
+        runs: dict[Instance, list[Sample]] = {}
+        for sample in samples:
+            runs.setdefault(sample.instance, []).append(sample)
+        if all(map(_is_constant, runs.values())):
+            return self.new_argument({i: run[0].value for i, run in runs.items()}, name, default)
+        return self.by_index(list(runs.values()), name, default)
+
+    def first_fit(self, formulas: Iterator[str], samples: list[Sample]) -> str | None:
+        for formula in islice(formulas, 200):
+            if all(gives(formula, s.instance.variables | {"i": s.i}, s.value) for s in samples):
+                self.used |= variables_of(formula)
+                return formula
+        return None
+
+    def guesses(self, sample: Sample, name: str) -> Iterator[str]:
+        """Only names that every instance has can be arguments."""
+        shared = {
+            variable: value
+            for variable, value in sample.instance.variables.items()
+            if all(variable in instance.variables for instance in self.instances)
+        }
+        is_width = name.endswith(("channels", "features"))
+        # A stride that happens to equal a kernel is no reason to tie the two together.
+        related = {k: v for k, v in shared.items() if is_width or k in name or name in k}
+        yield from related
+        yield from ["i"] * (sample.i is not None)
+        for variable, value in related.items():
+            if is_width and type(value) is type(sample.value) is int and value > 4:
+                yield f"{variable} * {sample.value // value}"
+
+    def new_argument(self, values: dict[Instance, Any], wish: str, default: Any) -> str:
+        # It may take over the name of a parameter that no formula reads, such as `padding: half`.
+        name = identifier(wish, self.used | {"i", "in_channels"})
+        self.defaults.pop(name, None)
+        if default is ... and len(values) < len(self.instances):
+            default = None
+        if default is not ...:
+            self.defaults[name] = default
+        for instance in self.instances:
+            instance.variables[name] = values.get(instance, default)
+        self.used.add(name)
+        return name
+
+    def by_index(self, runs: list[list[Sample]], name: str, default: Any) -> str:
+        """The value changes within a loop."""
+
+        def solve_for(values: list[Any], wish: str) -> str:
+            pairs = zip(runs, values, strict=True)
+            return self.solve([Sample(run[0].instance, None, value) for run, value in pairs], wish)
+
+        start = runs[0][0].i
+        if all(run[0].i == start for run in runs):
+            if all(_is_constant(run[1:]) for run in runs):
+                first = self.solve([run[0] for run in runs], f"first_{name}", default)
+                rest = self.solve([sample for run in runs for sample in run[1:]], name, default)
+                return _compose(f"({first}) if i == {start} else ({rest})")
+            if start == 0 and all(map(_is_progression, runs)):
+                steps = [run[-1].value - run[-2].value for run in runs if len(run) > 1]
+                moving = [
+                    Sample(run[0].instance, None, step)
+                    for run, step in zip((run for run in runs if len(run) > 1), steps, strict=True)
+                ]
+                first = self.solve([run[0]._replace(i=None) for run in runs], name)
+                if len(moving) == len(runs) or _is_constant(moving):
+                    return _compose(f"({first}) + i * ({self.solve(moving, f'extra_{name}')})")
+        tables = [[None] * (run[0].i or 0) + [sample.value for sample in run] for run in runs]
+        return f"{solve_for(tables, f'all_{name}')}[i]"
+
+
+def _compose(text: str) -> str:
+    return text if '"' in text or "'" in text or "{" in text else tidy(text)
+
+
+def _is_constant(samples: list[Sample]) -> bool:
+    return all(serves(sample.value, samples[0].value) for sample in samples)
+
+
+def _is_progression(run: list[Sample]) -> bool:
+    values = [sample.value for sample in run]
+    if not all(type(value) is int for value in values):
+        return False
+    return len({values[k + 1] - values[k] for k in range(len(values) - 1)}) <= 1

@@ -1,0 +1,34 @@
+"""Expands a spec into the checked tree, where every node has a path, a span, shapes and costs."""
+
+from archspec.network.check import check, load
+from archspec.network.network import Network
+from archspec.network.tree import (
+    Block,
+    Input,
+    Layer,
+    Merge,
+    Node,
+    Repeat,
+    Residual,
+    Reuse,
+    Sequence,
+    Skipped,
+    Use,
+)
+
+__all__ = [
+    "Block",
+    "Input",
+    "Layer",
+    "Merge",
+    "Network",
+    "Node",
+    "Repeat",
+    "Residual",
+    "Reuse",
+    "Sequence",
+    "Skipped",
+    "Use",
+    "check",
+    "load",
+]

@@ -1,0 +1,109 @@
+"""One expansion of a whole spec, from its inputs to its outputs, errors and all."""
+
+from contextlib import suppress
+
+from archspec.diagnostics import SpecError, fault, quote
+from archspec.network.expand import Expander, Stop
+from archspec.network.naming import Directory, descend, name_members
+from archspec.network.scope import Bound, Scope, setting
+from archspec.network.site import Edits
+from archspec.network.tree import Block, Input, Node, Skipped
+from archspec.ops import UNKNOWN, Shape, show
+from archspec.spec import Spec
+from archspec.spec.names import check_word
+from archspec.syntax import Value
+
+
+class Attempt:
+    """`edits` and `input` try out a change. Expectations do not apply to another `input`."""
+
+    def __init__(self, spec: Spec, edits: Edits | None = None, input: Shape | None = None) -> None:
+        self.spec = spec if input is None else spec.after_changing("input")
+        self.walk = Expander(self.spec, edits or {})
+        self.findings = self.walk.findings
+        self.params: dict[str, Bound] = {}
+        self.scope = Scope(self.params, {})
+        self.root = Block(spec.name, spec.span, (), (), steps=[], params={})
+        self.inputs: dict[str, Node] = {}
+        self.outputs: dict[str, Node] = {}
+        self.finished = False
+        with suppress(Stop):
+            self.expand(input)
+            self.finished = True
+
+    def expand(self, input: Shape | None) -> None:
+        spec, walk, root = self.spec, self.walk, self.root
+        self.read_inputs_and_params(input)
+        if spec.layers is None:
+            help = (
+                "a file with only `blocks` is for other specs to `include`" if spec.blocks else None
+            )
+            return self.report(
+                fault("missing-key", "the spec has no `layers`", spec.span, help=help)
+            )
+        walk.directory = Directory(self.inputs)
+        with walk.directory.level():
+            root.steps, root.output = walk.sequence(spec.layers, root.input, self.scope)
+        name_members(root, numbered=False)
+        self.read_outputs()
+        return None
+
+    def report(self, error: SpecError) -> None:
+        self.walk.report(error, self.scope)
+
+    def read_inputs_and_params(self, override: Shape | None) -> None:
+        """The input may read parameters, and parameters may read `$in`."""
+        spec = self.spec
+        for channels_known in (False, True):
+            for name, value in spec.params.items():
+                was_read = name in self.params and self.params[name].read
+                self.params[name] = Bound(value, self.scope, read=was_read)
+                if value.data is None:
+                    self.params[name].state = "failed"
+                    help = f"give it with `--set {name}=...`, or in a spec that extends this one"
+                    message = f"the parameter {quote(name)} needs a value"
+                    self.report(fault("missing-key", message, value.place, help=help))
+            if not channels_known:
+                self.read_inputs(override)
+                self.root.input = next((node.output for node in self.inputs.values()), ())
+                self.scope = self.scope._replace(channels=(*self.root.input, UNKNOWN)[0])
+        self.root.params = self.walk.values(self.params, self.scope)
+
+    def read_inputs(self, override: Shape | None) -> None:
+        given = self.spec.input
+        if given is None or given.data == {}:
+            help = "add one sample's shape, such as `input: [3, 224, 224]`"
+            self.report(fault("missing-key", "the spec has no `input`", self.spec.span, help=help))
+            return
+        for name, value in (
+            given.data if isinstance(given.data, dict) else {"input": given}
+        ).items():
+            shape: Shape = ()
+            try:
+                check_word(name, value.place, "input")
+                shape = override if override and not self.inputs else self.input_shape(value)
+            except SpecError as error:
+                self.report(error)
+            self.inputs[name] = Input("input", value.span, shape, shape, name=name, path=name)
+
+    def input_shape(self, value: Value) -> Shape:
+        shape: Shape = setting("input", Bound(value, self.scope))
+        if len(shape) > 4:
+            message = f"an input has up to 4 axes, not {len(shape)}: {show(shape[:8])}"
+            raise fault("bad-shape", message, value.span, help="leave out the batch axis")
+        return shape
+
+    def read_outputs(self) -> None:
+        wanted = self.spec.outputs
+        if wanted is None:
+            self.outputs["output"] = self.root
+            return
+        for path in wanted.data:
+            try:
+                node = descend(self.root, path.text.split("."), path.span)
+                if not isinstance(node, Skipped):  # as for an auxiliary head that is switched off
+                    self.outputs[path.text] = node
+            except SpecError as error:
+                self.report(error)
+        if not (self.outputs or self.findings):
+            self.report(fault("unknown-step", "none of the `outputs` is built", wanted.span))

@@ -1,0 +1,74 @@
+"""From a spec to a checked network, or to every error in it."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from archspec.diagnostics import Diagnostic, Findings, Note, SpecError
+from archspec.network import lints
+from archspec.network.attempt import Attempt
+from archspec.network.finishing import cut_after, finish
+from archspec.network.network import Network
+from archspec.spec import Spec, read_spec
+from archspec.spec.survey import Survey
+
+# With one of these, a parameter may seem unread only because its reader is at fault.
+_HIDE_USES = ("unknown-parameter", "unknown-key", "bad-expression", "bad-step")
+
+
+def load(
+    source: str | os.PathLike[str] | Network,
+    params: Mapping[str, Any] | None = None,
+    input: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
+    outputs: Sequence[str] | None = None,
+) -> Network:
+    """Read and check a spec, given by its path or name, without importing torch.
+
+    `params` and `input` override the spec's. `outputs` picks the steps to return, by their paths,
+    and drops whatever follows the last of them. A faulty spec raises SpecError.
+    """
+    if isinstance(source, Network) and not params and input is None and outputs is None:
+        return source
+    spec = source.spec if isinstance(source, Network) else read_spec(source)
+    return check(spec.override(params, input, outputs))
+
+
+def check(spec: Spec, fixes: bool = True) -> Network:
+    """Without `fixes`, errors come faster, but with no advice that needs inference to run again."""
+    attempt = Attempt(spec)
+    findings = attempt.findings
+    if not attempt.finished:
+        raise SpecError(_in_order(findings))
+    survey = Survey(spec, findings).run()
+    if not any(found.code in _HIDE_USES for found in findings):
+        findings.add(*lints.unread_overrides(spec, survey))
+    if findings:
+        from archspec.network.repairs import with_fixes  # only a faulty spec pays for the import
+
+        raise SpecError(_in_order(with_fixes(attempt) if fixes else findings))
+
+    network = Network(spec, attempt.root, attempt.inputs, attempt.outputs)
+    cut_after(network.root, set(network.outputs.values()))
+    finish(network.root, network.tapped)
+    expectations = attempt.walk.expectations
+    expectations.of_network(attempt.scope, network.output, network.root)
+
+    warnings = Findings()
+    warnings.add(
+        *(w for w in lints.warnings(attempt, survey, network.tapped) if w.code not in spec.allow)
+    )
+    silenceable = (
+        replace(w, notes=(*w.notes, Note(f"`allow: [{w.code}]` in the spec silences this")))
+        for w in warnings
+    )
+    return replace(
+        network,
+        warnings=tuple(_in_order(silenceable)),
+        expectations=len(expectations.held),
+        waived=len(expectations.waived),
+    )
+
+
+def _in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    return sorted(diagnostics, key=lambda d: (d.file or "", d.line or 0, d.column or 0))

@@ -1,0 +1,249 @@
+"""Walks a spec's steps once, building the tree and inferring each shape.
+
+An error does not stop the walk: the faulty step puts out UNKNOWN sizes, or an empty shape if even
+its rank is in doubt, and nothing that follows from those is reported.
+"""
+
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+from archspec.diagnostics import Findings, Note, Span, SpecError, fault, quote
+from archspec.network.containers import Containers
+from archspec.network.expectations import Expectations
+from archspec.network.naming import Directory, name_members
+from archspec.network.scope import Bound, Call, Scope, setting, validated
+from archspec.network.site import Edits, Site, prepare
+from archspec.network.tree import Block, Layer, Node, Repeat, Sequence, Skipped, Wire
+from archspec.ops import UNKNOWN, Op, Shape, ShapeError, TooSmall, show
+from archspec.spec import BlockDefinition, Spec
+from archspec.spec.names import check_name
+from archspec.spec.steps import steps_in
+from archspec.syntax import Value, is_expression
+from archspec.syntax.expression import expression_in
+
+MAX_LAYERS = 100_000
+MAX_STEPS = 200_000  # layers, blocks and containers together
+MAX_DEPTH = 64
+MAX_VALUES = 2**62  # in one tensor
+
+
+class Stop(Exception):
+    """There is no use in walking on."""
+
+
+class Expander:
+    def __init__(self, spec: Spec, edits: Edits) -> None:
+        self.spec, self.edits = spec, edits
+        self.findings = Findings()
+        self.expectations = Expectations(spec)
+        self.containers = Containers(self)
+        self.directory = Directory({})
+        self.again: dict[Node, Callable[[Shape], Node]] = {}  # how `reuse` runs a named step anew
+        self.checked: dict[str, tuple[Op, Shape, int, int]] = {}  # repeats meet the same layer
+        self.layers = self.steps = self.depth = 0
+
+    def report(self, error: SpecError, scope: Scope) -> None:
+        for diagnostic in error.diagnostics:
+            # One input that is too small collapses in every parallel branch.
+            again = diagnostic.code == "input-too-small" and any(
+                other.code == diagnostic.code for other in self.findings
+            )
+            if not again and diagnostic not in self.findings:
+                self.findings.add(scope.trace(diagnostic))
+        if self.findings.full:
+            raise Stop
+
+    def values(self, arguments: dict[str, Bound], scope: Scope) -> dict[str, Any]:
+        """The arguments that can be evaluated. Each of the others is reported."""
+        values = {}
+        for name, bound in arguments.items():
+            try:
+                values[name] = bound.get()
+            except SpecError as error:
+                self.report(error, scope)
+        return values
+
+    def sequence(
+        self, value: Value, shape: Shape, scope: Scope, off: bool = False
+    ) -> tuple[list[Node], Shape]:
+        nodes = []
+        for item in steps_in(value):
+            nodes.append(self.step(item, shape, scope, off=off))
+            shape = nodes[-1].output
+        return nodes, shape
+
+    def step(
+        self, value: Value, shape: Shape, scope: Scope, name: Value | None = None, off: bool = False
+    ) -> Node:
+        """`name` is a branch's name for its only step; `off` switches the step off."""
+        if self.depth >= MAX_DEPTH:
+            raise self.refuse(f"steps nest deeper than the limit of {MAX_DEPTH}", value.span, scope)
+        self.depth += 1
+        site = node = None
+        try:
+            site = prepare(self.spec, value, shape, scope, self.edits, self.report)
+            name = site.arguments["name"].value if "name" in site.arguments else name
+            site.require_arguments()
+            if site.clear:
+                node = self.conditional(site, off, named=name is not None)
+            else:  # check what can be checked without trusting any size
+                node = self.conditional(site._replace(shape=_unknown(shape)), off, named=True)
+                node.output = _unknown(node.output)
+        except SpecError as error:
+            self.report(error, scope)
+        if node is None:
+            sure_of_rank = site and site.signature.op and site.signature.op.keeps_rank
+            node = Node("?", value.span, shape, _unknown(shape) if sure_of_rank else ())
+        try:
+            if site and "expect" in site.arguments and not isinstance(node, Skipped):
+                self.expectations.of_step(node, site.arguments["expect"])
+        except SpecError as error:
+            self.report(error, scope)
+        if name:
+            self.enter(node, name, scope)
+            self.again[node] = lambda shape: self.step(value, shape, scope, name)
+        self.depth -= 1
+        return node
+
+    def enter(self, node: Node, name: Value, scope: Scope) -> None:
+        try:
+            text = name.text or quote(name.plain())[1:-1]
+            self.directory.add(node, text, name.span)
+            check_name(text, name.span)
+        except SpecError as error:
+            self.report(error, scope)
+
+    def conditional(self, site: Site, off: bool, named: bool) -> Node:
+        block, call = site.signature.block, site.scope.call
+        if block and call and any(outer.block == block.name for outer in call.chain()):
+            help = "use `repeat` to apply a block many times"
+            raise fault("cycle", f"the block `{block.name}` calls itself", site.span, help=help)
+        when, repeated = site.arguments.get("when"), "repeat" in site.arguments
+        each_time = bool(when and repeated and _reads_index(when.value))
+        if off or (when and not each_time and not setting("when", when)):
+            return Skipped(*site.fields())
+        return self.repeat(site, each_time) if repeated else self.once(site, named)
+
+    def repeat(self, site: Site, ask_each_time: bool) -> Repeat:
+        count = setting("repeat", site.arguments["repeat"])
+        self.count(site, 0, count)
+        node = Repeat(*site.fields(), steps=[])
+        for number in range(count):
+            layers, steps = self.layers, self.steps
+            index = Bound(Value(number, site.span), site.scope)
+            call = Call(site.scope.call, site.span, repetition=(number, count))
+            scope = site.scope._replace(i=index, call=call)
+            arguments = {
+                name: Bound(bound.value, bound.scope._replace(i=index))
+                for name, bound in site.arguments.items()
+            }
+            try:
+                if ask_each_time and not setting("when", arguments["when"]):
+                    self.steps += 1
+                    continue
+                item = self.once(
+                    Site(site.signature, site.span, arguments, node.output, scope), True
+                )
+            except SpecError as error:
+                self.report(error, scope)
+                raise SpecError from None
+            if isinstance(item, Wire):  # each repetition is a module
+                item = Sequence("sequence", item.span, item.input, item.output, steps=[item])
+            item.name = str(len(node.steps))
+            node.steps.append(item)
+            node.output = item.output
+            if number == 1 and not index.read:  # the rest are like this one: refuse without them
+                rest = count - 2
+                self.count(site, rest * (self.layers - layers), rest * (self.steps - steps))
+        return node
+
+    def once(self, site: Site, named: bool) -> Node:
+        signature = site.signature
+        self.steps += 1
+        self.layers += signature.op is not None
+        self.count(site)
+        if signature.op:
+            return self.layer(site, signature.op)
+        if signature.block:
+            return self.block(site, signature.block)
+        if not named or "step" in signature.arguments:
+            return self.containers.expand(site)
+        with self.directory.level():
+            node = self.containers.expand(site)
+        name_members(node, numbered=signature.name == "sequence")
+        return node
+
+    def block(self, site: Site, block: BlockDefinition) -> Block:
+        params: dict[str, Bound] = {}
+        call = Call(site.scope.call, site.span, block.name, params)
+        channels = site.shape[0] if site.shape else UNKNOWN
+        scope = Scope(site.scope.spec_params, params, channels, site.scope.i, block.name, call)
+        for name, default in block.params.items():
+            params[name] = site.arguments.get(name) or Bound(default, scope)
+        node = Block(*site.fields(), steps=[], params=self.values(params, site.scope))
+        with self.directory.level():
+            node.steps, node.output = self.sequence(block.layers, site.shape, scope)
+        name_members(node, numbered=False)
+        return node
+
+    def layer(self, site: Site, kind: type[Op]) -> Node:
+        arguments = site.own()
+        values = self.values(arguments, site.scope)
+        if len(values) < len(arguments):
+            raise SpecError
+        key = repr((kind.name, values, site.shape))
+        if key not in self.checked:
+            op = validated(kind, arguments)
+            try:
+                self.checked[key] = op, *_measure(op, site.shape)
+            except ShapeError as error:
+                self.report(_misfit(error, site), site.scope)
+                sure_of_rank = kind.keeps_rank and (error.argument or isinstance(error, TooSmall))
+                return Node(
+                    "?", site.span, site.shape, _unknown(site.shape) if sure_of_rank else ()
+                )
+        op, output, parameters, macs = self.checked[key]
+        node = Layer(*site.fields(), parameters=parameters, macs=macs, op=op)
+        return self.sized(node, output)
+
+    def sized(self, node: Node, output: Shape) -> Node:
+        if prod(output) > MAX_VALUES:
+            message = f"a tensor of {show(output)} is past the limit of 2^62 values"
+            raise fault("limit", message, node.span)
+        node.output = output
+        return node
+
+    def count(self, site: Site, more_layers: int = 0, more_steps: int = 0) -> None:
+        too_many = self.layers + more_layers > MAX_LAYERS
+        if too_many or self.steps + more_steps > MAX_STEPS:
+            limit = f"{MAX_LAYERS:,} layers" if too_many else f"{MAX_STEPS:,} steps"
+            raise self.refuse(f"this expands past the limit of {limit}", site.span, site.scope)
+
+    def refuse(self, message: str, span: Span, scope: Scope) -> Stop:
+        """Past a limit, the outermost call is the place to look."""
+        calls = [call.span for call in scope.call.chain()] if scope.call else []
+        self.findings.add(*fault("limit", message, (calls or [span])[-1]).diagnostics)
+        return Stop()
+
+
+def _unknown(shape: Shape) -> Shape:
+    return (UNKNOWN,) * len(shape)
+
+
+def _measure(op: Op, shape: Shape) -> tuple[Shape, int, int]:
+    return (op.output(shape), op.parameters(shape), op.macs(shape)) if shape else ((), 0, 0)
+
+
+def _misfit(error: ShapeError, site: Site) -> SpecError:
+    given = f"its input is {show(site.shape)}"
+    if argument := site.arguments.get(error.argument or ""):
+        span = argument.origin().value.span
+        found = fault(error.code, str(error), span, Note(given, site.span), help=error.help)
+    else:
+        found = fault(error.code, str(error), site.span, label=given, help=error.help)
+    return site.scope.annotate(found, [bound.value for bound in site.own().values()])
+
+
+def _reads_index(value: Value) -> bool:
+    return is_expression(value.data) and "i" in expression_in(value).variables

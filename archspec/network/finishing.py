@@ -1,0 +1,44 @@
+"""Completes a tree that has no errors: paths, totals, and which activations may work in place."""
+
+from archspec.network.tree import Layer, Merge, Node, Reuse, Sequence, Skipped
+
+
+def cut_after(node: Node, outputs: set[Node]) -> None:
+    """Drop what follows the last output, as a backbone drops its head."""
+    if isinstance(node, Sequence) and node not in outputs:
+        while outputs.isdisjoint(node.steps[-1].walk()):
+            node.steps.pop()
+        cut_after(node.steps[-1], outputs)
+        node.output = node.steps[-1].output
+
+
+def finish(node: Node, tapped: set[Node], path: str = "", counted: bool = True) -> None:
+    """`path` is that of the module around `node`. Reused weights are not `counted` again."""
+    node.path = f"{path}.{node.name}".lstrip(".") if node.name else path
+    if isinstance(node, Layer):
+        node.parameters *= counted
+    elif isinstance(node, Reuse):
+        finish(node.again, tapped, node.target.path.rpartition(".")[0], counted=False)
+        for ours, first in zip(node.again.walk(), node.target.walk(), strict=True):
+            if isinstance(ours, Layer) and isinstance(first, Layer):
+                ours.op = first.op
+        node.macs = node.again.macs
+    else:
+        spare = False  # whether the value that flows here may be overwritten
+        for part in node.parts:
+            if isinstance(part, Layer) and not spare and vars(part.op).get("inplace"):
+                part.op = part.op.model_copy(update={"inplace": False})
+            finish(part, tapped, node.path, counted)
+            spare = isinstance(node, Sequence) and _leaves_spare(part, spare, tapped)
+        node.parameters = sum(part.parameters for part in node.parts)
+        node.macs = sum(part.macs for part in node.parts)
+
+
+def _leaves_spare(node: Node, spare: bool, tapped: set[Node]) -> bool:
+    if node in tapped:
+        return False
+    if isinstance(node, Layer):
+        return node.op.storage == "own"
+    if isinstance(node, Merge):
+        return len(node.branches) > 1
+    return spare and isinstance(node, Skipped)

@@ -1,0 +1,126 @@
+"""Warnings for specs that build but are probably wrong."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from archspec.diagnostics import Diagnostic, Note, quote, suggest
+from archspec.network.attempt import Attempt
+from archspec.network.tree import Block, Layer, Node, Residual, Sequence
+from archspec.ops import show
+from archspec.ops.convolution import Conv, Convolution
+from archspec.ops.linear import Linear
+from archspec.ops.normalisation import BatchNorm
+from archspec.ops.pooling import SlidingPool
+from archspec.spec import Spec
+from archspec.spec.model import PARAMETER_SYNONYMS
+from archspec.spec.steps import COMMON
+from archspec.spec.survey import Survey
+
+
+def unread_overrides(spec: Spec, survey: Survey) -> Iterator[Diagnostic]:
+    """An error, because it is how a misspelt parameter in an extending file shows."""
+    for name, value, _, from_file in spec.overrides:
+        if from_file and spec.params[name] is value and value not in survey.read:
+            read = [other for other, given in spec.params.items() if given in survey.read]
+            help = suggest(name, read, PARAMETER_SYNONYMS)
+            message = f"nothing reads the parameter {quote(name)}"
+            yield Diagnostic("unknown-parameter", message, value.place, help=help)
+
+
+def warnings(attempt: Attempt, survey: Survey, tapped: set[Node]) -> Iterator[Diagnostic]:
+    nodes = list(attempt.root.walk())
+    yield from _unused_blocks(attempt.spec, survey, nodes)
+    yield from _unused_parameters(attempt.spec, survey)
+    yield from _idle_overrides(attempt)
+    for node in nodes:
+        if isinstance(node, Layer):
+            yield from _skipped_pixels(node)
+        elif isinstance(node, Residual):
+            yield from _needless_shortcut(node)
+        elif isinstance(node, Sequence):
+            yield from _bias_before_norm(node, tapped)
+
+
+def _unused_blocks(spec: Spec, survey: Survey, nodes: list[Node]) -> Iterator[Diagnostic]:
+    # Where a parameter chooses the block, any block that takes the same arguments is on offer.
+    offers = {
+        frozenset(node.arguments.keys() - COMMON)
+        for node in nodes
+        if isinstance(node, Block) and node.span in survey.choices
+    }
+    for name, block in spec.blocks.items():
+        required = {key for key, value in block.params.items() if value.data is None}
+        on_offer = any(required <= given <= block.params.keys() for given in offers)
+        if block.span.source is spec.span.source and name not in survey.words and not on_offer:
+            message = f"the block `{name}` is never used"
+            yield Diagnostic("unused-block", message, block.span, help="call it, or remove it")
+
+
+def _unused_parameters(spec: Spec, survey: Survey) -> Iterator[Diagnostic]:
+    for params in (spec.params, *(block.params for block in spec.blocks.values())):
+        for name, value in params.items():
+            if value.span.source is spec.span.source and value not in survey.read:
+                message = f"the parameter `{name}` is never used"
+                help = f"read it as `${name}`, or remove it"
+                yield Diagnostic("unused-parameter", message, value.place, help=help)
+
+
+def _idle_overrides(attempt: Attempt) -> Iterator[Diagnostic]:
+    for name, value, idle, _ in attempt.spec.overrides:
+        if attempt.spec.params[name] is value and (idle or not attempt.params[name].read):
+            reason = f"it is {quote(value.plain())} already" if idle else "no built step reads it"
+            yield Diagnostic(
+                "idle-override", f"setting `{name}` changes nothing: {reason}", value.place
+            )
+
+
+def _skipped_pixels(layer: Layer) -> Iterator[Diagnostic]:
+    if isinstance(layer.op, Conv | SlidingPool):
+        window = layer.op.window(layer.input)
+        # A 1×k kernel with a stride is half of a factorised pair, so an axis of 1 is no fault.
+        if any(1 < extent < stride for extent, stride in window.reach()):
+            yield Diagnostic(
+                "stride-skips-pixels",
+                f"a stride of {show(window.stride)} with a kernel of {show(window.extent)} "
+                "never reads some pixels",
+                layer.span,
+                notes=(Note(f"in {layer.path}"),),
+                help="make the kernel at least as large as the stride",
+            )
+
+
+def _needless_shortcut(node: Residual) -> Iterator[Diagnostic]:
+    if "shortcut" in node.arguments and node.input == node.output and node.branches[1].parameters:
+        yield Diagnostic(
+            "needless-shortcut",
+            f"this shortcut is learned, although the identity fits {show(node.input)}",
+            node.arguments["shortcut"].place,
+            label=f"{node.branches[1].parameters:,} parameters in {node.path or 'the network'}",
+            help="`project` builds it only where the shapes differ; deep networks train better so",
+        )
+
+
+def _bias_before_norm(node: Sequence, tapped: set[Node]) -> Iterator[Diagnostic]:
+    for before, after in pairwise(node.children):
+        norm = _edge(after, 0)[-1]
+        if isinstance(norm, Layer) and isinstance(norm.op, BatchNorm):
+            *_, layer = around = _edge(before, -1)
+            if not (isinstance(layer, Layer) and tapped.isdisjoint(around)):
+                continue
+            by_channel = isinstance(layer.op, Convolution) or len(layer.output) == 1
+            if isinstance(layer.op, Convolution | Linear) and layer.op.bias and by_channel:
+                yield Diagnostic(
+                    "bias-before-norm",
+                    f"the bias of this `{layer.kind}` does nothing",
+                    layer.span,
+                    notes=(Note("this subtracts it again", norm.span),),
+                    help="give it `bias: false`",
+                )
+
+
+def _edge(node: Node, end: int) -> list[Node]:
+    """The way down to the first (0) or last (-1) node that a step runs."""
+    way = [node]
+    while isinstance(way[-1], Sequence) and (children := way[-1].children):
+        way.append(children[end])
+    return way

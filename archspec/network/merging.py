@@ -1,0 +1,134 @@
+"""The shape rules of merges, and what to say when branches do not fit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from archspec.diagnostics import Diagnostic, Note, Span
+from archspec.network.tree import Block, Layer, Merge, Node, Residual, Sequence, Use
+from archspec.ops import UNKNOWN, Shape, show
+from archspec.ops.shapes import axis_of
+
+
+def merged_shape(node: Merge) -> Shape:
+    shapes = [branch.output for branch in node.branches]
+    if not all(shapes):
+        return ()
+    if len({len(shape) for shape in shapes}) > 1:
+        raise Mismatch(node, [], ())
+    joined = axis_of(shapes[0], node.axis) if node.kind == "concat" else None
+    output, unequal = [], []
+    for axis, sizes in enumerate(zip(*shapes, strict=True)):
+        known = {size for size in sizes if size is not UNKNOWN}
+        if node.kind == "multiply" and len(known) > 1:
+            known.discard(1)
+        if axis != joined and len(known) > 1:
+            unequal.append(axis)
+        settled = len(known) == 1 and all(size is not UNKNOWN for size in sizes)
+        output.append(sum(sizes) if axis == joined else known.pop() if settled else UNKNOWN)
+    if unequal:
+        raise Mismatch(node, unequal, tuple(output))
+    return tuple(output)
+
+
+@dataclass
+class Mismatch(Exception):
+    merge: Merge
+    axes: list[int]  # those that differ; none if the ranks do
+    output: Shape  # as far as it is known
+
+    def sizes(self, shape: Shape) -> Shape:
+        """The part of a shape that is in dispute."""
+        inside = self.axes and len(shape) > self.axes[-1]
+        return tuple(shape[axis] for axis in self.axes) if inside else shape
+
+    def odd_branches(self) -> list[Sequence]:
+        """Those that disagree with the most others. The identity is never at fault."""
+        branches = self.merge.branches
+        sizes = [self.sizes(branch.output) for branch in branches]
+        votes = {size: sizes.count(size) for size in set(sizes)}
+        most = max(votes.values())
+        majority = [size for size in votes if votes[size] == most]
+        odd = [b for b, size in zip(branches, sizes, strict=True) if majority != [size]]
+        return [branch for branch in odd if branch.children]
+
+    def changes(self, branch: Node) -> list[Node]:
+        return [n for n in steps_of(branch) if self.sizes(n.input) != self.sizes(n.output)]
+
+    def parting(self, branch: Sequence) -> Node | None:
+        """The step at which a branch leaves the sizes that another passes through."""
+        own = self.sizes(branch.output)
+        other = next(b for b in self.merge.branches if self.sizes(b.output) != own)
+        changes = self.changes(branch)
+        if self.axes[:1] == [0] or not self.axes:  # channels change freely on the way
+            return changes[-1] if changes else None
+        for ours, theirs in zip_longest(changes, self.changes(other)):
+            if not (ours and theirs) or self.sizes(ours.output) != self.sizes(theirs.output):
+                return ours
+        return None
+
+    def diagnostic(self) -> Diagnostic:
+        merge = self.merge
+        labels: dict[Span, list[str]] = {}
+        for branch in self.odd_branches()[:8]:
+            if (step := self.parting(branch)) and not isinstance(step, Use):
+                change = f"{show(self.sizes(step.input))} → {show(self.sizes(step.output))}"
+                labels.setdefault(step.span, []).append(f"the sizes part here, {change}")
+        notes = []
+        for number, branch in enumerate(merge.branches[:16]):
+            gives = f"{self.title(number)} {show(branch.output)}"
+            if steps := list(steps_of(branch)):
+                labels.setdefault(steps[-1].span, []).append(gives)
+            else:
+                notes.append(Note(gives))
+        notes += [Note("; ".join(texts), span) for span, texts in labels.items()]
+        return Diagnostic(
+            "shape-mismatch", self.message(), merge.span, "", tuple(notes), self.rule()
+        )
+
+    def title(self, number: int) -> str:
+        if isinstance(self.merge, Residual):
+            return ("the layers give", "the shortcut gives")[number]
+        return f"branch {number + 1} gives"
+
+    def message(self) -> str:
+        distinct = dict.fromkeys(self.sizes(branch.output) for branch in self.merge.branches)
+        what = "size" if self.axes and 0 not in self.axes else "shape"
+        what = "channels" if self.axes == [0] else what
+        if what == "size" and all(len(set(sizes)) == 1 for sizes in distinct):
+            distinct = dict.fromkeys(sizes[:1] for sizes in distinct)
+        against = " against ".join(map(show, list(distinct)[:4]))
+        parts = (
+            "the layers and the shortcut" if isinstance(self.merge, Residual) else "the branches"
+        )
+        return f"{parts} of this `{self.merge.kind}` differ in {what}: {against}"
+
+    def rule(self) -> str:
+        if self.merge.kind == "concat":
+            return "`concat` joins on one axis, and every other must be equal"
+        if self.merge.kind == "multiply":
+            return "only axes of size 1 broadcast; for a gate, pool with `keepdim: true`"
+        return "a sum needs equal shapes: nothing is broadcast"
+
+
+def steps_of(branch: Node) -> Iterator[Node]:
+    """A branch's steps as they were written, looking through sequences and repeats."""
+    for node in branch.children:
+        if isinstance(node, Sequence) and not isinstance(node, Block):
+            yield from steps_of(node)
+        else:
+            yield node
+
+
+def rounding_layer(skip: Use, root: Node) -> Layer | None:
+    """On a long skip's way round, the first layer whose stride does not divide its input."""
+    nodes = list(root.walk())
+    start = nodes.index(skip.target) + len(list(skip.target.walk())) if skip.target in nodes else 0
+    for node in nodes[start : nodes.index(skip)]:
+        if isinstance(node, Layer) and node.input and all(n is not UNKNOWN for n in node.input):
+            reach = node.op.reach(node.input) or ()
+            if any(
+                r.stride > 1 and n % r.stride for r, n in zip(reach, node.input[1:], strict=False)
+            ):
+                return node
+    return None

@@ -1,0 +1,90 @@
+"""Names, as handwritten PyTorch would give them, and finding an earlier step by its name."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from archspec.diagnostics import Note, Span, fault, quote, suggest
+from archspec.network.tree import Node, Reuse, Skipped, Wire
+from archspec.spec.steps import CONTAINERS
+
+
+def name_members(module: Node, numbered: bool) -> None:
+    """Name what is unnamed in a module: 0, 1, ... or else conv, conv_1, ..."""
+    members = list(module.members())
+    taken = {node.name for node in members if not isinstance(node, Skipped)}
+    counts: Counter[str] = Counter()
+
+    def next_name(kind: str) -> str:
+        kind = "" if numbered else kind
+        while True:
+            count = counts[kind]
+            name = str(count) if numbered else f"{kind}_{count}" if count else kind
+            if name not in taken:
+                return name
+            counts[kind] += 1
+
+    for node in members:
+        if node.name is None and not isinstance(node, Wire):
+            node.name = next_name(node.kind)
+            taken.add(node.name)
+    # A step that is switched off takes no name from another, but generated source can show it
+    # as an optional attribute if the name that it would have had is still free.
+    later = set()
+    for node in reversed(members if not numbered else []):
+        if isinstance(node, Skipped) and node.name is None and node.kind not in CONTAINERS:
+            node.name = None if node.kind in later else next_name(node.kind)
+        later.add(node.kind)
+
+
+class Directory:
+    """The named steps that have finished, in each module that is still open."""
+
+    def __init__(self, outermost: dict[str, Node]) -> None:
+        self.levels = [dict(outermost)]
+
+    @contextmanager
+    def level(self) -> Iterator[None]:
+        self.levels.append({})
+        try:
+            yield
+        finally:
+            self.levels.pop()
+
+    def add(self, node: Node, name: str, span: Span) -> None:
+        node.name = name
+        other = self.levels[-1].setdefault(name, node)
+        if isinstance(other, Skipped):  # steps with opposite conditions may share a name
+            self.levels[-1][name] = node
+        elif other is not node and not isinstance(node, Skipped):
+            first = other.arguments["name"].span if "name" in other.arguments else other.span
+            raise fault(
+                "duplicate-name",
+                f"two steps of one module are named {quote(name)}",
+                span,
+                Note("first named here", first),
+                help="rename one; a container without a name adds no level of its own",
+            )
+
+    def find(self, path: str, span: Span) -> Node:
+        """The step at a dotted path, whose first part is looked up from the inside out."""
+        first, *rest = path.split(".")
+        level = next((level for level in reversed(self.levels) if first in level), None)
+        if level is None:
+            help = suggest(first, [name for level in self.levels for name in level])
+            message = f"no earlier step is named {quote(first)}"
+            raise fault("unknown-step", message, span, help=help or "give the step a `name`")
+        return descend(level[first], rest, span)
+
+
+def descend(node: Node, parts: list[str], span: Span) -> Node:
+    for part in parts:
+        if isinstance(node, Skipped):
+            break
+        members = [] if isinstance(node, Reuse) else [m for m in node.members() if m.name]
+        named = {m.name or "": m for m in sorted(members, key=lambda m: not isinstance(m, Skipped))}
+        if part not in named:
+            message = f"{quote(node.name or node.kind)} has no step named {quote(part)}"
+            raise fault("unknown-step", message, span, help=suggest(part, named))
+        node = named[part]
+    return node

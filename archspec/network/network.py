@@ -1,0 +1,75 @@
+"""A checked network: what `archspec.load` returns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from archspec.diagnostics import Diagnostic, listing, plural
+from archspec.network.tree import Block, Layer, Node, Use
+from archspec.ops import Shape, show
+from archspec.spec import Spec
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network:
+    spec: Spec
+    root: Block
+    inputs: dict[str, Node]
+    outputs: dict[str, Node]  # with several, the module returns a dict with these keys
+    warnings: tuple[Diagnostic, ...] = ()
+    expectations: int = 0  # how many held
+    waived: int = 0  # how many no longer apply, because of `spec.changed`
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def description(self) -> str:
+        return self.spec.description
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self.root.params
+
+    @property
+    def input(self) -> Shape:
+        """The shape of one sample of the first input."""
+        return self.root.input
+
+    @property
+    def output(self) -> Shape:
+        """The shape of one sample of the first output."""
+        return next(iter(self.outputs.values())).output
+
+    @property
+    def parameters(self) -> int:
+        return self.root.parameters
+
+    @property
+    def macs(self) -> int:
+        return self.root.macs
+
+    @property
+    def waiver(self) -> str:
+        """What a report says of expectations that no longer apply; empty if all do."""
+        expect = self.spec.expect
+        if not self.waived or (expect and expect.span.source in self.spec.trusted):
+            return ""  # a variant that states its own totals has replaced them
+        reason = f"{listing(self.spec.changed, limit=4)} overridden"
+        return f"{plural(self.waived, 'inherited expectation')} not checked: {reason}"
+
+    @cached_property
+    def layers(self) -> list[Layer]:
+        """Every op, in the order that they run. A reused one appears each time."""
+        return [node for node in self.root.walk() if isinstance(node, Layer)]
+
+    @cached_property
+    def tapped(self) -> set[Node]:
+        """The nodes whose result is read again later: by a `use`, or as an output."""
+        used = {node.target for node in self.root.walk() if isinstance(node, Use)}
+        return used | set(self.outputs.values()) - {self.root}
+
+    def __repr__(self) -> str:
+        costs = f"{self.parameters:,} parameters, {self.macs:,} MACs"
+        return f"<Network {self.name}: {show(self.input)} → {show(self.output)}, {costs}>"

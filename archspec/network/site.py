@@ -1,0 +1,77 @@
+"""One step at one place in the walk: what it calls, and with which arguments."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from archspec.diagnostics import Span, SpecError, fault, listing
+from archspec.network.scope import Bound, Scope
+from archspec.ops import Shape
+from archspec.spec import Spec
+from archspec.spec.steps import COMMON, Signature, bind, likely_callee, parse_step, resolve
+from archspec.syntax import Value
+
+Edits = Mapping[Span, dict[str, Value]]  # arguments to change, by the span of their step
+
+
+class Site(NamedTuple):
+    signature: Signature
+    span: Span
+    arguments: dict[str, Bound]
+    shape: Shape
+    scope: Scope
+    clear: bool = True  # it is plain what the arguments mean
+
+    def fields(self) -> tuple[str, Span, Shape, Shape, dict[str, Value]]:
+        """What every node starts with. The output is the input until it is known."""
+        written = {name: bound.value for name, bound in self.arguments.items()}
+        return self.signature.name, self.span, self.shape, self.shape, written
+
+    def own(self) -> dict[str, Bound]:
+        return {name: bound for name, bound in self.arguments.items() if name not in COMMON}
+
+    def missing(self) -> list[str]:
+        return [name for name in self.signature.required if name not in self.arguments]
+
+    def require_arguments(self) -> None:
+        if missing := self.missing():
+            if not self.clear:  # it is there, under a name that has been reported
+                raise SpecError
+            name, blanks = self.signature.name, ", ".join(f"{key}: ..." for key in missing)
+            message = f"`{name}` needs {listing(missing)}"
+            raise fault("missing-key", message, self.span, help=f"write `{name}: {{{blanks}}}`")
+
+
+def prepare(
+    spec: Spec,
+    value: Value,
+    shape: Shape,
+    scope: Scope,
+    edits: Edits,
+    report: Callable[[SpecError, Scope], None],
+) -> Site:
+    """A misspelling is reported, and the walk goes on with what it stands for."""
+    step = parse_step(value)
+    callee = Bound(step.callee, scope)
+    name = callee.get()
+    try:
+        signature = resolve(spec, callee.origin().value, name, scope.block)
+    except SpecError as error:
+        meant = likely_callee(spec, name, sure=True) if isinstance(name, str) else None
+        if meant is None or meant == scope.block:
+            raise
+        report(error, scope)
+        signature = resolve(spec, step.callee, meant)
+
+    own = bind(step.given, signature)
+    arguments: dict[str, Bound] = {}
+    faults, clear = own.faults, own.clear
+    # Where a block has an op's name, that name's defaults are the block's.
+    if signature.name in spec.defaults and (signature.block or signature.name not in spec.blocks):
+        defaults, outer = bind(spec.defaults[signature.name], signature), scope._replace(params={})
+        arguments = {key: Bound(given, outer) for key, given in defaults.arguments.items()}
+        faults, clear = faults + defaults.faults, clear and defaults.clear
+    for key, given in (own.arguments | edits.get(step.callee.span, {})).items():
+        arguments[key] = Bound(given, scope)
+    if faults:
+        report(SpecError(faults), scope)
+    return Site(signature, step.callee.span, arguments, shape, scope, clear)

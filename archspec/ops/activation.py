@@ -1,0 +1,161 @@
+"""Activations. Each takes PyTorch's arguments under PyTorch's names."""
+
+from typing import ClassVar, Literal
+
+from archspec.ops.arguments import Integer, Positive
+from archspec.ops.base import Argument, Call, Op
+from archspec.ops.shapes import Shape, axis_of, torch_dim
+
+
+class Activation(Op):
+    module: ClassVar[str]
+    trailing = True
+
+    def call(self, shape: Shape) -> Call:
+        return Call(f"nn.{self.module}", self.passed(*type(self).model_fields))
+
+
+class Overwriting(Activation):
+    """Saves memory and time by overwriting its input, where nothing else reads that input.
+
+    Subclasses end their fields with `inplace`. The checker turns it off wherever it is unsafe.
+    """
+
+    def call(self, shape: Shape) -> Call:
+        call = super().call(shape)
+        *others, inplace = call.arguments
+        return call._replace(arguments=(*others, inplace._replace(default=False)))
+
+
+class ReLU(Overwriting):
+    """max(x, 0). It works in place where that is safe, unless `inplace` is false."""
+
+    name, module, saves = "relu", "ReLU", "output"
+
+    inplace: bool = True
+
+
+class ReLU6(Overwriting):
+    """ReLU, capped at 6."""
+
+    name, module = "relu6", "ReLU6"
+
+    inplace: bool = True
+
+
+class LeakyReLU(Overwriting):
+    """ReLU with a slope below zero."""
+
+    name, module, saves = "leaky_relu", "LeakyReLU", "output"
+
+    negative_slope: Positive = 0.01
+    inplace: bool = True
+
+
+class SiLU(Overwriting):
+    """x * sigmoid(x), also called swish."""
+
+    name, module, synonyms = "silu", "SiLU", ("swish",)
+
+    inplace: bool = True
+
+
+class Hardswish(Overwriting):
+    """A piecewise approximation of SiLU."""
+
+    name, module = "hardswish", "Hardswish"
+
+    inplace: bool = True
+
+
+class GELU(Activation):
+    """The Gaussian error linear unit."""
+
+    name, module = "gelu", "GELU"
+
+    approximate: Literal["none", "tanh"] = "none"
+
+
+class ELU(Activation):
+    """The exponential linear unit."""
+
+    name, module = "elu", "ELU"
+
+    alpha: float = 1.0
+
+
+class SELU(Activation):
+    """The scaled, self-normalising ELU."""
+
+    name, module = "selu", "SELU"
+
+
+class Mish(Activation):
+    """x * tanh(softplus(x))."""
+
+    name, module = "mish", "Mish"
+
+
+class Softplus(Activation):
+    """A smooth ReLU."""
+
+    name, module = "softplus", "Softplus"
+
+    beta: Positive = 1.0
+
+
+class Sigmoid(Activation):
+    """The logistic function."""
+
+    name, module, saves = "sigmoid", "Sigmoid", "output"
+
+
+class Hardsigmoid(Activation):
+    """A piecewise linear sigmoid."""
+
+    name, module = "hardsigmoid", "Hardsigmoid"
+
+
+class Tanh(Activation):
+    """The hyperbolic tangent."""
+
+    name, module, saves = "tanh", "Tanh", "output"
+
+
+class PReLU(Activation):
+    """ReLU with a learned slope below zero: one in all, or one for each channel."""
+
+    name = "prelu"
+
+    per_channel: bool = False
+
+    def parameters(self, shape: Shape) -> int:
+        return shape[0] if self.per_channel else 1
+
+    def call(self, shape: Shape) -> Call:
+        return Call("nn.PReLU", (Argument("num_parameters", self.parameters(shape), 1, "in"),))
+
+
+class Distribution(Activation):
+    saves = "output"
+
+    axis: Integer = 0
+
+    def output(self, shape: Shape) -> Shape:
+        axis_of(shape, self.axis)
+        return shape
+
+    def call(self, shape: Shape) -> Call:
+        return Call(f"nn.{self.module}", (Argument("dim", torch_dim(self.axis)),))
+
+
+class Softmax(Distribution):
+    """Probabilities along an axis. A classifier does not end with it: the loss takes logits."""
+
+    name, module = "softmax", "Softmax"
+
+
+class LogSoftmax(Distribution):
+    """Log-probabilities along an axis."""
+
+    name, module = "log_softmax", "LogSoftmax"

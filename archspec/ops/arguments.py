@@ -1,0 +1,57 @@
+"""The types of ops' arguments. Each refuses a value with one message, not one for each form."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+from pydantic_core import core_schema
+
+from archspec.diagnostics import listing
+from archspec.ops.shapes import Shape
+from archspec.syntax.arithmetic import whole
+
+Integer = Annotated[int, BeforeValidator(whole)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(whole)]
+Natural = Annotated[int, Field(ge=0), BeforeValidator(whole)]
+Positive = Annotated[float, Field(gt=0)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Annotates a whole number from `least`, a list of them, or one of some `words`."""
+
+    least: int
+    words: tuple[str, ...] = ()
+    one: bool = True
+    many: bool = True
+
+    def __get_pydantic_core_schema__(self, *_: object) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(self.check)
+
+    def __get_pydantic_json_schema__(self, *_: object) -> dict[str, Any]:
+        number = {"type": "integer", "minimum": self.least}
+        forms: list[dict[str, Any]] = [number] if self.one else []
+        forms += [{"type": "array", "items": number, "minItems": 1}] if self.many else []
+        forms += [{"enum": list(self.words)}] if self.words else []
+        return {"anyOf": forms}
+
+    def check(self, value: Any) -> Any:
+        listed = isinstance(value, list | tuple)
+        numbers = tuple(map(whole, value if listed else [value]))
+        valid = numbers and all(type(n) is int and n >= self.least for n in numbers)
+        if valid and (self.many if listed else self.one):
+            return numbers if listed else numbers[0]
+        if value in self.words:
+            return value
+        forms = [f"a {'whole number' if self.one else 'list of whole numbers'} from {self.least}"]
+        forms += ["one for each axis"] if self.one and self.many else []
+        forms += [listing(self.words, "or")] if self.words else []
+        raise ValueError(f"must be {', or '.join(forms)}")
+
+
+Size = Annotated[int | Shape, Sizes(1)]
+Margin = Annotated[int | Shape, Sizes(0)]
+Padding = Annotated[int | Shape | str, Sizes(0, ("valid", "half", "same"))]
+Groups = Annotated[int | str, Sizes(1, ("depthwise",), many=False)]
+Dimensions = Annotated[Shape, Sizes(1, one=False)]

@@ -1,0 +1,90 @@
+"""What every op says about itself."""
+
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from archspec.ops.initialisation import Init
+from archspec.ops.shapes import Shape
+from archspec.syntax import StrictModel
+
+OPS: dict[str, type["Op"]] = {}
+
+
+class Argument(NamedTuple):
+    """An argument of a PyTorch constructor."""
+
+    name: str
+    value: Any
+    default: Any = ...  # PyTorch's, which generated source leaves out
+    field: str | None = None  # the op's argument behind it, if named otherwise; "in" for channels
+    positional: bool = False
+
+
+class Call(NamedTuple):
+    """How to construct the module: `nn.Conv2d`, or a class that one of the `helpers` defines."""
+
+    module: str
+    arguments: tuple[Argument, ...] = ()
+    init: Init | None = None
+    helpers: tuple[str, ...] = ()  # source text: definitions, or import lines
+
+
+class Reach(NamedTuple):
+    """Along one axis: the inputs that one output sees, and the step from one output to the next."""
+
+    extent: int
+    stride: float
+
+
+class Op(StrictModel):
+    """Fields are the op's arguments, the first one first; the docstring is its reference entry.
+
+    Each method takes the shape of one input sample. `output` comes first, and raises ShapeError
+    for an input that the op cannot take; the others may assume that it passed.
+    """
+
+    name: ClassVar[str]
+    synonyms: ClassVar[tuple[str, ...]] = ()  # PyTorch's and Keras's words, for did-you-mean
+    keeps_rank: ClassVar[bool] = True
+    # What autograd holds on to for the backward pass.
+    saves: ClassVar[Literal["input", "output", "nothing"]] = "input"
+    # "own": new memory that a following op may overwrite. "view": the input's memory.
+    storage: ClassVar[Literal["own", "view", "other"]] = "other"
+    # Reads as the end of the layer before it: `self.relu(self.bn(self.conv(x)))`.
+    trailing: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "name" in vars(cls):
+            OPS[cls.name] = cls
+
+    def output(self, shape: Shape) -> Shape:
+        return shape
+
+    def call(self, shape: Shape) -> Call:
+        raise NotImplementedError
+
+    def parameters(self, shape: Shape) -> int:
+        return 0
+
+    def macs(self, shape: Shape) -> int:
+        return 0
+
+    def reach(self, shape: Shape) -> tuple[Reach, ...] | None:
+        """One for each axis after the channels; None if it mixes or rearranges them all."""
+        return (Reach(1, 1),) * (len(shape) - 1)
+
+    def scratch(self, shape: Shape, itemsize: int) -> int:
+        """Bytes a sample that autograd holds besides the input or output."""
+        return 0
+
+    def passed(self, *fields: str) -> tuple[Argument, ...]:
+        """Fields that PyTorch takes under the same name and with the same default."""
+        defaults = type(self).model_fields
+        return tuple(
+            Argument(f, getattr(self, f), ... if defaults[f].is_required() else defaults[f].default)
+            for f in fields
+        )
+
+
+def channels_in(name: str, count: int) -> Argument:
+    return Argument(name, count, field="in", positional=True)

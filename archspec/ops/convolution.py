@@ -1,0 +1,121 @@
+"""Convolutions."""
+
+from math import prod
+
+from archspec.ops.arguments import Count, Groups, Margin, Padding, Size
+from archspec.ops.base import Argument, Call, Op, Reach, channels_in
+from archspec.ops.initialisation import MatrixInit
+from archspec.ops.shapes import Shape, ShapeError, TooSmall, compact, divide, per_axis, show
+from archspec.ops.window import PAD_SAME, Window
+
+_SAME_CONV = """
+class Same{base}(nn.{base}):
+    def forward(self, x):
+        x = pad_same(x, self.kernel_size, self.stride, self.dilation)
+        return super().forward(x)
+"""
+
+
+class Convolution(Op):
+    storage = "own"
+
+    out: Count | None = None
+    kernel: Size = 1
+    stride: Size = 1
+    padding: Padding = 0
+    dilation: Size = 1
+    groups: Groups = 1
+    bias: bool = True
+    init: MatrixInit | None = None
+
+    def window(self, shape: Shape) -> Window:
+        return Window.over(shape, self.name, self.kernel, self.stride, self.padding, self.dilation)
+
+    def width(self, shape: Shape) -> int:
+        return self.out or shape[0]
+
+    def group_count(self, shape: Shape) -> int:
+        return shape[0] if isinstance(self.groups, str) else self.groups
+
+    def checked_width(self, shape: Shape) -> int:
+        divide(shape[0], "input channels", self.group_count(shape), "groups")
+        divide(self.width(shape), "output channels", self.group_count(shape), "groups")
+        return self.width(shape)
+
+    def weights(self, shape: Shape) -> int:
+        taps = prod(self.window(shape).kernel)
+        return self.width(shape) * (shape[0] // self.group_count(shape)) * taps
+
+    def parameters(self, shape: Shape) -> int:
+        return self.weights(shape) + self.bias * self.width(shape)
+
+    def arguments(self, shape: Shape) -> tuple[Argument, ...]:
+        depthwise = self.groups == "depthwise"
+        return (
+            channels_in("in_channels", shape[0]),
+            Argument("out_channels", self.width(shape), ..., "out" if self.out else "in", True),
+            *self.window(shape).arguments(),
+            Argument("groups", self.group_count(shape), 1, "in" if depthwise else None),
+            *self.passed("bias"),
+        )
+
+
+class Conv(Convolution):
+    """Convolution over 1, 2 or 3 axes. Without `out`, the channel count stays."""
+
+    name = "conv"
+    synonyms = ("Conv1d", "Conv2d", "Conv3d", "Convolution", "DepthwiseConv2D")
+
+    def output(self, shape: Shape) -> Shape:
+        sizes = self.window(shape).slide(shape, self.name)
+        return (self.checked_width(shape), *sizes)
+
+    def macs(self, shape: Shape) -> int:
+        return self.weights(shape) * prod(self.output(shape)[1:])
+
+    def reach(self, shape: Shape) -> tuple[Reach, ...]:
+        return self.window(shape).reach()
+
+    def call(self, shape: Shape) -> Call:
+        base = f"Conv{len(shape) - 1}d"
+        if self.window(shape).padding is None:
+            helpers = (PAD_SAME, _SAME_CONV.format(base=base))
+            return Call(f"Same{base}", self.arguments(shape), self.init, helpers)
+        return Call(f"nn.{base}", self.arguments(shape), self.init)
+
+
+class ConvTranspose(Convolution):
+    """Transposed convolution. `kernel: 2, stride: 2` doubles the size."""
+
+    name = "conv_transpose"
+    synonyms = ("ConvTranspose2d", "Conv2DTranspose", "deconv", "transposed_conv")
+
+    output_padding: Margin = 0
+
+    def output(self, shape: Shape) -> Shape:
+        window = self.window(shape)
+        if window.padding is None:
+            help = "`padding: half` with `output_padding` one below the stride multiplies the size"
+            raise ShapeError("`same` padding is uneven here, which PyTorch lacks", "padding", help)
+        extra = per_axis(self.output_padding, len(shape) - 1, "output_padding")
+        if any(
+            x >= max(s, d) for x, s, d in zip(extra, window.stride, window.dilation, strict=True)
+        ):
+            message = "`output_padding` must be below the stride or the dilation"
+            raise ShapeError(message, "output_padding")
+        axes = zip(shape[1:], window.stride, window.extent, window.padding, extra, strict=True)
+        sizes = tuple((n - 1) * s + e - 2 * p + x for n, s, e, p, x in axes)
+        if any(size < 1 for size in sizes):
+            raise TooSmall(f"the padding of this `{self.name}` leaves nothing of {show(shape[1:])}")
+        return (self.checked_width(shape), *sizes)
+
+    def macs(self, shape: Shape) -> int:
+        return self.weights(shape) * prod(shape[1:])
+
+    def reach(self, shape: Shape) -> tuple[Reach, ...]:
+        return tuple(Reach(-(-e // int(s)), 1 / s) for e, s in self.window(shape).reach())
+
+    def call(self, shape: Shape) -> Call:
+        extra = compact(per_axis(self.output_padding, len(shape) - 1, "output_padding"))
+        arguments = (*self.arguments(shape), Argument("output_padding", extra, 0))
+        return Call(f"nn.ConvTranspose{len(shape) - 1}d", arguments, self.init)

@@ -1,0 +1,48 @@
+"""The fully connected layer."""
+
+from math import prod
+from typing import Literal
+
+from archspec.ops.arguments import Count
+from archspec.ops.base import Argument, Call, Op, Reach, channels_in
+from archspec.ops.initialisation import MatrixInit
+from archspec.ops.shapes import Shape, ShapeError, show
+
+
+class Linear(Op):
+    """A fully connected layer on a vector or, with `axis: -1`, on the last axis of any input."""
+
+    name = "linear"
+    synonyms = ("Dense", "fc", "fully_connected")
+    storage = "own"
+
+    out: Count
+    bias: bool = True
+    init: MatrixInit | None = None
+    axis: Literal[-1] | None = None
+
+    def output(self, shape: Shape) -> Shape:
+        if len(shape) > 1 and self.axis is None:
+            help = "put `global_avg_pool` or `flatten` before it"
+            raise ShapeError(
+                f"`linear` needs a vector, but its input is a feature map of {show(shape)}",
+                help=help + ("; for [tokens, features], give it `axis: -1`" * (len(shape) == 2)),
+            )
+        return (*shape[:-1], self.out)
+
+    def parameters(self, shape: Shape) -> int:
+        return (shape[-1] + self.bias) * self.out
+
+    def macs(self, shape: Shape) -> int:
+        return prod(shape) * self.out
+
+    def reach(self, shape: Shape) -> tuple[Reach, ...] | None:
+        return None
+
+    def call(self, shape: Shape) -> Call:
+        arguments = (
+            channels_in("in_features", shape[-1]),
+            Argument("out_features", self.out, field="out", positional=True),
+            *self.passed("bias"),
+        )
+        return Call("nn.Linear", arguments, self.init)

@@ -1,0 +1,142 @@
+"""Normalisation layers."""
+
+from math import prod
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from archspec.ops.arguments import Count, Fraction, Positive
+from archspec.ops.base import Argument, Call, Op, channels_in
+from archspec.ops.initialisation import Init, VectorInit
+from archspec.ops.shapes import Shape, TooSmall, divide, show, spatial
+
+_CHANNEL_NORM = '''
+class ChannelNorm(nn.Module):
+    """Layer norm over the channels of a feature map."""
+
+    def __init__(self, channels, eps=1e-5, elementwise_affine=True):
+        super().__init__()
+        self.shape, self.eps = (channels,), eps
+        self.weight = nn.Parameter(torch.ones(channels)) if elementwise_affine else None
+        self.bias = nn.Parameter(torch.zeros(channels)) if elementwise_affine else None
+
+    def forward(self, x):
+        x = x.movedim(1, -1)
+        x = nn.functional.layer_norm(x, self.shape, self.weight, self.bias, self.eps)
+        return x.movedim(-1, 1)
+'''
+
+
+class Norm(Op):
+    """Subclasses declare `affine` and `init` themselves, to have their own first argument."""
+
+    trailing = True
+
+    @model_validator(mode="after")
+    def _init_needs_weights(self) -> Self:
+        if self.scheme() and not vars(self)["affine"]:
+            raise ValueError("`init` has no weights to set, because `affine` is false")
+        return self
+
+    def scheme(self) -> Init | None:
+        init: Init | None = vars(self)["init"]
+        return None if init == Init("ones") else init  # which is how every norm starts
+
+    def features(self, shape: Shape) -> int:
+        return shape[0]
+
+    def parameters(self, shape: Shape) -> int:
+        return 2 * self.features(shape) if vars(self)["affine"] else 0
+
+
+class BatchNorm(Norm):
+    """Batch normalisation of each channel. `momentum` is PyTorch's: the weight of the new batch."""
+
+    name = "batch_norm"
+    synonyms = ("BatchNorm2d", "BatchNormalization", "bn")
+    storage = "own"
+
+    eps: Positive = 1e-5
+    momentum: Fraction = 0.1
+    affine: bool = True
+    init: VectorInit | None = None
+
+    def output(self, shape: Shape) -> Shape:
+        if len(shape) > 1:
+            spatial(shape, self.name)
+        return shape
+
+    def call(self, shape: Shape) -> Call:
+        arguments = (channels_in("channels", shape[0]), *self.passed("eps", "momentum", "affine"))
+        return Call(f"nn.BatchNorm{max(len(shape) - 1, 1)}d", arguments, self.scheme())
+
+
+class LayerNorm(Norm):
+    """Normalises across the channels at each position or, with `axis: -1`, across the last axis."""
+
+    name = "layer_norm"
+    synonyms = ("LayerNormalization", "LayerNorm2d", "ln")
+
+    eps: Positive = 1e-5
+    affine: bool = True
+    init: VectorInit | None = None
+    axis: Literal[0, -1] = 0
+
+    def features(self, shape: Shape) -> int:
+        return shape[self.axis]
+
+    def call(self, shape: Shape) -> Call:
+        arguments = (
+            channels_in("features", self.features(shape)),
+            *self.passed("eps"),
+            Argument("elementwise_affine", self.affine, True, "affine"),
+        )
+        if self.axis == -1 or len(shape) == 1:
+            return Call("nn.LayerNorm", arguments, self.scheme())
+        return Call("ChannelNorm", arguments, self.scheme(), (_CHANNEL_NORM,))
+
+
+class GroupNorm(Norm):
+    """Normalises each of `groups` groups of channels, sample by sample."""
+
+    name = "group_norm"
+    synonyms = ("GroupNormalization", "gn")
+    storage = "own"
+
+    groups: Count
+    eps: Positive = 1e-5
+    affine: bool = True
+    init: VectorInit | None = None
+
+    def output(self, shape: Shape) -> Shape:
+        if divide(shape[0], "channels", self.groups, "groups") * prod(shape[1:]) < 2:
+            raise TooSmall(f"each group of {show(shape)} has one value, too few to normalise")
+        return shape
+
+    def call(self, shape: Shape) -> Call:
+        arguments = (
+            Argument("groups", self.groups, positional=True),
+            channels_in("channels", shape[0]),
+            *self.passed("eps", "affine"),
+        )
+        return Call("nn.GroupNorm", arguments, self.scheme())
+
+
+class InstanceNorm(Norm):
+    """Normalises each channel of each sample. As in PyTorch, it has no weights by default."""
+
+    name = "instance_norm"
+    synonyms = ("InstanceNorm2d",)
+
+    eps: Positive = 1e-5
+    affine: bool = False
+    init: VectorInit | None = None
+
+    def output(self, shape: Shape) -> Shape:
+        if prod(spatial(shape, self.name)) < 2:
+            raise TooSmall(f"each channel of {show(shape)} has one value, too few to normalise")
+        return shape
+
+    def call(self, shape: Shape) -> Call:
+        arguments = (channels_in("channels", shape[0]), *self.passed("eps", "affine"))
+        return Call(f"nn.InstanceNorm{len(shape) - 1}d", arguments, self.scheme())

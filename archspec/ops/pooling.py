@@ -1,0 +1,169 @@
+"""Pools: sliding, adaptive and global."""
+
+from math import prod
+from typing import ClassVar
+
+from archspec.ops.arguments import Padding, Size
+from archspec.ops.base import Argument, Call, Op, Reach
+from archspec.ops.shapes import Shape, ShapeError, compact, per_axis, show, spatial
+from archspec.ops.window import PAD_SAME, Window
+
+_INDEX_BYTES = 8  # a max pool remembers where each maximum was
+
+_SAME_MAX = """
+class Same{base}(nn.{base}):
+    def forward(self, x):
+        x = pad_same(x, self.kernel_size, self.stride, value=-torch.inf)
+        return super().forward(x)
+"""
+_SAME_AVG = """
+class Same{base}(nn.{base}):
+    def forward(self, x):
+        mean = super().forward(pad_same(x, self.kernel_size, self.stride))
+        if self.count_include_pad:
+            return mean
+        inside = pad_same(torch.ones_like(x), self.kernel_size, self.stride)
+        return mean / super().forward(inside)
+"""
+_GLOBAL = """
+class Global{base}(nn.Adaptive{base}):
+    def __init__(self):
+        super().__init__(1)
+
+    def forward(self, x):
+        return super().forward(x).flatten(1)
+"""
+
+
+class SlidingPool(Op):
+    kind: ClassVar[str]
+    same: ClassVar[str]
+
+    kernel: Size
+    stride: Size | None = None
+    padding: Padding = 0
+    ceil_mode: bool = False
+
+    def window(self, shape: Shape) -> Window:
+        return Window.over(shape, self.name, self.kernel, self.stride or self.kernel, self.padding)
+
+    def output(self, shape: Shape) -> Shape:
+        window = self.window(shape)
+        if any(p > k // 2 for p, k in zip(window.padding or (), window.kernel, strict=False)):
+            raise ShapeError(
+                f"a pool's padding can be at most half its kernel of {show(window.kernel)}",
+                "padding",
+                "`padding: half` is the most that PyTorch allows",
+            )
+        return (shape[0], *window.slide(shape, self.name, self.ceil_mode))
+
+    def reach(self, shape: Shape) -> tuple[Reach, ...]:
+        return self.window(shape).reach()
+
+    def call(self, shape: Shape) -> Call:
+        window, base = self.window(shape), f"{self.kind}Pool{len(shape) - 1}d"
+        own = [field for field in type(self).model_fields if field not in SlidingPool.model_fields]
+        arguments = (*window.arguments(default_stride=0), *self.passed(*own))
+        if window.padding is None:
+            return Call(f"Same{base}", arguments, helpers=(PAD_SAME, self.same.format(base=base)))
+        return Call(f"nn.{base}", (*arguments, *self.passed("ceil_mode")))
+
+
+class MaxPool(SlidingPool):
+    """The maximum of each window. The stride defaults to the kernel."""
+
+    name = "max_pool"
+    synonyms = ("MaxPool2d", "MaxPooling2D", "pool")
+    kind, same = "Max", _SAME_MAX
+
+    def scratch(self, shape: Shape, itemsize: int) -> int:
+        return prod(self.output(shape)) * _INDEX_BYTES
+
+
+class AvgPool(SlidingPool):
+    """The mean of each window. The stride defaults to the kernel."""
+
+    name = "avg_pool"
+    synonyms = ("AvgPool2d", "AveragePooling2D", "mean_pool")
+    kind, same = "Avg", _SAME_AVG
+
+    count_include_pad: bool = True
+
+    def output(self, shape: Shape) -> Shape:
+        window = self.window(shape)
+        # In 3-D alone, PyTorch wants the input to hold the kernel before it is padded.
+        sizes = zip(shape[1:], window.kernel, strict=True)
+        if len(shape) == 4 and window.padding and any(n < k for n, k in sizes):
+            raise window.too_small(shape, self.name)
+        return super().output(shape)
+
+
+class AdaptivePool(Op):
+    kind: ClassVar[str]
+
+    size: Size
+
+    def output(self, shape: Shape) -> Shape:
+        return (shape[0], *per_axis(self.size, len(spatial(shape, self.name)), "size"))
+
+    def reach(self, shape: Shape) -> tuple[Reach, ...]:
+        sizes = zip(shape[1:], self.output(shape)[1:], strict=True)
+        return tuple(Reach(-(-n // size), n / size) for n, size in sizes)
+
+    def call(self, shape: Shape) -> Call:
+        size = Argument("output_size", compact(self.output(shape)[1:]), ..., "size", True)
+        return Call(f"nn.Adaptive{self.kind}Pool{len(shape) - 1}d", (size,))
+
+
+class AdaptiveAvgPool(AdaptivePool):
+    """Averages down to a given size, whatever the input's."""
+
+    name = "adaptive_avg_pool"
+    kind = "Avg"
+
+
+class AdaptiveMaxPool(AdaptivePool):
+    """Takes maxima down to a given size, whatever the input's."""
+
+    name = "adaptive_max_pool"
+    kind = "Max"
+
+    def scratch(self, shape: Shape, itemsize: int) -> int:
+        return prod(self.output(shape)) * _INDEX_BYTES
+
+
+class GlobalPool(Op):
+    keeps_rank = False
+    kind: ClassVar[str]
+
+    keepdim: bool = False
+
+    def output(self, shape: Shape) -> Shape:
+        rank = len(spatial(shape, self.name))
+        return shape[:1] + (1,) * rank * self.keepdim
+
+    def reach(self, shape: Shape) -> None:
+        return None
+
+    def call(self, shape: Shape) -> Call:
+        base = f"{self.kind}Pool{len(shape) - 1}d"
+        if self.keepdim:
+            return Call(f"nn.Adaptive{base}", (Argument("output_size", 1, positional=True),))
+        return Call(f"Global{base}", helpers=(_GLOBAL.format(base=base),))
+
+
+class GlobalAvgPool(GlobalPool):
+    """The mean of each channel: a vector or, with `keepdim`, a map of size 1."""
+
+    name = "global_avg_pool"
+    synonyms = ("GlobalAveragePooling2D", "gap", "global_pool")
+    saves = "nothing"
+    kind = "Avg"
+
+
+class GlobalMaxPool(GlobalPool):
+    """The maximum of each channel: a vector or, with `keepdim`, a map of size 1."""
+
+    name = "global_max_pool"
+    synonyms = ("GlobalMaxPooling2D",)
+    kind = "Max"

@@ -1,0 +1,71 @@
+"""Layers that are random in training, and pass their input through otherwise."""
+
+from math import prod
+from typing import Annotated
+
+from pydantic import Field
+
+from archspec.ops.arguments import Fraction
+from archspec.ops.base import Argument, Call, Op
+from archspec.ops.shapes import Shape, spatial
+
+_STOCHASTIC_DEPTH = '''
+class StochasticDepth(nn.Module):
+    """In training, zeroes each sample with probability p and scales up the rest."""
+
+    def __init__(self, p):
+        super().__init__()
+        self.p = p
+
+    def forward(self, x):
+        if not self.training or self.p == 0:
+            return x
+        mask = x.new_empty((x.size(0),) + (1,) * (x.dim() - 1))
+        return x * mask.bernoulli_(1 - self.p).div_(1 - self.p)
+'''
+
+
+class Dropout(Op):
+    """Zeroes each value with probability `p`."""
+
+    name = "dropout"
+    saves = "nothing"
+
+    p: Fraction = 0.5
+
+    def scratch(self, shape: Shape, itemsize: int) -> int:
+        return prod(shape) * itemsize if self.p else 0
+
+    def call(self, shape: Shape) -> Call:
+        return Call("nn.Dropout", (Argument("p", self.p, positional=True),))
+
+
+class ChannelDropout(Op):
+    """Zeroes whole channels with probability `p`."""
+
+    name = "channel_dropout"
+    synonyms = ("Dropout2d", "SpatialDropout2D")
+    saves = "nothing"
+
+    p: Fraction = 0.5
+
+    def output(self, shape: Shape) -> Shape:
+        spatial(shape, self.name)
+        return shape
+
+    def call(self, shape: Shape) -> Call:
+        return Call(f"nn.Dropout{len(shape) - 1}d", (Argument("p", self.p, positional=True),))
+
+
+class StochasticDepth(Op):
+    """Zeroes a whole sample with probability `p`. It ends the layers of a residual."""
+
+    name = "stochastic_depth"
+    synonyms = ("DropPath", "drop_connect")
+    saves = "nothing"
+
+    p: Annotated[float, Field(ge=0, lt=1)]
+
+    def call(self, shape: Shape) -> Call:
+        arguments = (Argument("p", self.p, positional=True),)
+        return Call("StochasticDepth", arguments, helpers=(_STOCHASTIC_DEPTH,))

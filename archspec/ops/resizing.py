@@ -1,0 +1,135 @@
+"""Ops that make a feature map larger."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from archspec.ops.arguments import Count, Margin, Size
+from archspec.ops.base import Argument, Call, Op, Reach
+from archspec.ops.shapes import (
+    Shape,
+    ShapeError,
+    TooSmall,
+    compact,
+    divide,
+    per_axis,
+    show,
+    spatial,
+)
+
+_RANK_OF_MODE = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
+
+
+class Upsample(Op):
+    """Resizes by a whole `scale` (2 if neither is given) or to a `size`.
+
+    `linear` follows the input's rank; `bilinear` and `trilinear` insist on theirs.
+    """
+
+    name = "upsample"
+    synonyms = ("UpSampling2D", "interpolate", "resize")
+    saves = "nothing"
+
+    scale: Size | None = None
+    size: Size | None = None
+    mode: Literal["nearest", "linear", "bilinear", "trilinear", "bicubic"] = "nearest"
+    align_corners: bool = False
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.scale and self.size:
+            raise ValueError("`upsample` takes `scale` or `size`, not both")
+        if self.align_corners and self.mode == "nearest":
+            raise ValueError("`align_corners` needs a `mode` that interpolates")
+        return self
+
+    def scales(self, shape: Shape) -> Shape:
+        return per_axis(self.scale or 2, len(shape) - 1, "scale")
+
+    def output(self, shape: Shape) -> Shape:
+        rank = len(spatial(shape, self.name))
+        if self.mode != "linear" and _RANK_OF_MODE.get(self.mode, rank) != rank:
+            raise ShapeError(f"`{self.mode}` does not fit a {rank}-D input", "mode", "use `linear`")
+        if self.size:
+            return (shape[0], *per_axis(self.size, rank, "size"))
+        return (shape[0], *(n * s for n, s in zip(shape[1:], self.scales(shape), strict=True)))
+
+    def reach(self, shape: Shape) -> tuple[Reach, ...]:
+        extent = {"nearest": 1, "bicubic": 4}.get(self.mode, 2)
+        sizes = zip(shape[1:], self.output(shape)[1:], strict=True)
+        return tuple(Reach(extent, n / size) for n, size in sizes)
+
+    def call(self, shape: Shape) -> Call:
+        mode: str = self.mode
+        if mode == "linear":
+            mode = ("linear", "bilinear", "trilinear")[len(shape) - 2]
+        arguments = (
+            Argument("size", compact(self.output(shape)[1:]))
+            if self.size
+            else Argument("scale_factor", compact(self.scales(shape)), field="scale"),
+            Argument("mode", mode, "nearest"),
+            Argument("align_corners", self.align_corners or None, None),
+        )
+        return Call("nn.Upsample", arguments)
+
+
+class Pad(Op):
+    """Pads each axis after the channels: by `padding` on both sides, unless `after` differs."""
+
+    name = "pad"
+    synonyms = ("ZeroPad2d", "ZeroPadding2D", "ReflectionPad2d", "ConstantPad2d", "padding")
+    saves = "nothing"
+
+    padding: Margin
+    after: Margin | None = None
+    mode: Literal["constant", "reflect", "replicate", "circular"] = "constant"
+    value: float = 0.0
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.value and self.mode != "constant":
+            raise ValueError("`value` needs `mode: constant`")
+        return self
+
+    def sides(self, shape: Shape) -> list[tuple[int, int]]:
+        rank = len(spatial(shape, self.name))
+        before = per_axis(self.padding, rank, "padding")
+        after = before if self.after is None else per_axis(self.after, rank, "after")
+        return list(zip(before, after, strict=True))
+
+    def output(self, shape: Shape) -> Shape:
+        axes = list(zip(shape[1:], self.sides(shape), strict=True))
+        spare = {"reflect": 1, "circular": 0}.get(self.mode)
+        if spare is not None and any(n < max(sides) + spare for n, sides in axes):
+            raise TooSmall(f"{show(shape[1:])} is too small for this much `{self.mode}` padding")
+        return (shape[0], *(n + sum(sides) for n, sides in axes))
+
+    def call(self, shape: Shape) -> Call:
+        last_first = tuple(side for sides in reversed(self.sides(shape)) for side in sides)
+        arguments = [Argument("padding", compact(last_first), positional=True)]
+        if self.mode == "constant":
+            arguments.append(Argument("value", self.value, positional=True))
+        kind = {"reflect": "Reflection", "replicate": "Replication"}.get(self.mode, self.mode)
+        return Call(f"nn.{kind.title()}Pad{len(shape) - 1}d", tuple(arguments))
+
+
+class PixelShuffle(Op):
+    """Trades `scale` squared channels for a 2-D map that is `scale` times as large."""
+
+    name = "pixel_shuffle"
+    synonyms = ("depth_to_space",)
+    saves = "nothing"
+
+    scale: Count
+
+    def output(self, shape: Shape) -> Shape:
+        if len(shape) != 3:
+            raise ShapeError(f"`{self.name}` needs a 2-D feature map, not {show(shape)}")
+        channels = divide(shape[0], "channels", self.scale**2, "pixels")
+        return (channels, shape[1] * self.scale, shape[2] * self.scale)
+
+    def reach(self, shape: Shape) -> tuple[Reach, ...]:
+        return (Reach(1, 1 / self.scale),) * 2
+
+    def call(self, shape: Shape) -> Call:
+        return Call("nn.PixelShuffle", (Argument("scale", self.scale, positional=True),))

@@ -1,0 +1,113 @@
+"""The shape of one sample, channels first, and what shape rules share."""
+
+from archspec.diagnostics import Code, plural, quote
+
+Shape = tuple[int, ...]
+
+
+class _Unknown(int):
+    """A size that an earlier error left open.
+
+    Arithmetic on it stays unknown and no comparison finds fault with it, so that checking goes on
+    and reports only errors that do not follow from the first.
+    """
+
+    def _unknown(self, *_: object) -> "_Unknown":
+        return self
+
+    def _yes(self, _: object) -> bool:
+        return True
+
+    def _no(self, _: object = None) -> bool:
+        return False
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = _unknown
+    __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _unknown
+    __eq__ = __le__ = __ge__ = _yes
+    __ne__ = __lt__ = __gt__ = __bool__ = _no
+    __hash__ = object.__hash__
+
+    def __repr__(self) -> str:
+        return "?"
+
+
+UNKNOWN: int = _Unknown()
+
+
+class ShapeError(Exception):
+    """An op cannot take its input. `argument` is the one to point at."""
+
+    code: Code = "bad-shape"
+
+    def __init__(self, message: str, argument: str | None = None, help: str | None = None) -> None:
+        super().__init__(message)
+        self.argument, self.help = argument, help
+
+
+class TooSmall(ShapeError):
+    """The op would fit a larger input."""
+
+    code = "input-too-small"
+
+
+def show(shape: Shape) -> str:
+    return "×".join(map(repr, shape))
+
+
+def spatial(shape: Shape, op: str) -> Shape:
+    """The axes after the channels, of which PyTorch handles one to three."""
+    if len(shape) == 1:
+        raise ShapeError(
+            f"`{op}` needs a feature map, but its input is a vector of {show(shape)}",
+            help="move it before the layer that flattens, or `reshape` the vector",
+        )
+    if len(shape) > 4:
+        raise ShapeError(f"`{op}` takes up to 3 axes after the channels, not {show(shape)}")
+    return shape[1:]
+
+
+def per_axis(size: int | Shape, rank: int, argument: str) -> Shape:
+    if isinstance(size, int):
+        return (size,) * rank
+    if len(size) != rank:
+        raise ShapeError(
+            f"`{argument}` has {plural(len(size), 'number')}, {quote(size)}, for a {rank}-D input",
+            argument,
+            "give one number, or one for each axis after the channels",
+        )
+    return size
+
+
+def compact(sizes: Shape) -> int | Shape:
+    """(3, 3) as 3, the way people write it."""
+    return sizes[0] if len(set(sizes)) == 1 else sizes
+
+
+def axis_of(shape: Shape, axis: int) -> int:
+    """An axis as an index from 0, which is the channels."""
+    if not -len(shape) <= axis < len(shape):
+        help = "axes count from 0, the channels; the batch has none"
+        raise ShapeError(f"an input of {show(shape)} has no axis {axis}", "axis", help)
+    return axis % len(shape)
+
+
+def torch_dim(axis: int) -> int:
+    """PyTorch also counts the batch."""
+    return axis if axis < 0 else axis + 1
+
+
+def with_size(shape: Shape, axis: int, *sizes: int) -> Shape:
+    """`shape` with one axis replaced by `sizes`."""
+    index = axis_of(shape, axis)
+    return (*shape[:index], *sizes, *shape[index + 1 :])
+
+
+def divide(count: int, what: str, parts: int, argument: str) -> int:
+    if count % parts:
+        divisors = [str(d) for d in range(1, min(count, 64) + 1) if count % d == 0]
+        raise ShapeError(
+            f"{count} {what} cannot be divided into {parts} {argument}",
+            argument,
+            f"{count} is divisible by {', '.join(divisors)}" + (", ..." if count > 64 else ""),
+        )
+    return count // parts

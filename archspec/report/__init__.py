@@ -1,0 +1,1 @@
+"""Reports on a checked network. None of them needs torch."""

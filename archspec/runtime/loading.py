@@ -1,0 +1,36 @@
+"""Runs generated source as a Python module of its own, as torch.fx does."""
+
+import copyreg
+import hashlib
+import linecache
+import sys
+from types import ModuleType
+from typing import Any
+
+from torch import nn
+
+
+def load_source(source: str) -> ModuleType:
+    """Registered in `sys.modules` and `linecache`, it has tracebacks and torch.compile reads it."""
+    name = f"archspec_generated_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
+    if name in sys.modules:
+        return sys.modules[name]
+    module = ModuleType(name)
+    module.__file__ = file = f"<{name}>.py"
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    exec(compile(source, file, "exec"), vars(module))
+    sys.modules[name] = module
+
+    def reduce(instance: nn.Module) -> Any:
+        # A fresh process cannot import the class, so a pickle carries its source.
+        return _blank, (source, type(instance).__name__), instance.__getstate__()  # type: ignore[no-untyped-call]
+
+    for value in vars(module).values():
+        if isinstance(value, type) and value.__module__ == name:
+            copyreg.pickle(value, reduce)
+    return module
+
+
+def _blank(source: str, class_name: str) -> nn.Module:
+    cls: type[nn.Module] = getattr(load_source(source), class_name)
+    return cls.__new__(cls)

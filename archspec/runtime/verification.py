@@ -1,0 +1,90 @@
+"""Runs the real module, and holds every inferred shape and parameter count against it."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from archspec.diagnostics import SpecError, fault
+from archspec.network import Layer, Network, Node
+from archspec.ops import Shape, show
+from archspec.runtime.capacity import require_room_for_one_sample
+
+_HELP = "if this op is from a plugin, correct its shape rule; otherwise please report it"
+
+
+class Confirmed(NamedTuple):
+    layers: int
+    parameters: int
+
+
+def example_inputs(network: Network, batch: int = 1) -> tuple[Tensor, ...]:
+    """Random inputs, the same each time, that leave the global generator alone."""
+    generator = torch.Generator().manual_seed(0)
+    shapes = [node.output for node in network.inputs.values()]
+    return tuple(torch.randn(batch, *shape, generator=generator) for shape in shapes)
+
+
+def verify(model: nn.Module, network: Network) -> Confirmed:
+    """Raises SpecError at the first layer where PyTorch disagrees."""
+    require_room_for_one_sample(network)
+    expected: dict[str, list[Node]] = defaultdict(list)
+    for node in reversed(list(network.root.walk())):
+        if node.is_module:
+            expected[node.path].append(node)
+    running: list[Node] = []
+
+    def watch(path: str) -> tuple[Callable[..., None], Callable[..., None]]:
+        def before(_module: nn.Module, inputs: tuple[Any, ...]) -> None:
+            # A shared module's calls may run in another order than they are written in.
+            calls, shape = expected[path], tuple(inputs[0].shape[1:])
+            running.append(next((n for n in reversed(calls) if n.input == shape), calls[-1]))
+            calls.remove(running[-1])
+
+        def after(_module: nn.Module, _inputs: Any, output: Any) -> None:
+            _compare(running[-1], output[0] if isinstance(output, tuple) else output)
+            running.pop()
+
+        return before, after
+
+    with ExitStack() as stack, torch.inference_mode():
+        for path in expected:
+            module, (before, after) = model.get_submodule(path), watch(path)
+            stack.enter_context(module.register_forward_pre_hook(before))
+            stack.enter_context(module.register_forward_hook(after))
+        stack.callback(model.train, model.training)
+        try:
+            result = model.eval()(*example_inputs(network))
+        except SpecError:
+            raise
+        except Exception as error:  # a plugin may raise anything
+            node = running[-1] if running else network.root
+            message = f"PyTorch cannot run {node.path or 'the network'} on {show(node.input)}"
+            raise fault("bad-shape", f"{message}: {error}", node.span, help=_HELP) from error
+
+    results = result.values() if len(network.outputs) > 1 else [result]
+    for node, output in zip(network.outputs.values(), results, strict=True):
+        _compare(node, output)
+    pending = {node for nodes in expected.values() for node in nodes}
+    return Confirmed(len(set(network.layers) - pending), _count_parameters(model, network))
+
+
+def _compare(node: Node, output: Any) -> None:
+    found: Shape | None = tuple(output.shape) if isinstance(output, Tensor) else None
+    if found != (1, *node.output):
+        gives = f"a {type(output).__name__}" if found is None else f"{show(found)} for a batch of 1"
+        message = f"{node.path} was inferred to give {show(node.output)}, but gives {gives}"
+        raise fault("bad-shape", message, node.span, help=_HELP)
+
+
+def _count_parameters(model: nn.Module, network: Network) -> int:
+    firsts: dict[str, Layer | Node] = {layer.path: layer for layer in reversed(network.layers)}
+    for path, node in (firsts | {"": network.root}).items():
+        count = sum(parameter.numel() for parameter in model.get_submodule(path).parameters())
+        if count != node.parameters:
+            message = f"{path or 'the network'} has {count:,} parameters, not {node.parameters:,}"
+            raise fault("bad-shape", message, node.span, help=_HELP)
+    return count

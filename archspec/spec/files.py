@@ -1,0 +1,193 @@
+"""Finds spec files, reads them, and applies `extends` and `include`."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from archspec.diagnostics import Findings, Note, Source, Span, closest, fault, quote
+from archspec.spec.model import BlockDefinition, Override, Spec, same
+from archspec.spec.schema import SYNONYMS, SpecFile
+from archspec.syntax import Value, read_yaml, validate
+
+MAX_FILES = 64
+_SUFFIXES = (".yaml", ".yml")
+
+
+def shipped_specs() -> dict[str, Path]:
+    package = Path(__file__).parents[1]
+    # A wheel has them inside the package, and a checkout beside it.
+    folder = package / "specs" if (package / "specs").is_dir() else package.parent / "specs"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def read_spec(source: str | os.PathLike[str]) -> Spec:
+    """Read the spec at a path, or with a name."""
+    text = os.fspath(source)
+    return _Reader().read(_locate(text, Path(), Span(Source(text, ""))), None)
+
+
+def _locate(name: str, folder: Path, span: Span, asker: Path | None = None) -> Path:
+    """A file in `folder` comes first, but a file that names itself means the shipped spec."""
+    if len(os.fsencode(Path(name).name)) > 250:  # the system would refuse even to look
+        raise fault("file", f"{quote(name)} is too long for a file name", span)
+    beside = [folder / (name + suffix) for suffix in ("", *_SUFFIXES)]
+    shipped = shipped_specs()
+    for path in beside:
+        if path.exists() and not path.is_dir() and not (path == asker and name in shipped):
+            return path
+    if name in shipped:
+        return shipped[name]
+    if name and beside[0].is_dir():
+        raise fault("file", f"{quote(name, 200)} is a folder, not a spec", span)
+
+    typed = Path(name)
+    siblings = (folder / typed.parent).glob("*.y*ml")
+    known = {stem: stem for stem in shipped} | {
+        s.stem: str(typed.parent / s.name) for s in siblings
+    }
+    match = closest(typed.stem, known)
+    help = f"did you mean `{known[match]}`?" if match else "`archspec list` shows the shipped specs"
+    raise fault(
+        "file", f"there is no spec file or shipped spec {quote(name, 200)}", span, help=help
+    )
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.done: dict[str, Spec] = {}
+        self.open: list[str] = []
+
+    def read(self, path: Path, named_at: Span | None) -> Spec:
+        key = os.path.realpath(path)
+        if key in self.open:
+            chain = [Path(file).name for file in (*self.open[self.open.index(key) :], key)]
+            message = f"specs extend or include each other in a circle: {' → '.join(chain)}"
+            raise fault("cycle", message, named_at)
+        if key not in self.done:
+            if len(self.done) + len(self.open) >= MAX_FILES:
+                raise fault("limit", f"the spec spans over {MAX_FILES} files, the limit", named_at)
+            self.open.append(key)
+            self.done[key] = self.assemble(path, read_yaml(path, named_at))
+            self.open.pop()
+        return self.done[key]
+
+    def follow(self, name: Value, path: Path) -> Spec:
+        return self.read(_locate(name.text, path.parent, name.span, path), name.span)
+
+    def assemble(self, path: Path, document: Value) -> Spec:
+        if not isinstance(document.data, dict):
+            problem = "this file is empty" if document.data is None else "this is not a spec"
+            help = "a spec has `input:` and `layers:`; `archspec new` writes a starter"
+            raise fault("bad-value", problem, document.span, help=help)
+        validate(SpecFile, document, SYNONYMS)
+        keys = {key: value for key, value in document.data.items() if value.data is not None}
+        spec = _own(path, keys, Span(document.span.source))
+        included = [self.follow(name, path) for name in _words(keys.get("include"))]
+        spec = _include(spec, included)
+        return _extend(self.follow(keys["extends"], path), spec) if "extends" in keys else spec
+
+
+def _table(value: Value | None) -> dict[str, Value]:
+    return value.data or {} if value else {}
+
+
+def _words(value: Value | None) -> list[Value]:
+    return [] if value is None else value.data if isinstance(value.data, list) else [value]
+
+
+def _text(value: Value | None) -> str:
+    return value.text.strip() if value else ""
+
+
+def _own(path: Path, keys: dict[str, Value], span: Span) -> Spec:
+    """What one file says itself."""
+    blocks = {
+        name: BlockDefinition(
+            name,
+            block.place,
+            _table(block.data.get("params")),
+            block.data["layers"],
+            _text(block.data.get("description")),
+        )
+        for name, block in _table(keys.get("blocks")).items()
+    }
+    outputs = keys.get("outputs")
+    return Spec(
+        name=_text(keys.get("name")) or path.stem,
+        span=span,
+        description=_text(keys.get("description")),
+        input=keys.get("input"),
+        params=_table(keys.get("params")),
+        defaults=_table(keys.get("defaults")),
+        blocks=blocks,
+        layers=keys.get("layers"),
+        outputs=outputs and Value(_words(outputs), outputs.span),
+        expect=keys.get("expect"),
+        keys=_table(keys.get("keys")),
+        allow=frozenset(word.text for word in _words(keys.get("allow"))),
+        trusted=frozenset([span.source]),
+    )
+
+
+def _include(spec: Spec, others: list[Spec]) -> Spec:
+    findings = Findings()
+    blocks: dict[str, BlockDefinition] = {}
+    for block in (block for other in others for block in other.blocks.values()):
+        first = blocks.setdefault(block.name, block)
+        if not _same_block(first, block) and block.name not in spec.blocks:
+            with findings.collecting():
+                raise fault(
+                    "duplicate-name",
+                    f"two included files define the block {quote(block.name)} differently",
+                    block.span,
+                    Note("the other definition", first.span),
+                    help="rename one, or define it in the including file",
+                )
+    findings.raise_any()
+    trusted = spec.trusted.union(*(other.trusted for other in others))
+    return replace(spec, blocks=blocks | spec.blocks, trusted=trusted)
+
+
+def _extend(base: Spec, spec: Spec) -> Spec:
+    defaults = base.defaults | {
+        name: _merge_arguments(base.defaults.get(name), value)
+        for name, value in spec.defaults.items()
+    }
+    params = [name for name, value in spec.params.items() if not same(value, base.params.get(name))]
+    changed = [name for name in params if name in base.params]
+    changed += [
+        name
+        for name, block in spec.blocks.items()
+        if name in base.blocks and not _same_block(block, base.blocks[name])
+    ]
+    changed += ["defaults"] * any(not same(v, base.defaults.get(k)) for k, v in defaults.items())
+    replaced = {key: getattr(spec, key) for key in ("input", "layers", "outputs")}
+    changed += [k for k, value in replaced.items() if value and not same(value, getattr(base, k))]
+
+    base = base.after_changing(*changed)
+    # Restating a value beside others that change is a matter of style, not an oversight.
+    overrides = [Override(name, v, not params, from_file=True) for name, v in spec.params.items()]
+    return replace(
+        spec,
+        **{key: value or getattr(base, key) for key, value in replaced.items()},
+        params=base.params | spec.params,
+        defaults=defaults,
+        blocks=base.blocks | spec.blocks,
+        expect=spec.expect or base.expect,
+        keys=spec.keys or base.keys,
+        allow=base.allow | spec.allow,
+        overrides=tuple(overrides),
+        trusted=base.trusted | spec.trusted,
+        changed=base.changed,
+    )
+
+
+def _merge_arguments(base: Value | None, value: Value) -> Value:
+    if base and isinstance(base.data, dict) and isinstance(value.data, dict):
+        return replace(value, data=base.data | value.data)
+    return value
+
+
+def _same_block(a: BlockDefinition, b: BlockDefinition) -> bool:
+    params = [[(name, value.plain()) for name, value in block.params.items()] for block in (a, b)]
+    return params[0] == params[1] and same(a.layers, b.layers)

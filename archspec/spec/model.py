@@ -1,0 +1,186 @@
+"""A whole spec, and overriding it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from archspec.diagnostics import Findings, Source, Span, fault, quote, suggest
+from archspec.syntax import Value, dump_yaml, parse_yaml
+
+PARAMETER_SYNONYMS = {
+    **dict.fromkeys(["num_classes", "n_classes", "nc", "out_features"], "classes"),
+    **dict.fromkeys(["act_layer", "act", "nonlinearity"], "activation"),
+    **dict.fromkeys(["drop_rate", "dropout_rate"], "dropout"),
+    "layers": "depths",
+}
+
+
+class BlockDefinition(NamedTuple):
+    name: str
+    span: Span
+    params: dict[str, Value]
+    layers: Value
+    description: str = ""
+
+
+class Override(NamedTuple):
+    """A parameter set by an extending file or by the caller."""
+
+    name: str
+    value: Value
+    idle: bool  # it had this value already
+    from_file: bool
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    span: Span
+    description: str = ""
+    input: Value | None = None
+    params: dict[str, Value] = field(default_factory=dict)
+    defaults: dict[str, Value] = field(default_factory=dict)
+    blocks: dict[str, BlockDefinition] = field(default_factory=dict)
+    layers: Value | None = None
+    outputs: Value | None = None
+    expect: Value | None = None
+    keys: dict[str, Value] = field(default_factory=dict)
+    allow: frozenset[str] = frozenset()
+    overrides: tuple[Override, ...] = ()
+    trusted: frozenset[Source] = frozenset()  # the files whose expectations still apply
+    changed: tuple[str, ...] = ()  # what was overridden, so that the others' do not
+
+    def override(
+        self,
+        params: Mapping[str, Any] | None = None,
+        input: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
+        outputs: Sequence[str] | None = None,
+    ) -> "Spec":
+        spec = self
+        findings = Findings()
+        for name, data in (params or {}).items():
+            with findings.collecting():
+                spec = spec._with_param(name, as_value(data, f"--set {name}"))
+        findings.raise_any()
+        if input is not None:
+            spec = spec._with_input(as_value(input, "--input"))
+        if outputs is not None:
+            names = [outputs] if isinstance(outputs, str) else list(outputs)
+            spec = replace(spec, outputs=as_value(names, "--outputs"), expect=None)
+        return spec
+
+    def _with_param(self, name: str, value: Value) -> "Spec":
+        if name not in self.params:
+            help = suggest(name, self.params, PARAMETER_SYNONYMS) or "it has no parameters"
+            if name == "input":
+                help = "set the input's shape with `--input`"
+            span = Span(Source("--set", f"{name}={value.span.source.text}"), width=len(name))
+            message = f"{quote(self.name)} has no parameter {quote(name)}"
+            raise fault("unknown-parameter", message, span, help=help)
+        idle = same(value, self.params[name])
+        overrides = (*self.overrides, Override(name, value, idle, from_file=False))
+        spec = replace(self, params=self.params | {name: value}, overrides=overrides)
+        return spec if idle else spec.after_changing(name)
+
+    def _with_input(self, value: Value) -> "Spec":
+        if self.input and isinstance(self.input.data, dict):  # a bare shape is for the first input
+            given = (
+                value.data if isinstance(value.data, dict) else {next(iter(self.input.data)): value}
+            )
+            for name in given.keys() - self.input.data.keys():
+                help = suggest(name, self.input.data)
+                raise fault(
+                    "unknown-key", f"there is no input {quote(name)}", value.span, help=help
+                )
+            value = Value(self.input.data | given, value.span)
+        spec = replace(self, input=value)
+        return spec if same(value, self.input) else spec.after_changing("input")
+
+    def after_changing(self, *what: str) -> "Spec":
+        changed = tuple(dict.fromkeys((*self.changed, *what)))
+        return replace(self, trusted=frozenset(), changed=changed) if what else self
+
+    def blocks_in_play(self) -> dict[str, BlockDefinition]:
+        """This file's blocks, and those of other files that anything in play mentions."""
+        found = {n: b for n, b in self.blocks.items() if b.span.source is self.span.source}
+        pending = [*filter(None, [self.layers]), *self.params.values(), *self.defaults.values()]
+        pending += [v for block in found.values() for v in (block.layers, *block.params.values())]
+        while pending and len(found) < len(self.blocks):
+            for part in pending.pop().walk():
+                words = part.data if isinstance(part.data, dict) else [part.text]
+                for name in re.findall(r"\w+", " ".join(words)):
+                    if name in self.blocks and name not in found:
+                        found[name] = block = self.blocks[name]
+                        pending += [block.layers, *block.params.values()]
+        return {name: block for name, block in self.blocks.items() if name in found}
+
+    def to_yaml(self) -> str:
+        """One file that gives the same network without any other, overrides included."""
+        blocks = {
+            name: ({"description": block.description} if block.description else {})
+            | {"params": _plain(block.params), "layers": self._steps(block.layers)}
+            for name, block in self.blocks_in_play().items()
+        }
+        left_out = self.blocks.keys() - blocks.keys()
+        trusted = self.expect and self.expect.span.source in self.trusted
+        document = {
+            "name": self.name,
+            "description": self.description,
+            "input": self.input and self.input.plain(),
+            "params": _plain(self.params),
+            "defaults": {
+                name: self._steps(value)
+                for name, value in self.defaults.items()
+                if name not in left_out
+            },
+            "blocks": blocks,
+            "layers": self.layers and self._steps(self.layers),
+            "outputs": self.outputs and self.outputs.plain(),
+            "expect": self.expect.plain() if self.expect and trusted else None,
+            "keys": _plain(self.keys),
+            # A family file brings blocks and parameters that this member has no use for.
+            "allow": sorted(self.allow | {"unused-block", "unused-parameter"}),
+        }
+        return dump_yaml({k: v for k, v in document.items() if v or k == "layers"})
+
+    def _steps(self, value: Value) -> Any:
+        """Steps as plain data, less the expectations that no longer apply."""
+        if isinstance(value.data, list):
+            return [self._steps(item) for item in value.data]
+        if not isinstance(value.data, dict):
+            return value.data
+        return {
+            key: item.text if key == "name" and item.text else self._steps(item)
+            for key, item in value.data.items()
+            if key != "expect" or item.span.source in self.trusted
+        }
+
+
+def same(a: Value | None, b: Value | None) -> bool:
+    return a is not None and b is not None and bool(a.plain() == b.plain())
+
+
+def as_value(data: Any, name: str) -> Value:
+    """Python data as if it had been typed, so that it is checked and reported like the rest."""
+    if isinstance(data, Value):
+        return data
+    return parse_yaml(dump_yaml(_builtin(data, name), flow=True).strip(), name)
+
+
+def _builtin(data: Any, name: str) -> Any:
+    if hasattr(data, "tolist"):  # NumPy and torch values
+        return data.tolist()
+    if isinstance(data, Mapping):
+        return {str(key): _builtin(item, name) for key, item in data.items()}
+    if isinstance(data, list | tuple | range):
+        return [_builtin(item, name) for item in data]
+    if type(data) not in (bool, int, float, str, type(None)):
+        message = f"a {type(data).__name__} cannot be a value in a spec"
+        help = "give a number, a word such as `relu`, or a list"
+        raise fault("bad-value", message, Span(Source(name, repr(data))), help=help)
+    return data
+
+
+def _plain(values: dict[str, Value]) -> dict[str, Any]:
+    return {name: value.plain() for name, value in values.items()}

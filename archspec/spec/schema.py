@@ -1,0 +1,74 @@
+"""The structure of a spec file. Arguments are validated later, once expressions are evaluated."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from archspec.diagnostics.message import WarningCode
+from archspec.ops.arguments import Dimensions, Integer, Natural
+from archspec.syntax import StrictModel
+
+SYNONYMS = {
+    **dict.fromkeys(["parameters", "args", "arguments", "variables"], "params"),
+    **dict.fromkeys(["input_shape", "input_size", "inputs"], "input"),
+    **dict.fromkeys(["steps", "model", "network", "backbone"], "layers"),
+    **dict.fromkeys(["base", "inherits", "parent"], "extends"),
+    "modules": "blocks",
+    "params": "parameters",
+    "flops": "macs",
+}
+
+# `name: 2024` and `name: true` are text here; the spec takes them as they were typed.
+Text = Annotated[
+    str, BeforeValidator(lambda v: v if isinstance(v, list | dict) else str(v)), Field(title="text")
+]
+Table = Annotated[dict[str, Any], BeforeValidator(lambda v: {} if v is None else v)]
+Words = BeforeValidator(lambda v: [v] if isinstance(v, str) else [] if v is None else v)
+
+
+class BlockFile(StrictModel):
+    description: Text = Field("", description="What the block is.")
+    params: Table = Field({}, description="Parameters with their defaults; ~ marks a required one.")
+    layers: Any = Field(description="The block's steps.")
+
+
+class ExpectFile(StrictModel):
+    steps: Table = Field({}, description="Shapes by path, for steps that another file wrote.")
+    output: Any = Field(None, description="The shape of the (first) output.")
+    parameters: Any = Field(None, description="The number of parameters.")
+    macs: Any = Field(None, description="Multiply-accumulates for one sample.")
+
+
+class SpecFile(StrictModel):
+    name: Text = Field("", description="The network's name; by default the file's.")
+    description: Text = Field("", description="What the network is.")
+    extends: str | None = Field(None, description="A spec to start from: a name or a path.")
+    include: Annotated[list[str], Words] = Field([], description="Specs whose blocks to bring in.")
+    input: Any = Field(None, description="One sample's shape, channels first, with no batch axis.")
+    params: Table = Field({}, description="Parameters, which `--set` can override.")
+    defaults: Table = Field({}, description="Arguments for every use of an op or block.")
+    blocks: Annotated[dict[str, BlockFile], BeforeValidator(lambda v: {} if v is None else v)] = (
+        Field({}, description="Named groups of steps, with parameters.")
+    )
+    layers: Any = Field(None, description="The network's steps.")
+    outputs: Annotated[list[str], Words] = Field([], description="The named steps to return.")
+    expect: ExpectFile | None = Field(None, description="Totals that the network must have.")
+    keys: dict[str, str] = Field({}, description="Patterns from our weight keys to upstream's.")
+    allow: Annotated[list[WarningCode], Words] = Field([], description="Warnings to silence.")
+
+
+class Settings(StrictModel):
+    """The values in a spec that belong to no op, once evaluated. Each is validated alone."""
+
+    input: Dimensions = (1,)
+    repeat: Natural = 1
+    when: Annotated[bool, BeforeValidator(lambda v: bool(v) if type(v) in (int, float) else v)] = (
+        True
+    )
+    expect: Dimensions = (1,)
+    scale: float = 1.0
+    axis: Integer = 0
+    step: str = ""
+    output: Dimensions = (1,)
+    parameters: Natural = 0
+    macs: Natural = 0

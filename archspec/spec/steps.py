@@ -1,0 +1,207 @@
+"""Reads one step: what it calls, and which argument is which."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from archspec.diagnostics import Diagnostic, closest, fault, listing, quote, suggest
+from archspec.ops import OPS, Op
+from archspec.spec.model import BlockDefinition, Spec
+from archspec.syntax import Value
+
+COMMON = ("name", "repeat", "when", "expect")
+HOLD_STEPS = ("layers", "branches", "shortcut", "project")
+
+
+class Signature(NamedTuple):
+    name: str
+    arguments: tuple[str, ...]  # the first one first
+    required: tuple[str, ...]
+    op: type[Op] | None = None
+    block: BlockDefinition | None = None
+
+    @property
+    def is_container(self) -> bool:
+        return self.op is None and self.block is None
+
+
+CONTAINERS = {
+    name: Signature(name, arguments, arguments[:1])
+    for name, arguments in {
+        "sequence": ("layers",),
+        "concat": ("branches", "axis"),
+        "add": ("branches",),
+        "multiply": ("branches",),
+        "residual": ("layers", "scale", "shortcut", "project"),
+        "use": ("step",),
+        "reuse": ("step",),
+    }.items()
+}
+
+_CONTAINER_SYNONYMS = {"Sequential": "sequence", "cat": "concat", "Concatenate": "concat"}
+_ARGUMENT_SYNONYMS = {
+    **dict.fromkeys(["out_channels", "out_features", "filters", "units", "channels"], "out"),
+    **dict.fromkeys(["kernel_size", "pool_size", "k", "size"], "kernel"),
+    **dict.fromkeys(["repeats", "times", "count", "n"], "repeat"),
+    **dict.fromkeys(["rate", "prob", "drop_prob"], "p"),
+    **dict.fromkeys(["dim", "start_dim"], "axis"),
+    "s": "stride",
+    "pad": "padding",
+    "dilation_rate": "dilation",
+    "use_bias": "bias",
+    "epsilon": "eps",
+    "kernel_initializer": "init",
+    "num_groups": "groups",
+    "if": "when",
+    "num_heads": "heads",
+    "scale_factor": "scale",
+    "output_size": "size",
+    "dims": "axes",
+    "downsample": "project",
+    "steps": "layers",
+    "elementwise_affine": "affine",
+}
+_INFERRED = ("in", "in_channels", "in_features", "num_features", "num_channels", "input_shape")
+
+
+class Step(NamedTuple):
+    callee: Value
+    given: Value | None = None  # a mapping of arguments, or the first one alone
+
+
+def steps_in(value: Value) -> list[Value]:
+    """Wherever a list of steps goes, a single step may stand."""
+    return value.data if isinstance(value.data, list) else [value]
+
+
+def parse_step(value: Value) -> Step:
+    if isinstance(value.data, str):
+        return Step(value)
+    if isinstance(value.data, list):
+        return Step(Value("sequence", value.span), value)
+    if not (isinstance(value.data, dict) and value.data):
+        found = "nothing" if value.data is None else quote(value.plain())
+        help = "a step is a name such as `relu`, or `conv: {out: 64}`"
+        raise fault("bad-step", f"expected a step here, but found {found}", value.span, help=help)
+    (name, given), *others = value.data.items()
+    if others:
+        extra, span = others[0][0], others[0][1].place
+        help = f"if {quote(extra)} is an argument, put it inside: `{name}: {{{extra}: ...}}`"
+        if extra in OPS or extra in CONTAINERS:
+            help = "start each step with `- `"
+        elif "type" in value.data or "op" in value.data:
+            help = "the op is the key: `conv: {out: 64}`"
+        message = f"a step has one key, but this has {listing(value.data)}"
+        raise fault("bad-step", message, span, help=help)
+    return Step(Value(name, given.place, name), None if given.data is None else given)
+
+
+def resolve(spec: Spec, callee: Value, name: object, inside: str | None = None) -> Signature:
+    """Blocks come before ops, so that a new op breaks no spec; a block may wrap its namesake."""
+    if not isinstance(name, str):
+        raise fault("bad-step", f"{quote(name)} is not the name of an op or block", callee.span)
+    if name in CONTAINERS:
+        return CONTAINERS[name]
+    if name in spec.blocks and not (name == inside and name in OPS):
+        block = spec.blocks[name]
+        required = tuple(key for key, value in block.params.items() if value.data is None)
+        return Signature(name, tuple(block.params), required, block=block)
+    if name not in OPS:
+        load_installed_ops()
+    if name in OPS:
+        return _signature(OPS[name])
+    message = f"there is no op or block {quote(name)}"
+    raise fault("unknown-op", message, callee.span, help=_unknown_callee(spec, name))
+
+
+@cache
+def load_installed_ops() -> None:
+    """Import the ops that installed packages offer. It is slow, so it waits for an unknown name."""
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group="archspec.ops"):
+        entry.load()
+
+
+@cache
+def _signature(op: type[Op]) -> Signature:
+    required = tuple(name for name, field in op.model_fields.items() if field.is_required())
+    return Signature(op.name, tuple(op.model_fields), required, op=op)
+
+
+def likely_callee(spec: Spec, name: str, sure: bool = False) -> str | None:
+    synonyms = {word: op.name for op in OPS.values() for word in op.synonyms} | _CONTAINER_SYNONYMS
+    bare = re.sub(r"^(torch\.)?nn\.", "", name)
+    return closest(bare, [*CONTAINERS, *OPS, *spec.blocks], synonyms, sure)
+
+
+def _unknown_callee(spec: Spec, name: str) -> str:
+    if name in spec.params:
+        return f"for the parameter, write `${name}`"
+    if typed := re.fullmatch(r"(\w+)[:( ]\s*([^()]+)\)?", name[:200]):
+        return f"arguments follow a colon and a space: `{typed[1]}: {typed[2]}`"
+    match = likely_callee(spec, name)
+    return f"did you mean `{match}`?" if match else "`archspec list` shows the ops"
+
+
+class Binding(NamedTuple):
+    arguments: dict[str, Value]
+    faults: list[Diagnostic]
+    clear: bool = True  # despite any faults, it is plain what was meant
+
+
+def bind(given: Value | None, signature: Signature) -> Binding:
+    """A step's arguments by name. A misspelt one is reported, and bound to what it stands for."""
+    if given is None or given.data is None:
+        return Binding({}, [])
+    if not isinstance(given.data, dict):
+        if signature.arguments:
+            return Binding({signature.arguments[0]: given}, [])
+        message = f"`{signature.name}` takes no argument"
+        return Binding({}, [Diagnostic("unknown-key", message, given.span)])
+
+    known = (*signature.arguments, *COMMON)
+    arguments, faults, clear = {}, [], True
+    for name, value in given.data.items():
+        if name not in known:
+            message = f"`{signature.name}` has no argument {quote(name)}"
+            help = _unknown_argument(name, signature)
+            faults.append(Diagnostic("unknown-key", message, value.place, help=help))
+            if name in _INFERRED:
+                continue
+            meant = closest(name, known, _ARGUMENT_SYNONYMS, sure=True)
+            if meant and meant not in given.data:
+                arguments[meant] = value
+            else:
+                clear = False
+        elif value.data is None and not value.text:
+            faults.append(Diagnostic("bad-value", f"{quote(name)} has no value", value.place))
+            clear = False
+        else:
+            arguments[name] = value
+    if signature.is_container and signature.arguments[0] not in arguments:
+        del faults[1:]  # steps or branches written straight under the container: one mistake
+    return Binding(arguments, faults, clear)
+
+
+def _unknown_argument(name: str, signature: Signature) -> str | None:
+    known = (*signature.arguments, *COMMON)
+    if name in _INFERRED:
+        return "input sizes are inferred: remove it"
+    if name == "activation" and signature.op:
+        return "an activation is a step of its own: `- relu`"
+    if signature.name in ("sequence", "residual") and name in (*OPS, *CONTAINERS):
+        return "steps go under `layers`"
+    if "branches" in known and not closest(name, known, _ARGUMENT_SYNONYMS):
+        return "write the branches as a list, or put named ones under `branches`"
+    return suggest(name, known, _ARGUMENT_SYNONYMS)
+
+
+def branches_in(value: Value) -> list[tuple[Value | None, Value]]:
+    """Each branch, with its name if it has one."""
+    if not (isinstance(value.data, list | dict) and value.data):
+        message = "`branches` must be a list of branches, or a mapping from name to branch"
+        raise fault("bad-value", message, value.span)
+    if isinstance(value.data, list):
+        return [(None, branch) for branch in value.data]
+    return [(Value(name, branch.place, name), branch) for name, branch in value.data.items()]
