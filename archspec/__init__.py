@@ -11,6 +11,13 @@ if TYPE_CHECKING:
     from archspec.network import Network as Network
     from archspec.network import load as load
     from archspec.runtime import build as build
+    from archspec.training import Classifier as Classifier
+    from archspec.training import Recipe as Recipe
+    from archspec.training import Run as Run
+    from archspec.training import evaluate as evaluate
+    from archspec.training import predict as predict
+    from archspec.training import resume as resume
+    from archspec.training import train as train
 
 # Each name is imported on first use, so that checking a spec never pays for torch.
 _HOMES = {
@@ -19,6 +26,13 @@ _HOMES = {
     "Network": "network",
     "load": "network",
     "build": "runtime",
+    "Classifier": "training",
+    "Recipe": "training",
+    "Run": "training",
+    "train": "training",
+    "resume": "training",
+    "evaluate": "training",
+    "predict": "training",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,99 @@
+"""`archspec train`."""
+
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+from archspec.cli.options import json_option, print_json, spec_options
+from archspec.cli.output import echo
+from archspec.diagnostics import printable
+
+_COUNT = click.IntRange(min=1)
+
+
+@click.command("train")
+@click.argument("spec", required=False)
+@click.option(
+    "--data",
+    metavar="DATA",
+    help="A folder, or shapes, fashion_mnist, mnist, cifar10, cifar100, stl10.",
+)
+@click.option("--out", metavar="RUN", help="A new folder for the run.")
+@click.option("--resume", metavar="RUN", help="Continue this run from its last checkpoint.")
+@click.option("--recipe", metavar="FILE", help="A YAML file of settings. Options win over it.")
+@click.option("--weights", metavar="SOURCE", help="Fine-tune from a file, a RUN or hf:OWNER/NAME.")
+@click.option(
+    "--freeze",
+    metavar="LAYER",
+    multiple=True,
+    help="Keep a layer, or `backbone`, as loaded. May be repeated.",
+)
+@click.option("--epochs", type=_COUNT, metavar="N", help="Passes over the data.")
+@click.option(
+    "--max-steps", type=_COUNT, metavar="N", help="End the run, and its schedule, after N steps."
+)
+@click.option(
+    "--stop-after", type=_COUNT, metavar="N", help="Pause after epoch N, to resume later."
+)
+@click.option(
+    "--batch-size", type=_COUNT, metavar="N", help="Images in a batch, over all processes."
+)
+@click.option(
+    "--lr",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="RATE",
+    help="The peak learning rate.",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Of the weights, the split and the order.",
+)
+@click.option("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N.")
+@click.option("--precision", type=click.Choice(["auto", "fp32", "bf16", "fp16"]))
+@click.option(
+    "--workers", type=click.IntRange(min=0), metavar="N", help="Processes that load images."
+)
+@click.option(
+    "--recompute/--no-recompute", default=None, help="Trade some speed for much less memory."
+)
+@click.option("--tensorboard", is_flag=True, default=None, help="Also log to RUN/tensorboard.")
+@spec_options
+@json_option
+def command(
+    spec: str | None, resume: str | None, data: str | None, as_json: bool, **options: Any
+) -> None:
+    """Train SPEC as an image classifier. What is not set is chosen for the data and the machine."""
+    options = {key: value for key, value in options.items() if value not in (None, (), {})}
+    if resume and (spec or options.keys() & {"out", "recipe", "weights", "params", "input"}):
+        raise click.UsageError("--resume takes the spec, the recipe and the weights from the run.")
+    if not resume and not (spec and data and options.get("out")):
+        raise click.UsageError("Give SPEC, --data and --out, or --resume RUN.")
+
+    from archspec import training
+    from archspec.training.hardware import keep_freed_memory
+
+    keep_freed_memory()
+    # The trainer saves, then passes the signal on. A scheduler can tell from the status.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        if resume:
+            run = training.resume(resume, data, **options)
+        else:
+            assert spec and data
+            run = training.train(spec, data, **options)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    if os.environ.get("RANK", "0") != "0":
+        return
+    if as_json:
+        print_json(
+            {"run": str(run.path), "status": run.status, **(run.best or {}), "metrics": run.metrics}
+        )
+    elif best := run.best:
+        scores = f"top-1 {best['top1']:.2%} on {best['samples']:,} validation images"
+        echo(printable(f"{run.path} holds the weights of epoch {best['epoch']}: {scores}"))

@@ -1,0 +1,150 @@
+"""Batches. Each is a function of its indices and a seed, whoever loads it and whenever."""
+
+import math
+import signal
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from random import Random
+from typing import NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from archspec.data.augment import Augment
+from archspec.data.images import Picture, footprint
+from archspec.data.preprocessing import Preprocessing, as_fractions
+from archspec.data.samples import Arrays, Files, Samples
+from archspec.data.seeds import derive, seeded
+from archspec.diagnostics import ArchspecError, plural
+
+CACHE_BYTES = 128 * 2**20
+_CHUNK = 32  # images decoded at once by the check
+_SHOWN = 10
+
+Result = TypeVar("Result")
+
+
+class Request(NamedTuple):
+    indices: Tensor
+    seed: int = 0
+
+
+class Batch(NamedTuple):
+    images: Tensor  # at the input's size, and not yet normalised
+    labels: Tensor
+
+
+class Loader(Dataset[Batch | ArchspecError]):
+    """Without `augment`, it gives exactly the images that `preprocessing` describes."""
+
+    def __init__(
+        self, samples: Samples, preprocessing: Preprocessing, augment: Augment | None = None
+    ) -> None:
+        self.samples = samples
+        self.preprocessing = preprocessing
+        self.augment = augment
+        self._cache: dict[int, Picture] = {}
+
+    def check(self, advance: Callable[[int], None] = lambda _count: None) -> None:
+        """Decode every file now, and name those that fail. The first ones stay in memory."""
+        if not isinstance(self.samples, Files):
+            return
+        faults: list[str] = []
+        room = CACHE_BYTES
+        for start in range(0, len(self.samples), _CHUNK):
+            indices = range(start, min(start + _CHUNK, len(self.samples)))
+            results = self._map(partial(self._attempt, keep=room > 0), indices)
+            for index, result in zip(indices, results, strict=True):
+                if isinstance(result, str):
+                    faults.append(result)
+                elif room > 0:
+                    self._cache[index] = result
+                    room -= footprint(result)
+            advance(len(indices))
+        if faults:
+            raise _damaged(faults)
+
+    def load(self, request: Request) -> Batch:
+        with seeded(request.seed):
+            images = self._images(request)
+            images = self.augment.distort(images) if self.augment else images
+        return Batch(images, self.samples.labels[request.indices])
+
+    def batches(
+        self, requests: Sequence[Request], workers: int = 0, pin: bool = False
+    ) -> Generator[Batch, None, None]:
+        loader = DataLoader(
+            self,
+            batch_size=None,
+            sampler=requests,
+            num_workers=workers,
+            pin_memory=pin,
+            worker_init_fn=_leave_signals_to_the_parent,
+            generator=torch.Generator(),  # or it would draw from the global one
+        )
+        for batch in loader:
+            if isinstance(batch, ArchspecError):
+                raise batch
+            yield batch
+
+    def __getitem__(self, request: Request) -> Batch | ArchspecError:
+        try:
+            return self.load(request)
+        except ArchspecError as error:
+            return error  # raised in a worker, it would arrive wrapped in a traceback
+
+    def _images(self, request: Request) -> Tensor:
+        samples, preprocessing = self.samples, self.preprocessing
+        shape = preprocessing.shape if preprocessing.centre == 1 and not self._crops else None
+        if isinstance(samples, Arrays) and list(samples.images.shape[1:]) == shape:
+            return samples.images[request.indices]  # they need no work one by one
+        images = self._map(partial(self._image, seed=request.seed), request.indices.tolist())
+        if len({image.dtype for image in images}) > 1:
+            images = [as_fractions(image) for image in images]
+        return torch.stack(images)
+
+    def _image(self, index: int, seed: int) -> Tensor:
+        picture = self._cache[index] if index in self._cache else self._decode(index)
+        if self.augment and self._crops:
+            picture = self.augment.cut(picture, self.preprocessing, Random(derive(seed, index)))
+        return self.preprocessing.as_tensor(picture)
+
+    def _decode(self, index: int) -> Picture:
+        """The part of loading that is the same in every epoch."""
+        if self.augment is None:
+            return self.preprocessing.resize(self.samples.read(index))
+        smallest = min(math.sqrt(self.augment.crop), self.preprocessing.centre)
+        picture = self.samples.read(index, math.ceil(max(self.preprocessing.shape) / smallest))
+        return picture if self._crops else self.preprocessing.resize(picture)
+
+    def _attempt(self, index: int, keep: bool) -> Picture | str:
+        try:
+            return self._decode(index) if keep else self.samples.read(index, at_least=1)
+        except ArchspecError as error:
+            return error.diagnostics[0].message
+
+    @property
+    def _crops(self) -> bool:
+        return self.augment is not None and self.augment.crop < 1
+
+    def _map(self, work: Callable[[int], Result], indices: Sequence[int]) -> list[Result]:
+        """Pillow decodes without the GIL. A user's Dataset may not be safe in threads."""
+        if not isinstance(self.samples, Files) or torch.get_num_threads() == 1:
+            return [work(index) for index in indices]
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            return list(pool.map(work, indices))
+
+
+def _damaged(faults: list[str]) -> ArchspecError:
+    more = f"; {plural(len(faults) - _SHOWN, 'more file')} also failed" * (len(faults) > _SHOWN)
+    error = ArchspecError(faults[:_SHOWN][-1], help=f"repair or remove what cannot be read{more}")
+    error.diagnostics[:0] = [ArchspecError(fault).diagnostics[0] for fault in faults[:_SHOWN][:-1]]
+    return error
+
+
+def _leave_signals_to_the_parent(_worker: int) -> None:
+    """Ctrl-C reaches every process, and the trainer needs its workers until it has saved."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)

@@ -1,0 +1,141 @@
+"""The settings that a recipe leaves open. They depend on the job, and never on the machine."""
+
+import math
+from statistics import median
+from typing import Any
+
+import torch
+
+from archspec.data import Augment, Data, Preprocessing, Samples
+from archspec.data.datasets import Items
+from archspec.data.images import size_of
+from archspec.data.preprocessing import as_fractions
+from archspec.diagnostics import ArchspecError
+from archspec.network import Network
+from archspec.runtime.weight_files import Weights
+from archspec.training.classifier import activations, trained_preprocessing
+from archspec.training.recipe import Recipe
+from archspec.training.schedule import steps_per_epoch
+
+# Peak learning rate at 128 images a step, and weight decay.
+_OPTIMIZERS = {
+    "adamw": (2e-3, 0.05),
+    "muon": (7e-3, 0.05),
+    "adam": (1e-3, 0.0),
+    "rmsprop": (1e-4, 0.0),
+    "sgd": (0.1, 5e-4),
+}
+_FINE_TUNING_RATE = 0.25
+_BATCH_ACTIVATIONS = 2**29  # values, or 2 GiB in fp32
+_MUON_BATCH = 128  # its cost is per step, so only a large batch repays it
+_AUGMENT_EPOCHS = 5  # a shorter run has no time to learn its images by heart
+_THUMBNAIL = 64  # below this, cropping and rescaling blurs more than it teaches
+
+
+def resolve(
+    recipe: Recipe, network: Network, data: Data, samples: Samples, processes: int, tuning: bool
+) -> Recipe:
+    """The recipe with each open setting filled in. `tuning`: it starts from trained weights."""
+    batch = recipe.batch_size or _batch_size(network, len(samples), processes)
+    per_step = min(batch * recipe.accumulate, len(samples))
+    per_epoch = steps_per_epoch(len(samples), batch * recipe.accumulate)
+    epochs = recipe.epochs or _epochs(recipe, per_epoch, len(samples), tuning)
+    steps = min(epochs * per_epoch, recipe.max_steps or epochs * per_epoch)
+    optimizer = recipe.optimizer or ("muon" if per_step >= _MUON_BATCH and not tuning else "adamw")
+    lr, weight_decay = _OPTIMIZERS[optimizer]
+    lr *= min(2, math.sqrt(per_step / 128))
+    if tuning and "backbone" not in recipe.freeze:
+        lr *= _FINE_TUNING_RATE
+    choices = {
+        "batch_size": batch,
+        "epochs": epochs,
+        "optimizer": optimizer,
+        "lr": float(f"{lr:.2g}"),
+        "weight_decay": weight_decay,
+        "warmup_steps": min(steps // 10, 5 * per_epoch),
+        "milestones": _milestones(epochs) if recipe.schedule == "steps" else None,
+        "augment": _augment(network, data, samples, steps / per_epoch),
+    }
+    return recipe.model_copy(
+        update={k: v for k, v in choices.items() if getattr(recipe, k) is None}
+    )
+
+
+def choose_preprocessing(
+    recipe: Recipe, network: Network, samples: Samples, weights: Weights | None
+) -> Preprocessing:
+    """The recipe's choices, over those that the weights were trained with, over the data's own."""
+    given = recipe.preprocessing.model_dump(exclude_unset=True) if recipe.preprocessing else {}
+    if _is_prepared(samples, network):
+        return Preprocessing.of(network.input, {**given, "prepared": True})
+    if len(network.input) != 3 or network.input[0] not in (1, 3):
+        raise ArchspecError(
+            f"{network.name} takes {list(network.input)}, and images need [1 or 3, height, width]",
+            help="change it with --input, or from Python give a Dataset of float tensors",
+        )
+    if weights:
+        return Preprocessing.of(network.input, trained_preprocessing(weights) | given)
+    if not _gives_floats(samples):  # whoever made floats has chosen their units
+        given = _statistics(samples, Preprocessing.of(network.input, given)) | given
+    return Preprocessing.of(network.input, given)
+
+
+def typical_side(samples: Samples) -> float:
+    """The median size of the images, as the side of a square."""
+    return median(math.sqrt(math.prod(size_of(samples.read(i)))) for i in samples.spread(9))
+
+
+def _batch_size(network: Network, count: int, processes: int) -> int:
+    """Large for speed, but within memory, and with enough steps in an epoch to learn from."""
+    fitting = max(8, min(256, _BATCH_ACTIVATIONS // activations(network)))
+    wanted = min(fitting * processes, max(16, 2 * processes, count // 32))
+    return 1 << wanted.bit_length() - 1
+
+
+def _epochs(recipe: Recipe, per_epoch: int, count: int, tuning: bool) -> int:
+    if recipe.max_steps:
+        return math.ceil(recipe.max_steps / per_epoch)
+    return 10 if tuning or count >= 10_000 else 30
+
+
+def _milestones(epochs: int) -> list[int]:
+    return [math.ceil(epochs / 2), math.ceil(3 * epochs / 4)]
+
+
+def _augment(network: Network, data: Data, samples: Samples, passes: float) -> Augment:
+    """Only what keeps the class of any image: mirroring would turn a b into a d."""
+    if passes < _AUGMENT_EPOCHS or len(network.input) != 3 or _gives_floats(samples):
+        return Augment()
+    side = min(network.input[1:])
+    if min(side, typical_side(samples)) < _THUMBNAIL:
+        return Augment(shift=side // 14, flip=data.mirrors)
+    return Augment(crop=0.6, flip=data.mirrors)
+
+
+def _gives_floats(samples: Samples) -> bool:
+    if not isinstance(samples, Items):
+        return False
+    first = samples.read(0)
+    return isinstance(first, torch.Tensor) and first.is_floating_point()
+
+
+def _is_prepared(samples: Samples, network: Network) -> bool:
+    """Whether they are anything other than pixels from 0 to 1."""
+    if not _gives_floats(samples):
+        return False
+    if len(network.input) != 3 or network.input[0] not in (1, 3):
+        return True
+    tensors = (torch.as_tensor(samples.read(index)) for index in samples.spread(64))
+    return any(tensor.min() < 0 or tensor.max() > 1 for tensor in tensors)
+
+
+def _statistics(samples: Samples, fitting: Preprocessing) -> dict[str, Any]:
+    """Each channel's mean and deviation, from some of the training images."""
+    moments = []
+    for index in samples.spread(256):
+        picture = fitting.resize(samples.read(index, at_least=max(fitting.shape)))
+        pixels = as_fractions(fitting.as_tensor(picture)).flatten(1)
+        moments.append(torch.stack([pixels.mean(1), pixels.square().mean(1)]))
+    mean, square = torch.stack(moments).double().mean(0)
+    std = (square - mean**2).clamp(min=1e-4).sqrt()
+    return {"mean": mean.round(decimals=4).tolist(), "std": std.round(decimals=4).tolist()}

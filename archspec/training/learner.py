@@ -1,0 +1,185 @@
+"""A model and its optimiser: one step of training."""
+
+import copy
+from contextlib import nullcontext
+from fnmatch import fnmatchcase
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from archspec.data import Augment, Batch, Preprocessing
+from archspec.diagnostics import ArchspecError, quote, suggest
+from archspec.network import Network
+from archspec.training.classifier import activations, class_count, heads, logits
+from archspec.training.hardware import Hardware, channels_last
+from archspec.training.health import first_bad_layer
+from archspec.training.optimizers import make_optimizers
+from archspec.training.recipe import Recipe
+from archspec.training.recompute import recompute_blocks
+from archspec.training.small_maps import use_small_map_convs
+from archspec.training.team import Team
+
+_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
+
+
+class Learner:
+    """`model` is rebuilt for speed. `plain` stays an ordinary module, for validation and saving."""
+
+    def __init__(
+        self,
+        plain: nn.Module,
+        network: Network,
+        recipe: Recipe,
+        preprocessing: Preprocessing,
+        hardware: Hardware,
+        team: Team,
+        new_layers: list[str],
+    ) -> None:
+        self.recipe, self.preprocessing = recipe, preprocessing
+        self.hardware, self.team = hardware, team
+        self.classes = class_count(network)
+        self.augment = recipe.augment or Augment()
+        head_paths = [layer.path for layer in heads(network)]
+
+        self.model = model = copy.deepcopy(plain).train()
+        self.plain = hardware.place(plain).eval()
+        use_small_map_convs(model, network)
+        hardware.place(model)
+        _freeze(model, recipe.freeze, [*new_layers, *head_paths])
+        if _should_recompute(recipe, network, hardware, team):
+            recompute_blocks(model, network)
+        self.optimizers = make_optimizers(model, recipe, head_paths, hardware.dtype)
+        self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
+        self._momenta = {m: m.momentum for m in model.modules() if isinstance(m, _NORMS)}
+        self._parallel = _parallel(model, network) if team.size > 1 else None
+        self._forward: Any = self._parallel or model
+        if recipe.compile:
+            self._forward = torch.compile(self._forward)
+        self._inputs: list[Tensor] = []
+
+    def backward(self, batches: list[Batch], step: int, step_size: int) -> Tensor:
+        """Find the gradient of the mean loss over a step's `step_size` samples, on all processes.
+
+        Returns this process's summed loss and its count of right answers, on the CPU.
+        """
+        self._settle_norms(step)
+        self.model.zero_grad()
+        self._inputs = []
+        readings = []
+        for batch in batches:
+            waits = (
+                self._parallel.no_sync() if self._parallel and batch is not batches[-1] else None
+            )
+            with waits or nullcontext():
+                loss, right = self._loss(batch)
+                reading = torch.stack([loss.detach(), right])
+                readings.append(reading.to("cpu", non_blocking=self.hardware.is_gpu))
+                copied = (
+                    torch.cuda.current_stream(loss.device).record_event() if loss.is_cuda else None
+                )
+                self.scaler.scale(loss * (self.team.size / step_size)).backward()
+        if copied:  # this waits for the forward pass only: the GPU is busy with the backward
+            copied.synchronize()
+        return torch.stack(readings).double().sum(0)
+
+    def update(self, step: int, lr: float) -> None:
+        if self.recipe.clip:
+            for optimizer in self.optimizers:
+                self.scaler.unscale_(optimizer)
+            nn.utils.clip_grad_norm_(self.model.parameters(), self.recipe.clip)
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = lr
+            self.scaler.step(optimizer)
+        self.scaler.update()
+        if self.recipe.ema:
+            self._average(min(self.recipe.ema, (1 + step) / (10 + step)))
+
+    def current(self) -> nn.Module:
+        """The ordinary module with the latest weights, or with their average."""
+        if not self.recipe.ema:
+            self.plain.load_state_dict(self.model.state_dict())
+        self.team.copy_from_leader(self.plain)
+        return self.plain
+
+    def diagnose(self) -> str:
+        with self.hardware.autocast():
+            return first_bad_layer(self.model, torch.cat(self._inputs))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "model": self.model.state_dict(),
+            "average": self.plain.state_dict() if self.recipe.ema else None,
+            "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
+            "scaler": self.scaler.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.model.load_state_dict(state["model"])
+        self.plain.load_state_dict(state["average"] or state["model"])
+        for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(saved)
+        if state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])
+
+    def _loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        images, labels = (t.to(self.hardware.device, non_blocking=True) for t in batch)
+        inputs = self.preprocessing.normalise(self.augment.move(images))
+        inputs, targets = self.augment.mix(inputs, labels, self.classes)
+        self._inputs.append(inputs := channels_last(inputs))
+        with self.hardware.autocast():
+            outputs = logits(self._forward(inputs))
+        smoothing = self.recipe.label_smoothing
+        loss, *auxiliary = (
+            nn.functional.cross_entropy(scores, targets, reduction="sum", label_smoothing=smoothing)
+            for scores in outputs
+        )
+        if auxiliary:
+            loss = loss + self.recipe.aux_weight * sum(auxiliary)
+        labels = labels if targets is labels else targets.argmax(1)
+        return loss, (outputs[0].argmax(1) == labels).sum()
+
+    def _settle_norms(self, step: int) -> None:
+        """Early statistics follow the batches closely, or a short run validates on stale ones."""
+        if not self.recipe.compile:  # which would compile again for each new value
+            for norm, momentum in self._momenta.items():
+                norm.momentum = momentum and max(momentum, 3 / (step + 3))
+
+    def _average(self, decay: float) -> None:
+        pairs = zip(self.plain.state_dict().values(), self.model.state_dict().values(), strict=True)
+        averages, latest = zip(
+            *(pair for pair in pairs if pair[0].is_floating_point()), strict=True
+        )
+        torch._foreach_lerp_(averages, latest, 1 - decay)
+
+
+def _freeze(model: nn.Module, patterns: list[str], new_layers: list[str]) -> None:
+    """`backbone` stands for every layer but the heads and those that no weights were found for."""
+    modules = dict(model.named_modules())
+    for pattern in patterns:
+        paths = [path for path in modules if fnmatchcase(path, pattern)]
+        if not paths and pattern == "backbone":
+            leaves = [path for path, module in modules.items() if not any(module.children())]
+            paths = [path for path in leaves if path not in new_layers]
+        if not paths:
+            help = suggest(pattern, ["backbone", *dict(model.named_children())])
+            raise ArchspecError(f"there is no layer {quote(pattern)} to freeze", help=help)
+        for inner in (inner for path in paths for inner in modules[path].modules()):
+            inner.requires_grad_(False)
+            inner.train(not isinstance(inner, _NORMS))
+    if not any(parameter.requires_grad for parameter in model.parameters()):
+        raise ArchspecError("there is nothing to train: no layer has weights that are not frozen")
+
+
+def _should_recompute(recipe: Recipe, network: Network, hardware: Hardware, team: Team) -> bool:
+    if recipe.recompute is not None:
+        return recipe.recompute
+    per_sample = activations(network) * hardware.dtype.itemsize
+    return (recipe.batch_size or 1) / team.size * per_sample > 0.7 * hardware.free_bytes()
+
+
+def _parallel(model: nn.Module, network: Network) -> DistributedDataParallel:
+    unscored = any(node.output != network.output for node in network.outputs.values())
+    return DistributedDataParallel(model, find_unused_parameters=unscored)

@@ -1,0 +1,234 @@
+"""The training loop. All that it must remember between steps is in `Position`."""
+
+import math
+import time
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import asdict, dataclass, field
+from itertools import islice
+from typing import Any, NoReturn
+
+import torch
+
+from archspec.analysis.run_folder import CHECKPOINT
+from archspec.data import Batch, Loader
+from archspec.data.seeds import derive, seeded
+from archspec.diagnostics import quote
+from archspec.network import Network
+from archspec.runtime.weights import layer_of
+from archspec.training.hardware import Hardware
+from archspec.training.health import Diverged, first_bad_layer, first_bad_tensor
+from archspec.training.inference import Scorer
+from archspec.training.learner import Learner
+from archspec.training.progress import Reporter
+from archspec.training.schedule import Schedule
+from archspec.training.scores import Scores, score
+from archspec.training.signals import HeldSignals
+from archspec.training.store import Store
+
+_DRAW_SECONDS = 60
+
+
+@dataclass
+class Position:
+    step: int = 0
+    validated: int = 0  # the step at which validation last ran
+    history: list[dict[str, Any]] = field(default_factory=list)
+    best_top1: float = 0.0
+    improved_epoch: int = 0  # when the best accuracy was first reached
+    # Sums over the epoch so far.
+    loss: float = 0.0
+    right: float = 0.0
+    images: int = 0
+    seconds: float = 0.0
+
+
+class _Stop(Exception):
+    """Every process has agreed to save and stop."""
+
+
+class Loop:
+    def __init__(
+        self,
+        learner: Learner,
+        network: Network,
+        loaders: tuple[Loader, Loader],
+        store: Store,
+        reporter: Reporter,
+        position: Position,
+    ) -> None:
+        self.learner, self.network, self.store, self.reporter = learner, network, store, reporter
+        self.recipe, self.team, self.hardware = learner.recipe, learner.team, learner.hardware
+        self.train_loader, self.val_loader = loaders
+        self.at = position
+        self.schedule = Schedule(self.recipe, len(self.train_loader.samples))
+        self.workers = (
+            self.hardware.workers() if self.recipe.workers is None else self.recipe.workers
+        )
+        self.signals = HeldSignals()
+        self._saved = self._drawn = time.monotonic()
+
+    def run(self, stop_after: int | None = None) -> None:
+        """Train to the end, or to the end of epoch `stop_after`, or until a signal comes."""
+        with self.signals:
+            try:
+                while not self._finished():
+                    if stop_after is not None and len(self.at.history) >= stop_after:
+                        raise _Stop
+                    if not self._validation_due():
+                        self._train_epoch()
+                    self._end_epoch()
+                status = "finished"
+            except _Stop:
+                self.save()
+                status = "stopped"
+                resume = f"archspec train --resume {self.store.folder}"
+                self.reporter.say(f"Saved at step {self.at.step:,}. Continue with: {resume}")
+            self.team.lead(lambda: self.store.update(status=status))
+            self.team.lead(self.store.draw)
+
+    def save(self) -> None:
+        def write() -> None:
+            self.store.save_checkpoint({"position": asdict(self.at), **self.learner.state_dict()})
+            self.store.save_metrics(self.at.history)
+
+        self._check_weights()
+        self.team.lead(write)
+        self._saved = time.monotonic()
+
+    def _finished(self) -> bool:
+        waited = len(self.at.history) - self.at.improved_epoch
+        if self.recipe.early_stop and waited >= self.recipe.early_stop:
+            self.reporter.say(
+                f"Stopping early: no better accuracy since epoch {self.at.improved_epoch}"
+            )
+            return True
+        return self.at.validated >= self.schedule.steps
+
+    def _validation_due(self) -> bool:
+        at_end = self.at.step % self.schedule.per_epoch == 0 or self.at.step >= self.schedule.steps
+        return at_end and self.at.step > self.at.validated
+
+    def _lr(self, step: int) -> float:
+        return self.schedule.lr(step, [row["val_loss"] for row in self.at.history])
+
+    def _train_epoch(self) -> None:
+        schedule, team = self.schedule, self.team
+        steps = schedule.rest_of_epoch(self.at.step)
+        plan = [schedule.requests(step, indices, team.rank, team.size) for step, indices in steps]
+        requests = [request for share in plan for request in share]
+        title = f"Epoch {self.at.step // schedule.per_epoch + 1}/{schedule.epochs}"
+        later = (schedule.steps - steps[-1][0] - 1) * schedule.samples // schedule.per_epoch
+        with (
+            closing(
+                self.train_loader.batches(requests, self.workers, self.hardware.is_gpu)
+            ) as batches,
+            self.reporter.task(title, sum(len(indices) for _, indices in steps), later) as advance,
+        ):
+            for (_, indices), share in zip(steps, plan, strict=True):
+                self._step(islice(batches, len(share)), len(indices))
+                advance(len(indices), f"loss {self.at.loss / self.at.images:.3f}  ")
+
+    def _step(self, batches: Iterable[Batch], images: int) -> None:
+        at, started = self.at, time.monotonic()
+        with seeded(
+            derive(self.recipe.seed, "step", at.step, self.team.rank), self.hardware.device
+        ):
+            sums = self.learner.backward(list(batches), at.step, images)
+        overdue = started - self._saved >= 60 * self.recipe.checkpoint_minutes
+        wishes = torch.tensor([bool(self.signals.received), overdue])
+        loss, right, stop, save = self.team.sum(torch.cat([sums, wishes])).tolist()
+        if not math.isfinite(loss):
+            here = not sums.isfinite().all()
+            where = self.learner.diagnose() if here else "another process names the layer"
+            self._diverged("the loss is not finite", where)
+        self.learner.update(at.step, self._lr(at.step))
+        at.step += 1
+        at.loss, at.right, at.images = at.loss + loss, at.right + right, at.images + images
+        at.seconds += time.monotonic() - started
+        if stop:
+            raise _Stop
+        if save:
+            self.save()
+
+    def _end_epoch(self) -> None:
+        at, started = self.at, time.monotonic()
+        self._check_weights()
+        model = self.learner.current()
+        scores = self._validate(model)
+        epoch = math.ceil(at.step / self.schedule.per_epoch)
+        row = {
+            "epoch": epoch,
+            "step": at.step,
+            "train_loss": at.loss / at.images,
+            "train_top1": at.right / at.images,
+            "val_loss": scores.loss,
+            "val_top1": scores.top1,
+            "val_top5": scores.top5,
+            "lr": self._lr(min(at.step, self.schedule.steps) - 1),
+            "seconds": at.seconds + time.monotonic() - started,
+            "images_per_second": at.images / at.seconds,
+        }
+        at.history[epoch - 1 :] = [row]  # it may complete an epoch that `max_steps` cut short
+        at.validated = at.step
+        if at.step % self.schedule.per_epoch == 0:
+            at.loss, at.right, at.images, at.seconds = 0.0, 0.0, 0, 0.0
+        if scores.top1 > at.best_top1 or not at.improved_epoch:
+            at.improved_epoch = epoch
+        if scores.top1 >= at.best_top1:
+            at.best_top1 = scores.top1
+            self.team.lead(lambda: self.store.save_best(model, epoch, scores, self.val_loader))
+        self.save()
+        self._report(row)
+
+    def _validate(self, model: torch.nn.Module) -> Scores:
+        # In fp32, as `eval` is by default, so that the two agree.
+        hardware = Hardware(self.hardware.device, "fp32")
+        scorer = Scorer(model, self.network, self.learner.preprocessing, hardware)
+        with self.reporter.task("Validating", len(self.val_loader.samples)) as advance:
+
+            def advance_or_stop(images: int) -> bool:
+                advance(images)
+                return bool(self.signals.received)
+
+            scores = score(scorer, self.val_loader, self.team, self.workers, advance_or_stop)
+        if self.team.sum(torch.tensor([self.signals.received or 0])):
+            raise _Stop
+        if not math.isfinite(scores.loss):
+            index = int((~scores.losses.isfinite()).nonzero()[0])
+            inputs = self.learner.preprocessing(self.val_loader.samples.read(index))[None]
+            where = first_bad_layer(model, inputs.to(hardware.device))
+            self._diverged(
+                f"the validation loss of {self.val_loader.samples.name(index)} is not finite", where
+            )
+        return scores
+
+    def _report(self, row: dict[str, Any]) -> None:
+        self.reporter.say(
+            "Epoch {epoch}/{0}  train loss {train_loss:.4f}, top-1 {train_top1:.2%}  "
+            "val loss {val_loss:.4f}, top-1 {val_top1:.2%}  "
+            "{images_per_second:,.1f} images/s  {seconds:,.1f} s".format(
+                self.schedule.epochs, **row
+            )
+        )
+        if self.team.leads and self.recipe.tensorboard:
+            self.store.log_to_tensorboard(row)
+        if (
+            self.team.leads
+            and time.monotonic() - self._drawn > _DRAW_SECONDS
+            and self.at.step < self.schedule.steps
+        ):
+            self.store.draw()
+            self._drawn = time.monotonic()
+
+    def _check_weights(self) -> None:
+        if key := self.team.lead(lambda: first_bad_tensor(self.learner.model)):
+            what = f"{quote(key.rpartition('.')[2])} is not finite"
+            self._diverged(what, f"the first bad layer is {quote(layer_of(key), 200)}")
+
+    def _diverged(self, what: str, where: str) -> NoReturn:
+        raise Diverged(
+            f"training diverged after {self.at.step:,} steps: {what}, and {where}",
+            help=f"{self.store.folder / CHECKPOINT} is the last good state; "
+            "try a lower `lr`, more `warmup_steps`, or `clip: 1`",
+        )
