@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from archspec.diagnostics import SpecError as SpecError
     from archspec.network import Network as Network
     from archspec.network import load as load
+    from archspec.probing import probe as probe
     from archspec.runtime import build as build
     from archspec.training import Classifier as Classifier
     from archspec.training import Recipe as Recipe
@@ -26,6 +27,7 @@ _HOMES = {
     "Network": "network",
     "load": "network",
     "build": "runtime",
+    "probe": "probing",
     "Classifier": "training",
     "Recipe": "training",
     "Run": "training",

@@ -1,5 +1,6 @@
 """Writes the lines of one module's `forward`."""
 
+import re
 from typing import NamedTuple
 
 from archspec.codegen.parts import Maybe, Part
@@ -61,6 +62,11 @@ class Forward:
             ]
             returned = ", ".join([result.text, *exported])
         self.lines.append(f"return {returned}")
+        # A `use` may discard what came before it.
+        read = set(re.findall(r"(?<![\w.])\w+", " ".join(s.split(" = ")[-1] for s in self.lines)))
+        self.lines = [
+            re.sub(r"^\w+(?= = )", lambda v: v[0] if v[0] in read else "_", s) for s in self.lines
+        ]
 
     def claim(self, wish: str) -> str:
         name = identifier(wish, self.busy)

@@ -35,6 +35,8 @@ WarningCode = Literal[
     "bias-before-norm",
     "stride-skips-pixels",
     "needless-shortcut",
+    "discarded-result",
+    "odd-input",
 ]
 Code = ErrorCode | WarningCode
 

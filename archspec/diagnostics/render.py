@@ -25,7 +25,8 @@ def render(diagnostic: Diagnostic, paint: Paint = lambda text, _: text) -> str:
     for source in dict.fromkeys(span.source for span, _ in placed):
         here = [mark for mark in placed if mark[0].source is source]
         lines.append(f"{margin}{paint('-->', 'blue')} {printable(str(here[0][0]))}")
-        lines.extend(_excerpt(here, diagnostic.span, margin, colour, paint))
+        if source.text:
+            lines.extend(_excerpt(here, diagnostic.span, margin, colour, paint))
 
     remarks = [("note", text) for text, span in diagnostic.notes if not span]
     remarks += [("help", diagnostic.help)] if diagnostic.help else []

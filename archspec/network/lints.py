@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from archspec.diagnostics import Diagnostic, Note, quote, suggest
+from archspec.diagnostics import Diagnostic, Note, plural, quote, suggest
 from archspec.network.attempt import Attempt
-from archspec.network.tree import Block, Layer, Node, Residual, Sequence
-from archspec.ops import show
+from archspec.network.tree import Block, Layer, Merge, Node, Residual, Sequence, Use
+from archspec.ops import Shape, show
 from archspec.ops.convolution import Conv, Convolution
 from archspec.ops.linear import Linear
 from archspec.ops.normalisation import BatchNorm
@@ -32,6 +32,13 @@ def warnings(attempt: Attempt, survey: Survey, tapped: set[Node]) -> Iterator[Di
     yield from _unused_blocks(attempt.spec, survey, nodes)
     yield from _unused_parameters(attempt.spec, survey)
     yield from _idle_overrides(attempt)
+    yield from _discarded_results(attempt)
+    for node in attempt.inputs.values():
+        if help := misread_input(node.output):
+            message = (
+                f"this input has {plural(node.output[0], 'channel')} of {show(node.output[1:])}"
+            )
+            yield Diagnostic("odd-input", message, node.span, help=help)
     for node in nodes:
         if isinstance(node, Layer):
             yield from _skipped_pixels(node)
@@ -39,6 +46,15 @@ def warnings(attempt: Attempt, survey: Survey, tapped: set[Node]) -> Iterator[Di
             yield from _needless_shortcut(node)
         elif isinstance(node, Sequence):
             yield from _bias_before_norm(node, tapped)
+
+
+def misread_input(shape: Shape) -> str | None:
+    """Advice for a shape that looks like an image written another tool's way."""
+    if len(shape) == 3 and shape[2] in (1, 3) and min(shape[:2]) >= 16 and shape[0] < 2 * shape[1]:
+        return f"channels come first: did you mean `input: {[shape[2], *shape[:2]]}`?"
+    if len(shape) == 4 and shape[1] in (1, 3) and shape[0] != 3 and min(shape[2:]) >= 16:
+        return f"an input has no batch axis: did you mean `input: {list(shape[1:])}`?"
+    return None
 
 
 def _unused_blocks(spec: Spec, survey: Survey, nodes: list[Node]) -> Iterator[Diagnostic]:
@@ -74,6 +90,37 @@ def _idle_overrides(attempt: Attempt) -> Iterator[Diagnostic]:
             )
 
 
+def _discarded_results(attempt: Attempt) -> Iterator[Diagnostic]:
+    """Walks backwards from the outputs. A `use` or `learned` does not read what flows into it."""
+    needed = set(attempt.outputs.values())
+    idle: list[Node] = []
+
+    def reads_input(node: Node, wanted: bool) -> bool:
+        wanted = wanted or node in needed
+        if isinstance(node, Use):
+            needed.update([node.target] * wanted)
+            return False
+        if isinstance(node, Merge):
+            return sum(reads_input(branch, wanted) for branch in reversed(node.branches)) > 0
+        if isinstance(node, Sequence):
+            for step in reversed(node.steps):
+                wanted = reads_input(step, wanted)
+        elif isinstance(node, Layer):
+            idle.extend([node] * (node.parameters > 0 and not wanted))
+            return wanted and node.kind != "learned"
+        return wanted
+
+    reads_input(attempt.root, False)
+    picked = attempt.spec.outputs and attempt.spec.outputs.span.source.name == "--outputs"
+    if idle and not picked:
+        yield Diagnostic(
+            "discarded-result",
+            f"the result of {idle[0].path} reaches no output, so it never learns",
+            idle[0].span,
+            help="`use` replaces what came before it; join them with `concat` or `add` to keep both",
+        )
+
+
 def _skipped_pixels(layer: Layer) -> Iterator[Diagnostic]:
     if isinstance(layer.op, Conv | SlidingPool):
         window = layer.op.window(layer.input)
@@ -89,8 +136,13 @@ def _skipped_pixels(layer: Layer) -> Iterator[Diagnostic]:
             )
 
 
+def has_needless_shortcut(node: Residual) -> bool:
+    """A lone norm on the shortcut, as in RepVGG, still leaves the identity's path open."""
+    return node.input == node.output and node.branches[1].macs > 0
+
+
 def _needless_shortcut(node: Residual) -> Iterator[Diagnostic]:
-    if "shortcut" in node.arguments and node.input == node.output and node.branches[1].parameters:
+    if "shortcut" in node.arguments and has_needless_shortcut(node):
         yield Diagnostic(
             "needless-shortcut",
             f"this shortcut is learned, although the identity fits {show(node.input)}",

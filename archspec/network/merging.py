@@ -52,6 +52,9 @@ class Mismatch(Exception):
         odd = [b for b, size in zip(branches, sizes, strict=True) if majority != [size]]
         return [branch for branch in odd if branch.children]
 
+    def skips(self) -> list[Use]:
+        return [node for node in self.merge.walk() if isinstance(node, Use)]
+
     def changes(self, branch: Node) -> list[Node]:
         return [n for n in steps_of(branch) if self.sizes(n.input) != self.sizes(n.output)]
 
@@ -70,7 +73,8 @@ class Mismatch(Exception):
     def diagnostic(self) -> Diagnostic:
         merge = self.merge
         labels: dict[Span, list[str]] = {}
-        for branch in self.odd_branches()[:8]:
+        # Across a long skip, the sizes parted before any branch began.
+        for branch in [] if self.skips() and any(self.axes) else self.odd_branches()[:8]:
             if (step := self.parting(branch)) and not isinstance(step, Use):
                 change = f"{show(self.sizes(step.input))} → {show(self.sizes(step.output))}"
                 labels.setdefault(step.span, []).append(f"the sizes part here, {change}")

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from archspec.diagnostics import Diagnostic, Note, quote
 from archspec.network.attempt import Attempt
+from archspec.network.lints import misread_input
 from archspec.network.merging import Mismatch, rounding_layer, steps_of
 from archspec.network.sizes import SizeSearch
-from archspec.network.tree import Block, Layer, Node, Residual, Use
+from archspec.network.tree import Block, Layer, Node, Residual
 from archspec.ops import UNKNOWN, show
 from archspec.spec.model import as_value
 
@@ -23,9 +24,11 @@ class Edit(NamedTuple):
     argument: str
     value: Any
 
-    def __str__(self) -> str:
+    def describe(self, error: Diagnostic) -> str:
         setting = f"{self.argument}: {quote(self.value, 120)[1:-1]}"
-        return f"`{setting}` on the `{self.node.kind}` at line {self.node.span.line}"
+        span = self.node.span
+        where = f"line {span.line}" if span.source.name == error.file else span
+        return f"`{setting}` on the `{self.node.kind}` at {where}"
 
 
 def with_fixes(attempt: Attempt) -> list[Diagnostic]:
@@ -46,8 +49,7 @@ def with_fixes(attempt: Attempt) -> list[Diagnostic]:
 def _enlarge(error: Diagnostic, search: SizeSearch) -> Diagnostic:
     given, smallest = search.input, search.smallest()
     help = f"the smallest input that works is {show(smallest)}" if smallest else None
-    if len(given) > 2 and given[-1] <= 4 < given[0]:
-        help = f"channels come first: did you mean `input: {list(given[-1:] + given[:-1])}`?"
+    help = misread_input(given) or help
     notes = (*error.notes, Note(f"the network's input is {show(given)}"))
     return replace(error, notes=notes, help=help or error.help)
 
@@ -55,25 +57,28 @@ def _enlarge(error: Diagnostic, search: SizeSearch) -> Diagnostic:
 def _repair(
     attempt: Attempt, error: Diagnostic, mismatch: Mismatch, search: SizeSearch
 ) -> Diagnostic:
-    skips = [node for node in mismatch.merge.walk() if isinstance(node, Use)]
+    skips = mismatch.skips()
     kinds = [_layer_edits(mismatch), _projections(mismatch)]
     if _halves(mismatch):  # then the stride was meant
         kinds.reverse()
     fixes = [
-        f"{edit} fits" for edits in kinds if (edit := _best(attempt, error, mismatch.merge, edits))
+        edit.describe(error)
+        for edits in kinds
+        if (edit := _best(attempt, error, mismatch.merge, edits))
     ]
 
     if any(mismatch.axes) and (skips or not fixes or "input" in attempt.spec.changed):
         inputs = [show(shape) for shape in (search.nearest(-1), search.nearest(1)) if shape]
         if inputs:
-            fixes.insert(0, f"an input of {' or '.join(inputs)} fits")
+            fixes.insert(0, f"an input of {' or '.join(inputs)}")
     notes = error.notes
     nodes = set(attempt.root.walk()) if skips else set()
     for skip in skips[:1]:
         if skip in nodes and any(mismatch.axes) and (layer := rounding_layer(skip, attempt.root)):
             change = f"{show(layer.input[1:])} → {show(layer.output[1:])}"
             notes = (Note(f"the sizes part here: {change} is rounded", layer.span), *notes)
-    return replace(error, notes=notes, help="; also, ".join(fixes) or error.help)
+    help = "; so does ".join([f"{fixes[0]} fits", *fixes[1:]]) if fixes else error.help
+    return replace(error, notes=notes, help=help)
 
 
 def _best(attempt: Attempt, error: Diagnostic, merge: Node, edits: Iterable[Edit]) -> Edit | None:

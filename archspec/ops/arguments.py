@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 from pydantic_core import core_schema
 
-from archspec.diagnostics import listing
 from archspec.ops.shapes import Shape
 from archspec.syntax.arithmetic import whole
 
@@ -45,9 +44,9 @@ class Sizes:
         if value in self.words:
             return value
         forms = [f"a {'whole number' if self.one else 'list of whole numbers'} from {self.least}"]
-        forms += ["one for each axis"] if self.one and self.many else []
-        forms += [listing(self.words, "or")] if self.words else []
-        raise ValueError(f"must be {', or '.join(forms)}")
+        forms += ["a list with one for each axis"] if self.one and self.many else []
+        *others, last = forms + [f"`{word}`" for word in self.words]
+        raise ValueError(f"must be {', '.join(others)} or {last}" if others else f"must be {last}")
 
 
 Size = Annotated[int | Shape, Sizes(1)]

@@ -37,6 +37,13 @@ def require_room_for_one_sample(network: Network) -> None:
     _require(prod(largest.input) + prod(largest.output), "one sample needs", largest, label)
 
 
+def require_room_for_a_step(network: Network, batch_size: int) -> None:
+    """A rough count: the weights, their gradients, and every layer's output."""
+    largest = max(network.layers, key=lambda layer: layer.parameters + prod(layer.output))
+    values = 2 * network.parameters + batch_size * sum(prod(n.output) for n in network.layers)
+    _require(values, f"a batch of {batch_size} needs about", largest, "the largest layer")
+
+
 def _require(values: int, what: str, culprit: Node, label: str) -> None:
     needed, room = values * torch.get_default_dtype().itemsize, available_bytes()
     if needed > room:

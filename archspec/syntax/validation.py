@@ -76,6 +76,9 @@ def _bad_value(detail: Mapping[str, Any], here: Value) -> Diagnostic:
     subject = quote(names[-1]) if names else "the file"
     rule = re.sub(r"^(Value error, |Input |List |String )", "", detail["msg"])
     rule = f"must be {_EXPECTED[kind]}" if kind in _EXPECTED else rule.replace("should", "must")
+    rule = rule.replace("greater than or equal to", "at least").replace(
+        "less than or equal to", "at most"
+    )
     rule = rule.replace("'", "`").replace(" after validation", "")
     if not rule.startswith("must"):
         return Diagnostic("bad-value", rule, here.span)

@@ -1,0 +1,68 @@
+"""A probe as a table with bars, and as a plot."""
+
+import math
+import textwrap
+from itertools import groupby
+from pathlib import Path
+
+from archspec.diagnostics import printable
+from archspec.probing.measure import Stage
+from archspec.probing.verdict import Probe
+
+_BAR = 24
+
+
+def probe_table(probe: Probe) -> str:
+    sizes = [
+        math.log10(s.gradient) for s in probe.stages if s.gradient and math.isfinite(s.gradient)
+    ]
+    low = min(sizes, default=0.0)
+    decades = max(max(sizes, default=0.0) - low, 4)  # a flat profile should look flat
+
+    def row(stage: Stage | None) -> str:
+        if stage is None:
+            return "  …"
+        text = f"{stage.node.path:<{width}}{stage.activation:>12.3g}"
+        if stage.gradient is None:
+            return text
+        drawn = stage.gradient and math.isfinite(stage.gradient)
+        length = (
+            1 + round((_BAR - 1) * (math.log10(stage.gradient) - low) / decades) if drawn else 0
+        )
+        return f"{text}{stage.gradient:>12.3g}  {'█' * length}".rstrip()
+
+    shown = _folded(probe.stages)
+    width = max(len(stage.node.path) for stage in shown if stage) + 4
+    lines = [f"{'stage':<{width}}{'activation':>12}{'gradient':>12}  (log scale)", *map(row, shown)]
+    title = printable(f"{probe.network.name} at initialisation, loss {probe.loss:.3g}")
+    return "\n\n".join([title, "\n".join(lines), textwrap.fill(probe.verdict, 80)])
+
+
+def _folded(stages: list[Stage]) -> list[Stage | None]:
+    """Of a long run of one block, only the ends; None marks the gap."""
+    shown: list[Stage | None] = []
+    for _, group in groupby(stages, key=lambda stage: stage.node.span):
+        run = list(group)
+        shown += run if len(run) < 4 else [run[0], None, run[-1]]
+    return shown
+
+
+def write_plot(probe: Probe, file: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 6), layout="constrained")
+    top, bottom = figure.subplots(2, sharex=True)
+    figure.suptitle(printable(f"{probe.network.name} at initialisation"), parse_math=False)
+    for axes, label, field in (
+        (top, "activation (RMS)", "activation"),
+        (bottom, "weight gradient (norm)", "gradient"),
+    ):
+        points = [(k, getattr(stage, field)) for k, stage in enumerate(probe.stages)]
+        points = [(k, size) for k, size in points if size and math.isfinite(size)]
+        axes.plot([k for k, _ in points], [size for _, size in points], marker="o", markersize=3)
+        axes.set(ylabel=label, yscale="log" if points else "linear")
+        axes.grid(alpha=0.3)
+    starts = {stage.node.span: k for k, stage in reversed(list(enumerate(probe.stages)))}
+    ticks = sorted(starts.values())[:: len(starts) // 30 + 1]
+    bottom.set_xticks(ticks, [probe.stages[k].node.path for k in ticks], rotation=60, ha="right")
+    figure.savefig(file, dpi=130)

@@ -1,0 +1,96 @@
+"""A JSON Schema for editors, made from the pydantic models and the op registry."""
+
+import inspect
+from typing import Any
+
+from archspec.ops import OPS
+from archspec.spec.schema import Settings, SpecFile
+from archspec.spec.steps import CONTAINERS, HOLD_STEPS, load_installed_ops
+
+Schema = dict[str, Any]
+
+_STEP = {"$ref": "#/$defs/step"}
+_EXPRESSION = {"$ref": "#/$defs/expression"}
+_CONTAINERS = {
+    "sequence": "Steps in order.",
+    "concat": "Gives each branch the same input, and joins their outputs on the channels.",
+    "add": "The sum of its branches, whose shapes must be equal.",
+    "multiply": "The product of its branches. Axes of size 1 broadcast.",
+    "residual": "shortcut(x) + scale * layers(x).",
+    "use": "The result of an earlier named step.",
+    "reuse": "Runs an earlier named step again, with the same weights.",
+}
+
+
+def json_schema() -> Schema:
+    load_installed_ops()
+    schema = SpecFile.model_json_schema()
+    settings = _fields(Settings.model_json_schema())
+    common = {
+        "name": {"description": "Its name in reports and in the state_dict."},
+        "repeat": settings["repeat"] | {"description": "Apply it N times; $i counts from 0."},
+        "when": {"description": "If false, the step passes its input through."},
+        "expect": settings["expect"] | {"description": "The shape that it must put out."},
+    }
+    branches = {"type": ["array", "object"], "items": _STEP, "additionalProperties": _STEP}
+    known = settings | dict.fromkeys(HOLD_STEPS, _STEP) | {"branches": branches, "step": {}}
+    calls = {
+        name: _call({key: known[key] for key in signature.arguments}, common, _CONTAINERS[name])
+        for name, signature in CONTAINERS.items()
+    } | {
+        name: _call(_fields(op.model_json_schema()), common, inspect.cleandoc(op.__doc__ or ""))
+        for name, op in OPS.items()
+    }
+
+    top, definitions = schema["properties"], schema["$defs"]
+    # Some YAML readers take 1e-3 or 1_000 for text.
+    definitions["expression"] = {"type": "string", "pattern": r"\$|^[-+]?[\d_.]+([eE][-+]?\d+)?$"}
+    definitions["calls"] = {"type": "object", "properties": calls}  # any other key is a block
+    definitions["step"] = {
+        "anyOf": [
+            {"enum": list(OPS)},
+            {"type": "string"},
+            {"type": "array", "items": _STEP},
+            {"allOf": [{"$ref": "#/$defs/calls"}], "minProperties": 1, "maxProperties": 1},
+        ]
+    }
+    definitions["BlockFile"]["properties"]["layers"] |= _STEP
+    totals = definitions["ExpectFile"]["properties"]
+    for key in ("output", "parameters", "macs"):
+        totals[key] |= settings[key]
+    several = {"type": "object", "additionalProperties": settings["input"]}
+    top["input"]["anyOf"] = [settings["input"], several]
+    top["layers"] |= _STEP
+    top["defaults"]["properties"] = {
+        name: {"$ref": f"#/$defs/calls/properties/{name}"} for name in calls
+    }
+    for key in ("include", "outputs", "allow"):  # one word may stand for a list
+        top[key]["type"] = ["array", "string"]
+    return {"$schema": "http://json-schema.org/draft-07/schema#", **schema, "title": "archspec"}
+
+
+def _fields(model: Schema) -> Schema:
+    return {name: _or_expression(field) for name, field in model.get("properties", {}).items()}
+
+
+def _or_expression(schema: Schema) -> Schema:
+    """Any value, and any part of one, may be an expression."""
+    forms = []
+    for form in schema.get("anyOf", [schema]):
+        form = {key: part for key, part in form.items() if key not in ("title", "default")}
+        if "anyOf" in form:
+            form = _or_expression(form)
+        if "items" in form:
+            form["items"] = _or_expression(form["items"])
+        if "properties" in form:
+            form["properties"] = _fields(form)
+        forms.append(form)
+    return {"anyOf": [*forms, _EXPRESSION]}
+
+
+def _call(arguments: Schema, common: Schema, description: str) -> Schema:
+    named = {"type": "object", "properties": arguments | common, "additionalProperties": False}
+    alone = [
+        {"allOf": [first], "not": {"type": "object"}} for first in list(arguments.values())[:1]
+    ]
+    return {"description": description, "anyOf": [named, *alone, {"type": "null"}]}

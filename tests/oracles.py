@@ -1,0 +1,60 @@
+"""Ways to run a network that do not go through the code generator."""
+
+import functools
+import operator
+
+import torch
+from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from archspec.network import Layer, Merge, Residual, Reuse, Use
+
+
+def construct(call):
+    """The module that an op's call describes."""
+    namespace = {"nn": nn, "torch": torch}
+    for helper in call.helpers:
+        exec(helper, namespace)
+    positional = [a.value for a in call.arguments if a.positional]
+    named = {a.name: a.value for a in call.arguments if not a.positional and a.value != a.default}
+    return eval(call.module, namespace)(*positional, **named)
+
+
+def count_macs(model, x):
+    """PyTorch's own count, for each sample."""
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        model(x.clone())
+    return counter.get_total_flops() // 2 // len(x)
+
+
+def interpret(network, model, x):
+    """Walk the tree as the language describes it, with the model's weights in fresh layers."""
+    results = {network.inputs["input"]: x}
+
+    def run(node, x):
+        if isinstance(node, Layer):
+            layer = construct(node.op.call(node.input)).eval()
+            layer.load_state_dict(model.get_submodule(node.path).state_dict())
+            x = layer(x.clone())
+        elif isinstance(node, Use):
+            x = results[node.target]
+        elif isinstance(node, Reuse):
+            x = run(node.again, x)
+        elif isinstance(node, Merge):
+            parts = [run(branch, x) for branch in node.branches]
+            if isinstance(node, Residual):
+                x = parts[1] + node.scale * parts[0]
+            elif node.kind == "concat":
+                x = torch.cat(parts, node.axis + 1)
+            else:
+                x = functools.reduce(operator.add if node.kind == "add" else operator.mul, parts)
+        else:
+            for step in node.parts:
+                x = run(step, x)
+        results[node] = x
+        return x
+
+    run(network.root, x)
+    outputs = {name: results[node] for name, node in network.outputs.items()}
+    return outputs if len(outputs) > 1 else next(iter(outputs.values()))
