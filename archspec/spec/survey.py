@@ -122,6 +122,9 @@ class Survey:
                     self.expression(part, block, default_of)
             elif isinstance(part.data, str):
                 self.words.add(part.data)
+            elif isinstance(part.data, dict):  # under `$container:`, keys may be the calls of steps
+                for key, item in part.data.items():
+                    self.value(Value(key, item.place, key), block, default_of)
 
     def expression(self, value: Value, block: BlockDefinition | None, default_of: str) -> None:
         expression = expression_in(value)
