@@ -8,10 +8,12 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from archspec.diagnostics import ArchspecError as ArchspecError
     from archspec.diagnostics import SpecError as SpecError
+    from archspec.exporter import export as export
     from archspec.network import Network as Network
     from archspec.network import load as load
     from archspec.probing import probe as probe
     from archspec.runtime import build as build
+    from archspec.runtime.plugins import op as op
     from archspec.training import Classifier as Classifier
     from archspec.training import Recipe as Recipe
     from archspec.training import Run as Run
@@ -27,6 +29,8 @@ _HOMES = {
     "Network": "network",
     "load": "network",
     "build": "runtime",
+    "op": "runtime.plugins",
+    "export": "exporter",
     "probe": "probing",
     "Classifier": "training",
     "Recipe": "training",

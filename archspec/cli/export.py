@@ -1,17 +1,70 @@
+"""`archspec export`."""
+
 from pathlib import Path
 from typing import Any
 
 import click
 
-from archspec.cli.options import spec_options
-from archspec.codegen import generate
-from archspec.network import load
+from archspec.cli.options import json_option, outputs_option, spec_options
+from archspec.cli.output import echo, print_diagnostics, print_json
+from archspec.diagnostics import listing, plural, printable
+from archspec.exporter import FORMATS, Exported, export_file
 
 
 @click.command("export")
-@click.argument("spec")
-@click.option("--out", required=True, type=click.Path(path_type=Path, dir_okay=False))
+@click.argument("source", metavar="SPEC_OR_RUN")
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(path_type=Path, dir_okay=False),
+    metavar="FILE",
+    help="The file to write. Its suffix picks the format.",
+)
+@click.option("--weights", metavar="SOURCE", help="A file, a RUN or hf:OWNER/NAME.")
 @spec_options
-def command(spec: str, out: Path, params: dict[str, Any], input: tuple[int, ...] | None) -> None:
-    """Write a network as standalone PyTorch source."""
-    out.write_text(generate(load(spec, params, input)).source, encoding="utf-8")
+@outputs_option
+@json_option
+def command(source: str, out: Path, as_json: bool, **options: Any) -> None:
+    """Write a network as Python source, ONNX, .pt2 or safetensors.
+
+    \b
+    .py           standalone PyTorch source, without weights
+    .onnx         one file that takes any batch size
+    .pt2          a torch.export program that takes any batch size
+    .safetensors  the weights
+
+    The last three are read back and compared with the module before FILE appears. They carry the
+    class names and preprocessing of the run, or of the weights.
+    """
+    if out.suffix.lower() not in FORMATS:
+        raise click.BadParameter(f"it must end in {listing(FORMATS, 'or')}", param_hint="--out")
+    exported = export_file(source, out, **options)
+    if as_json:
+        print_json(_as_dict(exported))
+        return
+    print_diagnostics(exported.network.warnings)
+    for note in exported.notes:
+        echo("\n".join(map(printable, f"note: {note}".split("\n"))), err=True)
+    echo(printable(_summary(exported)))
+
+
+def _as_dict(exported: Exported) -> dict[str, Any]:
+    return {
+        "ok": True,
+        "file": str(exported.path),
+        "bytes": exported.path.stat().st_size,
+        "difference": exported.difference,
+        "classes": exported.classes,
+        "preprocessing": exported.preprocessing,
+        "notes": exported.notes,
+        "diagnostics": [warning.as_dict() for warning in exported.network.warnings],
+    }
+
+
+def _summary(exported: Exported) -> str:
+    carried = [plural(len(exported.classes), "class name")] if exported.classes else []
+    carried += ["the preprocessing"] if exported.preprocessing else []
+    text = f"Wrote {exported.path}" + f", with {' and '.join(carried)}" * bool(carried)
+    if exported.difference is None:
+        return text
+    return f"{text}. Read back, it differs from the module by {exported.difference:.1g} (relative)."

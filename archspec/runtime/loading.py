@@ -9,10 +9,12 @@ from typing import Any
 
 from torch import nn
 
+_PREFIX = "archspec_generated_"
+
 
 def load_source(source: str) -> ModuleType:
     """Registered in `sys.modules` and `linecache`, it has tracebacks and torch.compile reads it."""
-    name = f"archspec_generated_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
+    name = f"{_PREFIX}{hashlib.sha256(source.encode()).hexdigest()[:16]}"
     if name in sys.modules:
         return sys.modules[name]
     module = ModuleType(name)
@@ -29,6 +31,13 @@ def load_source(source: str) -> ModuleType:
         if isinstance(value, type) and value.__module__ == name:
             copyreg.pickle(value, reduce)
     return module
+
+
+def rebind(target: Any) -> None:
+    """Source that imported an earlier definition of a plugin's class or function gets this one."""
+    for module in [module for name, module in sys.modules.items() if name.startswith(_PREFIX)]:
+        if getattr(vars(module).get(target.__name__), "__module__", None) == target.__module__:
+            setattr(module, target.__name__, target)
 
 
 def _blank(source: str, class_name: str) -> nn.Module:

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from archspec.diagnostics import Diagnostic, closest, fault, listing, quote, suggest
+from archspec.diagnostics import ArchspecError, Diagnostic, closest, fault, listing, quote, suggest
 from archspec.ops import OPS, Op
 from archspec.spec.model import BlockDefinition, Spec
 from archspec.syntax import Value
@@ -120,7 +120,11 @@ def load_installed_ops() -> None:
     from importlib.metadata import entry_points
 
     for entry in entry_points(group="archspec.ops"):
-        entry.load()
+        try:
+            entry.load()
+        except Exception as error:  # another package's code may raise anything
+            message = f"the installed plugin {quote(entry.value)} failed: {error}"
+            raise ArchspecError(message, help="repair or uninstall its package") from error
 
 
 @cache

@@ -1,0 +1,82 @@
+"""Holds an exported file against the module, at batch sizes other than the traced one."""
+
+import io
+import logging
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from archspec.diagnostics import ArchspecError, printable, quote
+from archspec.exporter.subject import Subject
+from archspec.ops import show
+from archspec.runtime.verification import example_inputs
+
+# Writes the file, and returns what it reads back from there: a function like the module.
+Writer = Callable[[Subject, Path], Callable[..., Any]]
+
+BATCHES = (1, 3)
+TOLERANCE = 1e-3  # of an output's largest value; other runtimes sum in another order
+
+
+def compare(subject: Subject, write: Writer, file: Path) -> float:
+    """Write `file` and run it. Returns the largest relative difference from the module."""
+    differences = []
+    with _reporting_failure(subject, file):
+        exported = write(subject, file)
+        for batch in BATCHES:
+            with torch.no_grad():
+                expected, found = (
+                    _listed(run(*example_inputs(subject.network, batch)))
+                    for run in (subject.model, exported)
+                )
+            for name, ours, theirs in zip(subject.network.outputs, expected, found, strict=True):
+                differences.append(
+                    _difference(f"{quote(name)} at batch size {batch}", ours, theirs)
+                )
+    return max(differences)
+
+
+def _listed(result: Tensor | list[Tensor] | Mapping[str, Tensor]) -> list[Tensor]:
+    if isinstance(result, Tensor):
+        return [result]
+    return list(result.values() if isinstance(result, Mapping) else result)
+
+
+def _difference(what: str, expected: Tensor, found: Tensor) -> float:
+    if not expected.isfinite().all():
+        message = f"the module's {what} is not finite, so the export cannot be checked"
+        raise ArchspecError(message, help="`archspec probe` shows where the values blow up")
+    if found.shape != expected.shape:
+        problem = f"is {show(tuple(found.shape))}, and the module's {show(tuple(expected.shape))}"
+    else:
+        largest = max(float(expected.abs().max()), 1e-30)
+        if (difference := float((found - expected).abs().max()) / largest) <= TOLERANCE:
+            return difference
+        problem = f"differs from the module's by {difference:.2g} of its largest value"
+    raise ArchspecError(f"the exported {what} {problem}", help="nothing was written")
+
+
+@contextmanager
+def _reporting_failure(subject: Subject, file: Path) -> Iterator[None]:
+    """PyTorch's exporters print graphs, log and warn at length. The user gets the cause alone."""
+    level, sink = logging.root.manager.disable, io.StringIO()
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(sink), redirect_stderr(sink):
+            yield
+    except (ArchspecError, OSError):
+        raise
+    except Exception as error:  # they have no common base, and a plugin may raise anything
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        reason = printable(str(cause).strip().partition("\n")[0][:300])
+        message = f"{subject.network.name} cannot be exported to {file.suffix}: {reason}"
+        raise ArchspecError(message, help="nothing was written") from error
+    finally:
+        logging.disable(level)

@@ -1,0 +1,164 @@
+"""The op behind a decorated class or function: its arguments, shape rule, cost and call."""
+
+import inspect
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import torch
+from pydantic import BeforeValidator, PydanticUserError, TypeAdapter
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from archspec.codegen.text import class_name, identifier
+from archspec.diagnostics import ArchspecError, quote
+from archspec.ops import UNKNOWN, Argument, Call, Op, Shape, ShapeError, TooSmall, show
+from archspec.spec.steps import COMMON
+from archspec.syntax.arithmetic import whole
+
+_INFERRED = ("in_channels", "in_shape")
+_SCALARS = (bool, int, float, str)
+_FUNCTION = """
+class {name}(nn.Module):
+    def __init__(self, **arguments):
+        super().__init__()
+        self.arguments = arguments
+
+    def forward(self, x):
+        return {function}(x, **self.arguments)
+"""
+
+
+class Plugin(NamedTuple):
+    target: Any  # an nn.Module class, or a function
+    shape: Callable[..., Sequence[int]] | None = None
+    parameters: Callable[..., int] | None = None
+    macs: Callable[..., int] | None = None
+
+
+class PluginOp(Op):
+    plugin: ClassVar[Plugin]
+    keeps_rank = False
+
+    def output(self, shape: Shape) -> Shape:
+        if self.plugin.shape is None:
+            return shape
+        if _is_open(shape):
+            return ()
+        with self.blaming("its shape rule"):
+            output = tuple(map(operator.index, self.ask(self.plugin.shape, shape)))
+        if not output or min(output) < 1:
+            raise TooSmall(f"`{self.name}` leaves nothing of {show(shape)}")
+        return output
+
+    def parameters(self, shape: Shape) -> int:
+        if _is_open(shape):
+            return 0
+        with self.blaming("counting its parameters", rule="parameters"), torch.device("meta"):
+            if self.plugin.parameters:
+                return operator.index(self.ask(self.plugin.parameters, shape))
+            made = self.make(shape)
+            return sum(p.numel() for p in made.parameters()) if isinstance(made, nn.Module) else 0
+
+    def macs(self, shape: Shape) -> int:
+        if _is_open(shape):
+            return 0
+        with self.blaming("counting its MACs", rule="macs"), torch.device("meta"):
+            if self.plugin.macs:
+                return operator.index(self.ask(self.plugin.macs, shape))
+            made = self.make(shape)
+            with FlopCounterMode(display=False) as counter:
+                made(torch.empty(1, *shape))
+            return counter.get_total_flops() // 2
+
+    def reach(self, shape: Shape) -> None:
+        return None
+
+    def call(self, shape: Shape) -> Call:
+        target = self.plugin.target
+        inferred = (Argument(k, v, field="in") for k, v in self.inferred(shape).items())
+        arguments = (*inferred, *self.passed(*type(self).model_fields))
+        imported = f"from {target.__module__} import {target.__name__}"
+        if inspect.isclass(target):
+            return Call(target.__name__, arguments, helpers=(imported,))
+        name = identifier(class_name(self.name), {target.__name__})
+        wrapper = _FUNCTION.format(name=name, function=target.__name__)
+        return Call(name, arguments, helpers=(imported, wrapper))
+
+    def inferred(self, shape: Shape) -> dict[str, Any]:
+        wanted = inspect.signature(self.plugin.target).parameters
+        return {k: v for k, v in zip(_INFERRED, (shape[0], shape), strict=True) if k in wanted}
+
+    def make(self, shape: Shape) -> Callable[[torch.Tensor], object]:
+        target, arguments = self.plugin.target, self.inferred(shape) | dict(self)
+        if not inspect.isclass(target):
+            return lambda x: target(x, **arguments)
+        module: nn.Module = target(**arguments)
+        return module.eval()
+
+    def ask(self, rule: Callable[..., Any], shape: Shape) -> Any:
+        """Call a rule with the arguments that it names, or with all if it takes `**arguments`."""
+        _, *wanted = inspect.signature(rule).parameters.values()
+        known = self.inferred(shape) | dict(self)
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in wanted):
+            known = {p.name: known[p.name] for p in wanted if p.name in known}
+        return rule(shape, **known)
+
+    @contextmanager
+    def blaming(self, task: str, rule: str = "") -> Iterator[None]:
+        """Whatever the user's code raises becomes a diagnostic at the step."""
+        try:
+            yield
+        except ValueError as error:
+            raise ShapeError(f"`{self.name}` does not fit here: {error}") from None
+        except Exception as error:
+            message = f"`{self.name}` failed in {task}: {type(error).__name__}: {error}"
+            help = f"if it cannot run on the meta device, give `archspec.op` a rule for `{rule}`"
+            raise ShapeError(message, help=help if rule else None) from None
+
+
+def _is_open(shape: Shape) -> bool:
+    """Whether an earlier error left a size unknown, which a user's rule would not expect."""
+    return any(size is UNKNOWN for size in shape)
+
+
+def fields_of(target: Any) -> dict[str, Any]:
+    """The arguments that a spec can give, as pydantic fields."""
+    parameters = list(inspect.signature(target, eval_str=True).parameters.values())
+    fields = {}
+    for parameter in parameters if inspect.isclass(target) else parameters[1:]:
+        name, required = parameter.name, parameter.default is parameter.empty
+        if name in _INFERRED or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            continue
+        annotation = _annotation(parameter)
+        is_free = not (name in (*COMMON, "plugin") or name[0] == "_" or hasattr(PluginOp, name))
+        if annotation and is_free:
+            fields[name] = (annotation, ... if required else parameter.default)
+        elif annotation or required:
+            reason = "a spec cannot hold its type" if is_free else "archspec uses that name"
+            raise ArchspecError(f"{target.__name__} cannot take {quote(name)} as an op: {reason}")
+    return fields
+
+
+def _annotation(parameter: inspect.Parameter) -> Any:
+    """The type to validate with, or None for one that YAML cannot express, such as a tensor."""
+    kind, default = parameter.annotation, parameter.default
+    if (
+        not isinstance(default, (*_SCALARS, list, tuple, type(None)))
+        and default is not parameter.empty
+    ):
+        return None
+    if kind is parameter.empty:
+        kind = type(default) if isinstance(default, _SCALARS) else Any
+    try:
+        TypeAdapter(kind)
+    except PydanticUserError:
+        return None
+    sequence = tuple if "tuple" in str(kind).lower() else list
+
+    def convert(value: Any) -> Any:
+        """As for every op, 64.0 is a whole number. YAML has no tuples."""
+        return sequence(map(convert, value)) if isinstance(value, list) else whole(value)
+
+    return kind if kind is Any else Annotated[kind, BeforeValidator(convert)]
