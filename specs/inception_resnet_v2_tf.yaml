@@ -51,7 +51,9 @@ blocks:
             - concat:
                 branches:
                   branch0: {conv_bn: 192}
-                  branch1: [conv_bn: 128, conv_bn: {out: 160, kernel: [1, 7]}, conv_bn: {out: 192, kernel: [7, 1]}]
+                  branch1:
+                    - conv_bn: 128
+                    - [conv_bn: {out: 160, kernel: [1, 7]}, conv_bn: {out: 192, kernel: [7, 1]}]
             - conv: {name: conv2d, out: $in}
       - relu
 
@@ -76,7 +78,9 @@ blocks:
             - concat:
                 branches:
                   branch0: {conv_bn: 192}
-                  branch1: [conv_bn: 192, conv_bn: {out: 224, kernel: [1, 3]}, conv_bn: {out: 256, kernel: [3, 1]}]
+                  branch1:
+                    - conv_bn: 192
+                    - [conv_bn: {out: 224, kernel: [1, 3]}, conv_bn: {out: 256, kernel: [3, 1]}]
             - conv: {name: conv2d, out: $in}
       - relu: {when: $activate}
 

@@ -16,7 +16,7 @@ blocks:
       - conv: {name: 0, out: $out, kernel: $kernel, stride: $stride, padding: half, groups: $groups,
                bias: false}
       - batch_norm: {name: 1}
-      - $act: {name: 2}
+      - $act: {name: 2, when: $act != identity}
 
   inverted_residual:  # widens, filters each channel by itself, and narrows with no activation
     params:

@@ -14,7 +14,6 @@ defaults:
 
 blocks:
   encoder_block:  # on [tokens, features]
-    params: {features: $width}
     layers:
       - residual:
           - layer_norm: {name: ln_1}
@@ -25,8 +24,8 @@ blocks:
           - sequence:
               name: mlp
               layers:
-                - [linear: {out: 4 * $features, axis: -1, init: xavier_uniform}, gelu, dropout: $dropout]
-                - [linear: {out: $features, axis: -1, init: xavier_uniform}, dropout: $dropout]
+                - [linear: {out: 4 * $width, axis: -1, init: xavier_uniform}, gelu, dropout: $dropout]
+                - [linear: {out: $width, axis: -1, init: xavier_uniform}, dropout: $dropout]
 
 layers:
   - conv:

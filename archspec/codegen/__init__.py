@@ -3,6 +3,7 @@
 It works from the expanded tree, so the source is right by construction:
 
     lowering   each module becomes an instance: its members, and the lines of its forward
+    channels   suggests formulas for channel counts; heads keeps the class count an argument
     classes    instances of the same form share a class, and their differences become arguments
     solver     finds, for each argument, a formula that gives every instance's value
     source     puts the file together

@@ -1,12 +1,13 @@
 """Writes each template as a class, the classes that it builds first."""
 
+import re
 from collections import Counter
 from typing import Any, NamedTuple
 
 from archspec.codegen.formulas import Hints, serves
 from archspec.codegen.parts import Chain, Instance, Loop, Maybe, New, Number, Template
 from archspec.codegen.solver import Sample, Solver
-from archspec.codegen.text import INDENT, class_name, docstring, identifier, literal, wrap
+from archspec.codegen.text import INDENT, Raw, class_name, docstring, identifier, literal, wrap
 
 
 class Seen(NamedTuple):
@@ -19,6 +20,7 @@ class Seen(NamedTuple):
 
 class Classes:
     def __init__(self, templates: list[Template], root: Template, taken: set[str]) -> None:
+        self.root = root
         self.solvers: dict[Template, Solver] = {}
         self.text: list[list[str]] = []
         self.schemes: set[str] = set()  # those that wrap a layer
@@ -35,9 +37,14 @@ class Classes:
         """`signature` and `last` add to the constructor's arguments and to its end."""
         if template in self.solvers:
             return self.solvers[template]
-        solver = Solver(template)
+        solver = Solver(template, template is self.root)
         members = template.instances[0].members
-        body = [line for name in members for line in self.member(solver, name)]
+        if template.forward:
+            body = [line for name in members for line in self.member(solver, name)]
+            body.insert(0, "super().__init__()")
+        else:
+            items = [self.build(solver, _members(solver, name), name) for name in members]
+            body = [f"super().__init__({', '.join(items)})"]
         arguments = [
             f"{name}={literal(solver.defaults[name])}" if name in solver.defaults else name
             for name in solver.arguments()
@@ -49,31 +56,50 @@ class Classes:
         )
         if members:
             lines += _method(
-                "__init__",
-                ", ".join(["self", *arguments]) + signature,
-                ["super().__init__()", *body, *last],
+                "__init__", ", ".join(["self", *arguments]) + signature, [*body, *last]
             )
-            lines.append("")
-        self.text.append(lines + _method("forward", template.signature, template.forward))
+        if template.forward:
+            lines += [""] * bool(members) + _method("forward", template.signature, template.forward)
+        self.text.append(lines)
         self.solvers[template] = solver
         return solver
 
     def member(self, solver: Solver, name: str) -> list[str]:
-        seen = [Seen(instance, None, instance.members[name]) for instance in solver.instances]
-        if not isinstance(seen[0].part, Maybe):
-            built = self.build(solver, seen, name)
-            return [
-                f'self.add_module("{name}", {built})'
-                if name.isdigit()
-                else f"self.{name} = {built}"
-            ]
+        seen = _members(solver, name)
+        first = seen[0].part
+        if isinstance(first, Maybe):
+            built, condition = self.optional(solver, seen, name)
+            lines = [f"self.{name} = {built or None}"]
+            return [f"self.{name} = None", *_guarded(lines[0], condition)] if condition else lines
+        if isinstance(first, Chain) and any(isinstance(item, Maybe) for item in first.parts):
+            return self.appended(solver, seen, name)
+        built = self.build(solver, seen, name)
+        return [
+            f'self.add_module("{name}", {built})' if name.isdigit() else f"self.{name} = {built}"
+        ]
+
+    def optional(self, solver: Solver, seen: list[Seen], name: str) -> tuple[str, str]:
+        """What some instances build, and when. Either is empty where there is nothing to say."""
         present = [s._replace(part=s.part.part) for s in seen if s.part.part]
-        lines = [f"self.{name} = {self.build(solver, present, name) if present else None}"]
-        if 0 < len(present) < len(seen):
-            samples = [Sample(s.instance, None, bool(s.part.part), s.part.condition) for s in seen]
-            condition = solver.solve(samples, f"has_{name}", False)
-            return [f"self.{name} = None", f"if {condition}:", INDENT + lines[0]]
-        return lines
+        built = self.build(solver, present, name) if present else ""
+        if len(present) in (0, len(seen)):
+            return built, ""
+        samples = [Sample(s.instance, None, bool(s.part.part), s.part.condition) for s in seen]
+        return built, solver.solve(samples, f"has_{name}", False)
+
+    def appended(self, solver: Solver, chains: list[Seen], name: str) -> list[str]:
+        """A chain with optional items, which renumber those after them."""
+        items = []
+        for k, item in enumerate(chains[0].part.parts):
+            seen = [s._replace(part=s.part.parts[k]) for s in chains]
+            if isinstance(item, Maybe):
+                items.append(self.optional(solver, seen, f"{name}_{k}"))
+            else:
+                items.append((self.build(solver, seen, name), ""))
+        if not any(condition for _, condition in items):
+            return [f"self.{name} = nn.Sequential({', '.join(b for b, _ in items if b)})"]
+        lines = [_guarded(f"self.{name}.append({built})", when) for built, when in items if built]
+        return [f"self.{name} = nn.Sequential()", *(line for group in lines for line in group)]
 
     def build(self, solver: Solver, seen: list[Seen], name: str) -> str:
         match first := seen[0].part:
@@ -100,13 +126,17 @@ class Classes:
             seen += [Seen(instance, i, part) for i, part in enumerate(loop.runs[k], start)]
             starts.append(Sample(instance, None, start))
             stops.append(Sample(instance, None, start + len(loop.runs[k]), loop.count))
-        if len(loops[0].part.runs) > 1 and len(seen) == len(loops):
+        if len(seen) == len(loops):
             return self.build(solver, [s._replace(i=None) for s in seen], name)
         solver.used.discard("i")
         item = self.build(solver, seen, name)
-        variable = (
-            "i" if "i" in solver.used or "i ==" in item or "i *" in item or "[i]" in item else "_"
-        )
+        variable = "i" if "i" in solver.used or re.search(r"\bi [=!*]|\[i]", item) else "_"
+        if k and variable == "_":  # only the length matters
+            lengths = [
+                b._replace(value=b.value - a.value) for a, b in zip(starts, stops, strict=True)
+            ]
+            if len({length.value for length in lengths}) == 1:
+                return f"*[{item} for _ in range({lengths[0].value})]"
         bounds = [solver.solve(starts, "start")] * bool(k) + [solver.solve(stops, "count")]
         return f"*[{item} for {variable} in range({', '.join(bounds)})]"
 
@@ -117,7 +147,9 @@ class Classes:
             given = [(s, s.part.call.arguments[k].value, s.part.hints[argument.name]) for s in seen]
             if text := _argument(solver, given, argument.name, argument.default):
                 texts.append(text if argument.positional else f"{argument.name}={text}")
-        built = f"{call.module}({', '.join(texts)})"
+        modules = [Sample(s.instance, s.i, Raw(s.part.call.module)) for s in seen]
+        module = solver.solve(modules, "activation")  # no other class can vary
+        built = f"{f'({module})' if ' if ' in module else module}({', '.join(texts)})"
         if not call.init:
             return built
         self.schemes.add(call.init.scheme)
@@ -129,12 +161,21 @@ class Classes:
         template = seen[0].part.template
         inner = self.write(template)
         texts = []
-        for position, name in enumerate(inner.arguments()):
+        required = [name for name in inner.arguments() if name not in inner.defaults]
+        positional = required if len(required) <= 2 else required[:1]
+        for name in inner.arguments():
             given = [(s, s.part.variables[name], s.part.hints.get(name, ())) for s in seen]
             if text := _argument(solver, given, name, inner.defaults.get(name, ...)):
-                named = name in inner.defaults or position > 2
-                texts.append(f"{name}={text}" if named else text)
+                texts.append(text if name in positional else f"{name}={text}")
         return f"{self.names[template]}({', '.join(texts)})"
+
+
+def _members(solver: Solver, name: str) -> list[Seen]:
+    return [Seen(instance, None, instance.members[name]) for instance in solver.instances]
+
+
+def _guarded(line: str, condition: str) -> list[str]:
+    return [f"if {condition}:", INDENT + line] if condition else [line]
 
 
 def _argument(solver: Solver, given: list[tuple[Seen, Any, Hints]], name: str, default: Any) -> str:
@@ -151,12 +192,15 @@ def _method(name: str, signature: str, body: list[str]) -> list[str]:
 
 
 def _distinction(template: Template, namesakes: list[Template]) -> str:
-    """Words that tell one form of a block from the others, such as its activation."""
-    own = template.instances[0].variables
-    return "".join(
-        f"_{value}"
-        for name, value in own.items()
+    """Words that tell one form of a block from the others: its activation, or an extra member."""
+    own = template.instances[0]
+    others = [other.instances[0] for other in namesakes if other is not template]
+    words = [
+        value
+        for name, value in own.variables.items()
         if isinstance(value, str)
         and all(instance.variables.get(name) == value for instance in template.instances)
-        and any(other.instances[0].variables.get(name) != value for other in namesakes)
-    )
+        and any(other.variables.get(name) != value for other in others)
+    ]
+    extra = [name for name in own.members if all(name not in other.members for other in others)]
+    return "".join(f"_{word}" for word in words or [f"with_{name}" for name in extra[:1]])

@@ -28,11 +28,11 @@ class Forward:
         imports: dict[Node, list[tuple[Node, bool]]],
         module: Node,
         members: dict[str, Part],
-        scales: dict[Node, str],
+        settings: dict[Node, str],
     ) -> None:
         """`imports` has what each inner module takes besides `x`, and gains this module's."""
         self.wiring, self.imports, self.module = wiring, imports, module
-        self.members, self.scales = members, scales
+        self.members, self.settings = members, settings
         self.is_root = module is network.root
         self.positions = {name: position for position, name in enumerate(members)}
         self.lines: list[str] = []
@@ -61,6 +61,8 @@ class Forward:
                 self.known[node, False] for node in self.wiring.exports.get(self.module, ())
             ]
             returned = ", ".join([result.text, *exported])
+        if self.lines and self.lines[-1].startswith(f"{returned} = "):
+            returned = self.lines.pop().partition(" = ")[2]
         self.lines.append(f"return {returned}")
         # A `use` may discard what came before it.
         read = set(re.findall(r"(?<![\w.])\w+", " ".join(s.split(" = ")[-1] for s in self.lines)))
@@ -73,17 +75,17 @@ class Forward:
         self.busy.add(name)
         return name
 
-    def lasting(self, node: Node) -> str:
+    def lasting(self, node: Node, wish: str = "") -> str:
         """A variable that no branch's has been, or will be."""
-        wish = node.name or "x"
+        wish = wish or node.name or "x"
         wish = "_".join(node.path.split(".")[-2:]) if wish.isdigit() else wish
         clashes = wish.startswith(("out", "branch", "shortcut", "input"))
         return self.claim(f"the_{wish}" if clashes else wish)
 
-    def receive(self, node: Node, as_module: bool) -> str:
+    def receive(self, node: Node, as_module: bool, wish: str = "") -> str:
         key = node, as_module
         if key not in self.known:
-            self.known[key] = self.arguments[key] = self.lasting(node)
+            self.known[key] = self.arguments[key] = self.lasting(node, wish)
         return self.known[key]
 
     def fetch(self, node: Node, as_module: bool) -> str:
@@ -108,8 +110,13 @@ class Forward:
 
     def body(self, node: Node, value: Flow, variable: str) -> Flow:
         """Run what a container holds. Only `variable` may be overwritten on the way."""
+        if self.wiring.is_switched(node):
+            return self.switched(node, self.settle(value, variable))
         if isinstance(node, Merge):
             return self.merge(node, self.settle(value, variable))
+        return self.steps(node, value, variable)
+
+    def steps(self, node: Node, value: Flow, variable: str) -> Flow:
         for step in node.parts:
             value = self.step(step, value, variable)
             if step in self.wiring.tapped:
@@ -119,7 +126,9 @@ class Forward:
     def step(self, node: Node, value: Flow, variable: str) -> Flow:
         if isinstance(node, Use):
             self.settle(value, variable)
-            return Flow(self.fetch(node.target, False))
+            # Under the name of the parameter that chose it, every call of a block reads alike.
+            chosen = re.fullmatch(r"\$(\w+)", node.arguments["step"].text)
+            return Flow(self.receive(node.target, False, chosen[1] if chosen else ""))
         if isinstance(node, Reuse):
             call = f"{self.fetch(node.target, True)}({self.settle(value, variable).text})"
             return Flow(call + "[0]" * bool(self.wiring.exports.get(node.target)), 1)
@@ -157,13 +166,22 @@ class Forward:
         self.lines.append(f"{targets} = {text}")
         return Flow(variable)
 
+    def switched(self, node: Node, value: Flow) -> Flow:
+        """A residual whose shortcut some instances go without."""
+        variable = self.claim("out")
+        layers = node.branches[0] if isinstance(node, Residual) else node
+        out = self.settle(self.steps(layers, value, variable), variable).text
+        self.busy.discard(variable)
+        text = f"{value.text} + {out} if self.{self.settings[node]} else {out}"
+        return Flow(text, _MOST_NESTED, is_operation=True)
+
     def merge(self, node: Merge, value: Flow) -> Flow:
         residual = isinstance(node, Residual)
         claimed, results = [], []
+        lone = sum(bool(branch.children) for branch in node.branches) == 1
         for number, branch in enumerate(node.branches):
-            claimed.append(
-                self.claim(("out", "shortcut")[number] if residual else f"branch{number}")
-            )
+            wish = "out" if lone and branch.children else f"branch{number}"
+            claimed.append(self.claim(("out", "shortcut")[number] if residual else wish))
             before = len(self.lines)
             result = self.body_of_branch(branch, value, claimed[-1])
             # Only a lone call may wait: anything more reads variables that are about to be freed.
@@ -184,8 +202,8 @@ class Forward:
         return self.keep(branch, result) if branch in self.wiring.tapped else result
 
     def scaled(self, node: Merge, text: str) -> str:
-        if node in self.scales:
-            return f"self.{self.scales[node]} * {text}"
+        if node in self.settings:
+            return f"self.{self.settings[node]} * {text}"
         scale = node.scale if isinstance(node, Residual) else 1
         return text if scale == 1 else f"{literal(scale)} * {text}"
 

@@ -15,10 +15,11 @@ class New:
 
     call: Call
     hints: dict[str, Hints]
+    is_activation: bool = False  # so its class can be an argument
 
     def form(self) -> Hashable:
-        init = self.call.init
-        return self.call.module, tuple(a.name for a in self.call.arguments), init and init.scheme
+        init, module = self.call.init, self.is_activation or self.call.module
+        return module, tuple(a.name for a in self.call.arguments), init and init.scheme
 
 
 @dataclass(eq=False)
@@ -44,7 +45,7 @@ class Loop:
 
 @dataclass(eq=False)
 class Maybe:
-    """A member that some instances have, and others leave as None."""
+    """A member, or an item of a member's chain, that some instances have and others lack."""
 
     part: "Part | None"
     condition: Hints
@@ -70,17 +71,13 @@ class Template:
     wish: str  # for its name
     description: str
     signature: str  # of forward
-    forward: list[str]
+    forward: list[str]  # empty where nn.Sequential's serves
     defaults: dict[str, Any]
     instances: list["Instance"] = field(default_factory=list)
-    optional: dict[str, Hashable] = field(default_factory=dict)  # the form of each Maybe
+    optional: dict[Hashable, Hashable] = field(default_factory=dict)  # the form of each Maybe
 
     def admit(self, instance: "Instance") -> bool:
-        forms = {
-            name: member.part.form()
-            for name, member in instance.members.items()
-            if isinstance(member, Maybe) and member.part
-        }
+        forms = {place: m.part.form() for place, m in instance.maybes().items() if m.part}
         if any(self.optional.get(name, form) != form for name, form in forms.items()):
             return False
         self.optional |= forms
@@ -89,7 +86,7 @@ class Template:
 
     def disputed(self) -> set[Span]:
         """The steps that some instances build and others do not."""
-        maybes = [m for i in self.instances for m in i.members.values() if isinstance(m, Maybe)]
+        maybes = [m for i in self.instances for m in i.maybes().values()]
         return {m.span for m in maybes if m.part} & {m.span for m in maybes if not m.part}
 
 
@@ -102,6 +99,14 @@ class Instance:
 
     def form(self) -> Hashable:
         return self.template
+
+    def maybes(self) -> dict[Hashable, Maybe]:
+        return {
+            (name, position): part
+            for name, member in self.members.items()
+            for position, part in enumerate(member.parts if isinstance(member, Chain) else [member])
+            if isinstance(part, Maybe)
+        }
 
 
 Part = New | Chain | Loop | Maybe | Number | Instance

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from archspec.codegen.formulas import Hints, gives, serves, tidy, variables_of
 from archspec.codegen.parts import Instance, Template
-from archspec.codegen.text import identifier, literal
+from archspec.codegen.text import Passed, Raw, identifier, literal
 
 
 class Sample(NamedTuple):
@@ -19,7 +19,8 @@ class Sample(NamedTuple):
 class Solver:
     """Prefers the spec's own formula, then a literal; a new argument is the last resort."""
 
-    def __init__(self, template: Template) -> None:
+    def __init__(self, template: Template, is_root: bool) -> None:
+        self.is_root = is_root
         self.instances = template.instances
         self.defaults = dict(template.defaults)
         self.used: set[str] = set()
@@ -30,6 +31,9 @@ class Solver:
         return sorted(names, key=lambda name: name in self.defaults)
 
     def solve(self, samples: list[Sample], name: str, default: Any = ...) -> str:
+        passed = next((s.value for s in samples if isinstance(s.value, Passed)), None)
+        if passed and not self.is_root:
+            return self.new_argument(samples, passed, default)
         hints = dict.fromkeys(hint for sample in samples[:8] for hint in sample.hints)
         if formula := self.first_fit(filter(variables_of, hints), samples):
             return formula
@@ -41,7 +45,7 @@ class Solver:
         for sample in samples:
             runs.setdefault(sample.instance, []).append(sample)
         if all(map(_is_constant, runs.values())):
-            return self.new_argument({i: run[0].value for i, run in runs.items()}, name, default)
+            return self.new_argument([run[0] for run in runs.values()], name, default)
         return self.by_index(list(runs.values()), name, default)
 
     def first_fit(self, formulas: Iterator[str], samples: list[Sample]) -> str | None:
@@ -66,10 +70,17 @@ class Solver:
         for variable, value in related.items():
             if is_width and type(value) is type(sample.value) is int and value > 4:
                 yield f"{variable} * {sample.value // value}"
+                yield f"{variable} // {value // max(sample.value, 1)}"
 
-    def new_argument(self, values: dict[Instance, Any], wish: str, default: Any) -> str:
-        # It may take over the name of a parameter that no formula reads, such as `padding: half`.
-        name = identifier(wish, self.used | {"i", "in_channels"})
+    def new_argument(self, samples: list[Sample], wish: str, default: Any) -> str:
+        values = {sample.instance: sample.value for sample in samples}
+        if self.completes(wish, values):
+            return wish
+        # It may take over the name of a parameter that holds a word, such as `padding: half`.
+        variables = [item for instance in self.instances for item in instance.variables.items()]
+        words = {name for name, value in variables if type(value) is str}
+        taken = ({name for name, _ in variables} - words) | self.used | {"i", "in_channels"}
+        name = identifier(wish, taken)
         self.defaults.pop(name, None)
         if default is ... and len(values) < len(self.instances):
             default = None
@@ -77,8 +88,24 @@ class Solver:
             self.defaults[name] = default
         for instance in self.instances:
             instance.variables[name] = values.get(instance, default)
+        for instance, _, _, hints in samples:  # what gives the value here may do so in the caller
+            inherited = tuple(hint for here in hints for hint in instance.hints.get(here, ()))
+            instance.hints[name] = inherited
         self.used.add(name)
         return name
+
+    def completes(self, name: str, values: dict[Instance, Any]) -> bool:
+        """Extend to more instances a class argument, such as an activation, that some lacked."""
+        known = {instance: instance.variables.get(name) for instance in self.instances}
+        agrees = all(known[instance] in (None, value) for instance, value in values.items())
+        is_class = any(isinstance(value, Raw) for value in known.values())
+        if not (agrees and is_class and all(isinstance(v, Raw) for v in values.values())):
+            return False
+        for instance, value in values.items():
+            instance.variables[name] = value
+        if all(instance.variables[name] is not None for instance in self.instances):
+            self.defaults.pop(name, None)
+        return True
 
     def by_index(self, runs: list[list[Sample]], name: str, default: Any) -> str:
         """The value changes within a loop."""
@@ -92,6 +119,8 @@ class Solver:
             if all(_is_constant(run[1:]) for run in runs):
                 first = self.solve([run[0] for run in runs], f"first_{name}", default)
                 rest = self.solve([sample for run in runs for sample in run[1:]], name, default)
+                if {first, rest} == {"True", "False"}:
+                    return f"i {'==' if first == 'True' else '!='} {start}"
                 return _compose(f"({first}) if i == {start} else ({rest})")
             if start == 0 and all(map(_is_progression, runs)):
                 steps = [run[-1].value - run[-2].value for run in runs if len(run) > 1]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from archspec.diagnostics import Span
-from archspec.network import Network, Node, Residual, Reuse, Skipped, Use
+from archspec.network import Network, Node, Residual, Reuse, Sequence, Skipped, Use
 
 
 class Wiring:
@@ -16,11 +16,14 @@ class Wiring:
         readers: list[Use | Reuse] = []
         built: set[Span] = set()
         skipped: set[Span] = set()
+        kinds: dict[Span, set[type[Node]]] = defaultdict(set)
 
         pending: list[Node] = [network.root]
         while pending:
             node = pending.pop()
             (skipped if isinstance(node, Skipped) else built).add(node.span)
+            if node.name is None and node.arguments.keys() == {"layers"}:
+                kinds[node.span].add(type(node))
             if isinstance(node, Use | Reuse):
                 readers.append(node)
             elif isinstance(node, Residual) and node.scale != 1:
@@ -29,6 +32,8 @@ class Wiring:
                 self._parent[part] = node
                 pending.append(part)
         self.optional = built & skipped  # steps that are switched on in some places only
+        # Steps that a parameter makes a residual in some places, and a sequence in others.
+        self.switched = {span for span, found in kinds.items() if found >= {Residual, Sequence}}
 
         for reader in readers:
             around_reader, around_target = self._around(reader), self._around(reader.target)
@@ -52,3 +57,26 @@ class Wiring:
     def is_sealed(self, node: Node) -> bool:
         """Whether it takes one tensor and gives one."""
         return node not in self.importers and not self.exports.get(node)
+
+    def is_switched(self, node: Node) -> bool:
+        return node.span in self.switched and "layers" in node.arguments and node.name is None
+
+    def runs_in_order(self, node: Sequence) -> bool:
+        """Whether nn.Sequential's own numbering and `forward` serve for it."""
+        return (
+            self.is_sealed(node)
+            and all(
+                step.is_module and step.name == str(number) and self.is_sealed(step)
+                for number, step in enumerate(flattened(node))
+            )
+            and self.tapped.isdisjoint(node.members())
+        )
+
+
+def flattened(node: Node) -> list[Node]:
+    """The steps of a sequence, looking through inner ones that add no level."""
+    return [
+        step
+        for child in node.children
+        for step in (flattened(child) if type(child) is Sequence and not child.name else [child])
+    ]

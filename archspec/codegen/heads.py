@@ -1,0 +1,50 @@
+"""Keeps the class count an argument of the generated network. Nothing follows it, so it can be."""
+
+import re
+from itertools import pairwise
+
+from archspec.codegen.text import Passed, identifier
+from archspec.codegen.wiring import flattened
+from archspec.network import Layer, Network, Node, Repeat, Reuse, Sequence, Use
+from archspec.ops import Call
+
+_ANY_WIDTH = ("relu", "sigmoid", "softmax", "log_softmax", "global_avg_pool", "flatten")
+
+
+def open_class_count(network: Network, calls: dict[Layer, Call]) -> str:
+    """Has `calls` read the argument, and returns what it adds to the constructor's signature."""
+    steps = flattened(network.root)
+    last = _head(steps[-1]) if steps else None
+    param = _param_of(last)
+    if last is None or param not in network.params:
+        return ""
+    wires = [node for node in network.root.walk() if isinstance(node, Use | Reuse)]
+    read_again = {node for target in {wire.target for wire in wires} for node in target.walk()}
+    # An auxiliary head ends where a `use` goes back to the trunk.
+    ends = [step for step, after in pairwise(steps) if isinstance(after, Use)]
+    heads = {last, *map(_head, ends)} - read_again
+    counts = {layer: _count(calls[layer]) for layer in calls if _param_of(layer) == param}
+    if not counts.keys() <= heads or len(set(counts.values())) > 1 or counts[last] is None:
+        return ""
+    name = Passed(identifier(param.lower().replace("init_", "initial_"), {"i", "module"}))
+    for layer in counts:
+        given = [a._replace(value=name) if a.field == "out" else a for a in calls[layer].arguments]
+        calls[layer] = calls[layer]._replace(arguments=tuple(given))
+    return f", {name}={counts[last]}"
+
+
+def _head(node: Node) -> Layer | None:
+    """The layer that sets the width of what `node` puts out."""
+    if isinstance(node, Sequence) and not isinstance(node, Repeat):
+        steps = [s for s in node.children if not (isinstance(s, Layer) and s.kind in _ANY_WIDTH)]
+        return _head(steps[-1]) if steps else None
+    return node if isinstance(node, Layer) else None
+
+
+def _param_of(layer: Layer | None) -> str:
+    out = layer.arguments.get("out") if layer else None
+    return out.data[1:] if out and re.fullmatch(r"\$\w+", str(out.data)) else ""
+
+
+def _count(call: Call) -> int | None:
+    return next((argument.value for argument in call.arguments if argument.field == "out"), None)
