@@ -1,0 +1,187 @@
+"""Each format is read back here as a user would, without archspec."""
+
+import json
+import runpy
+import shutil
+import subprocess
+import sys
+
+import onnxruntime
+import pytest
+import torch
+from PIL import Image
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+
+import archspec
+from archspec.exporter import ExportWarning, pt2
+
+pytestmark = pytest.mark.filterwarnings("ignore::archspec.exporter.ExportWarning")
+
+SMALL = """
+name: small
+input: [3, 8, 8]
+params: {classes: 3}
+layers:
+  - [conv: {name: stem, out: 4, kernel: 3, bias: false}, batch_norm, relu]
+  - [global_avg_pool, dropout, linear: {name: fc, out: $classes}]
+"""
+TWO_WAYS = """
+input: {image: [2, 6], extra: [4]}
+layers:
+  - [flatten, linear: {name: image, out: 4}]
+  - add: {name: add, branches: [identity, use: extra]}
+outputs: [add, image]
+"""
+CLASSES = ["cat", 'say "hi"\n', "고양이"]
+
+
+def read_onnx(path, *inputs):
+    session = onnxruntime.InferenceSession(path)
+    feed = {given.name: x.numpy() for given, x in zip(session.get_inputs(), inputs, strict=True)}
+    outputs = [torch.from_numpy(output) for output in session.run(None, feed)]
+    return outputs, session.get_modelmeta().custom_metadata_map["archspec"]
+
+
+def read_pt2(path, *inputs):
+    extra = {"archspec": ""}
+    result = torch.export.load(path, extra_files=extra).module()(*inputs)
+    return list(result.values()) if isinstance(result, dict) else [result], extra["archspec"]
+
+
+READERS = {".onnx": read_onnx, ".pt2": read_pt2}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    (folder / "small.yaml").write_text(SMALL)
+    for label, name in enumerate(CLASSES):
+        (folder / "photos" / name).mkdir(parents=True)
+        for k in range(5):
+            Image.new("RGB", (8, 8), (80 * label, 20 * k, 9)).save(
+                folder / f"photos/{name}/{k}.png"
+            )
+    return archspec.train(folder / "small.yaml", folder / "photos", out=folder / "run", epochs=1)
+
+
+@pytest.mark.parametrize("suffix", READERS)
+def test_a_run_takes_any_batch_and_carries_its_classes(run, suffix, tmp_path, cli):
+    out = tmp_path / "new" / f"model{suffix}"
+    result = cli("export", run.path, "--out", out, "--json")
+    assert (result.exit_code, result.stderr) == (0, "")
+    assert json.loads(result.stdout)["difference"] < 1e-5
+    assert list(out.parent.iterdir()) == [out]
+    assert archspec.__path__[0].encode() not in out.read_bytes()
+    assert torch.__path__[0].encode() not in out.read_bytes()
+
+    x = torch.randn(7, 3, 8, 8)
+    (found,), about = READERS[suffix](out, x)
+    torch.testing.assert_close(found, archspec.build(run.network, weights=run).eval()(x))
+    assert json.loads(about)["classes"] == run.classes == sorted(CLASSES)
+    assert json.loads(about)["preprocessing"] == run.preprocessing.model_dump()
+
+
+def test_source_and_safetensors_together_are_the_trained_model(run, tmp_path):
+    source = runpy.run_path(archspec.export(run, tmp_path / "small.py").path)
+    weights = archspec.export(run, tmp_path / "small.safetensors").path
+    model, x = source["Small"]().eval(), torch.randn(2, 3, 8, 8)
+    model.load_state_dict(load_file(weights))
+    assert torch.equal(model(x), archspec.build(run.network, weights=run).eval()(x))
+
+    about = json.loads(safe_open(weights, "pt").metadata()["archspec"])
+    assert list(source["CLASS_NAMES"]) == about["classes"] == run.classes
+    assert list(source["INPUT_PREPROCESSING"]["mean"]) == about["preprocessing"]["mean"]
+
+
+def test_source_needs_no_torch(run, tmp_path):
+    script = (
+        "import sys; from archspec.cli import cli; cli(sys.argv[1:], standalone_mode=False);"
+        "sys.exit('torch' in sys.modules)"
+    )
+    command = [sys.executable, "-c", script, "export", run.path, "--out", tmp_path / "net.py"]
+    assert subprocess.run(command, check=False).returncode == 0
+    assert "class Small(nn.Module)" in (tmp_path / "net.py").read_text()
+
+
+@pytest.mark.parametrize("suffix", READERS)
+def test_several_inputs_and_outputs(suffix, network, tmp_path):
+    checked = network(TWO_WAYS)
+    model, inputs = archspec.build(checked).eval(), (torch.randn(4, 2, 6), torch.randn(4, 4))
+    out = archspec.export(checked, tmp_path / f"two{suffix}", weights=model.state_dict()).path
+    found, about = READERS[suffix](out, *inputs)
+    torch.testing.assert_close(found, list(model(*inputs).values()))
+    assert json.loads(about)["inputs"] == {"image": [2, 6], "extra": [4]}
+
+
+@pytest.mark.parametrize("override", [{"outputs": ["stem"]}, {"params": {"classes": 5}}])
+@pytest.mark.parametrize("suffix", [".py", ".safetensors"])
+def test_class_names_do_not_outlive_their_head(run, override, suffix, tmp_path):
+    exported = archspec.export(run, tmp_path / f"model{suffix}", **override)
+    assert exported.classes is None
+    assert exported.preprocessing["shape"] == [3, 8, 8]
+
+
+def test_weights_that_are_not_trained_are_reported(run, spec_file, tmp_path):
+    with pytest.warns(ExportWarning, match="untrained"):
+        archspec.export(spec_file(SMALL), tmp_path / "a.safetensors")
+    with pytest.warns(ExportWarning, match="new: fc.weight"):
+        archspec.export(spec_file(SMALL), tmp_path / "b.safetensors", {"classes": 5}, weights=run)
+
+
+def test_it_repeats_and_leaves_the_global_generator_alone(spec_file, tmp_path):
+    first = load_file(archspec.export(spec_file(SMALL), tmp_path / "a.safetensors").path)
+    torch.rand(1)
+    state = torch.get_rng_state()
+    second = load_file(archspec.export(spec_file(SMALL), tmp_path / "b.safetensors").path)
+    assert torch.equal(state, torch.get_rng_state())
+    assert torch.equal(first["stem.weight"], second["stem.weight"])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda y: y * 1.01, "differs from the module's"),
+        (lambda y: y * torch.nan, "differs from the module's"),
+        (lambda y: y[:1], "at batch size 3 is 1×3"),
+        (lambda y: y.no_such_thing, "cannot be exported to .pt2"),
+    ],
+)
+def test_a_wrong_export_never_appears(spoil, message, spec_file, tmp_path, monkeypatch, cli):
+    def write(subject, file):
+        file.write_text("wrong")
+        return lambda x: spoil(subject.model(x))
+
+    monkeypatch.setattr(pt2, "write", write)
+    spec, out = spec_file(SMALL), tmp_path / "model.pt2"
+    out.write_text("earlier")
+    result = cli("export", spec, "--out", out)
+    assert result.exit_code == 1 and message in result.stderr
+    assert out.read_text() == "earlier"
+    assert set(tmp_path.iterdir()) == {spec, out}
+
+
+def test_it_never_overwrites_what_it_reads(run, tmp_path, cli):
+    copy = shutil.copytree(run.path, tmp_path / "run")
+    weights = copy / "best.safetensors"
+    before = weights.read_bytes()
+    for source in ([copy], [copy / "spec.yaml", "--weights", weights]):
+        result = cli("export", *source, "--set", "classes=5", "--out", weights)
+        assert result.exit_code == 1 and "is an input of this export" in result.stderr
+    assert weights.read_bytes() == before
+
+
+def test_mistakes_are_named(spec_file, tmp_path, cli):
+    spec, weights = spec_file(SMALL), tmp_path / "w.safetensors"
+    about = json.dumps({"preprocessing": {"std": [0]}})
+    save_file(archspec.build(spec).state_dict(), weights, {"archspec": about})
+    for arguments, code, message in [
+        (["--out", tmp_path / "model.pt"], 2, "`.pt2`"),
+        (["--out", tmp_path / "net.py", "--weights", weights], 1, "cannot hold weights"),
+        (["--out", spec / "net.py"], 1, "could not write"),
+        (["--out", tmp_path / "m.pt2", "--weights", tmp_path / "none.pt"], 1, "no weights at"),
+        (["--out", tmp_path / "m.pt2", "--weights", weights], 1, "damaged"),
+    ]:
+        result = cli("export", spec, *arguments)
+        assert result.exit_code == code and message in result.stderr
+    assert set(tmp_path.iterdir()) == {spec, weights}
