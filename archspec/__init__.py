@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from archspec.diagnostics import ArchspecError as ArchspecError
     from archspec.diagnostics import SpecError as SpecError
     from archspec.exporter import export as export
+    from archspec.importer import import_model as import_model
     from archspec.network import Network as Network
     from archspec.network import load as load
     from archspec.probing import probe as probe
@@ -31,6 +32,7 @@ _HOMES = {
     "build": "runtime",
     "op": "runtime.plugins",
     "export": "exporter",
+    "import_model": "importer",
     "probe": "probing",
     "Classifier": "training",
     "Recipe": "training",

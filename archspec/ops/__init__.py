@@ -12,6 +12,7 @@ from archspec.ops import (  # noqa: F401  (importing them registers their ops)
     linear,
     normalisation,
     pooling,
+    reduction,
     regularisation,
     resizing,
 )

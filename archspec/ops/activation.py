@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 from archspec.ops.arguments import Integer, Positive
 from archspec.ops.base import Argument, Call, Op
 from archspec.ops.shapes import Shape, axis_of, torch_dim
+from archspec.ops.traced import Fields, Traced
 
 
 class Activation(Op):
@@ -38,9 +39,13 @@ class ReLU(Overwriting):
 class ReLU6(Overwriting):
     """ReLU, capped at 6."""
 
-    name, module = "relu6", "ReLU6"
+    name, module, functions = "relu6", "ReLU6", ("hardtanh", "clamp")
 
     inplace: bool = True
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        return {} if tuple(call.arguments.values()) in ((), (0, 6)) else None
 
 
 class LeakyReLU(Overwriting):
@@ -135,6 +140,10 @@ class PReLU(Activation):
     def call(self, shape: Shape) -> Call:
         return Call("nn.PReLU", (Argument("num_parameters", self.parameters(shape), 1, "in"),))
 
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields:
+        return {"per_channel": call.arguments["weight"].shape != (1,)}
+
 
 class Distribution(Activation):
     saves = "output"
@@ -147,6 +156,10 @@ class Distribution(Activation):
 
     def call(self, shape: Shape) -> Call:
         return Call(f"nn.{self.module}", (Argument("dim", torch_dim(self.axis)),))
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields:
+        return {"axis": call.axis(call.arguments["dim"])}
 
 
 class Softmax(Distribution):

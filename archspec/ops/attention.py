@@ -5,6 +5,7 @@ from math import prod
 from archspec.ops.arguments import Count, Fraction
 from archspec.ops.base import Call, Op, channels_in
 from archspec.ops.shapes import Shape, ShapeError, divide, show
+from archspec.ops.traced import Fields, Traced
 
 _SELF_ATTENTION = '''
 class SelfAttention(nn.Module):
@@ -67,3 +68,10 @@ class Attention(Op):
         passed = self.passed("heads", "dropout", "bias", "causal")
         arguments = (channels_in("features", shape[1]), *passed)
         return Call("SelfAttention", arguments, helpers=(_SELF_ATTENTION,))
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        bias = call.arguments["qkv.bias"] is not None
+        if bias != (call.arguments["proj.bias"] is not None):
+            raise ShapeError("only one of its two projections has a bias")
+        return (super().from_torch(call) or {}) | {"bias": bias}

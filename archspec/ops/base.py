@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from archspec.ops.initialisation import Init
 from archspec.ops.shapes import Shape
+from archspec.ops.traced import Fields, Traced
 from archspec.syntax import StrictModel
 
 OPS: dict[str, type["Op"]] = {}
@@ -45,12 +46,15 @@ class Op(StrictModel):
     name: ClassVar[str]
     synonyms: ClassVar[tuple[str, ...]] = ()  # PyTorch's and Keras's words, for did-you-mean
     keeps_rank: ClassVar[bool] = True
+    reads_input: ClassVar[bool] = True  # its values, and not just its shape
     # What autograd holds on to for the backward pass.
     saves: ClassVar[Literal["input", "output", "nothing"]] = "input"
     # "own": new memory that a following op may overwrite. "view": the input's memory.
     storage: ClassVar[Literal["own", "view", "other"]] = "other"
     # Reads as the end of the layer before it: `self.relu(self.bn(self.conv(x)))`.
     trailing: ClassVar[bool] = False
+    # The ATen functions that `from_torch` is asked about, besides the one with the op's name.
+    functions: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -77,6 +81,20 @@ class Op(StrictModel):
         """Bytes a sample that autograd holds besides the input or output."""
         return 0
 
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        """The arguments with which this op does what `call` does, if there are any."""
+        return {name: call.arguments[name] for name in cls.model_fields if name in call.arguments}
+
+    @classmethod
+    def from_run(cls, run: list["Op"], shape: Shape) -> Fields | None:
+        """The arguments with which this op does what several do in a row, if there are any."""
+        return None
+
+    def spellings(self, shape: Shape) -> dict[str, tuple[Any, ...]]:
+        """For arguments that can be written in several ways: all of them, the best first."""
+        return {}
+
     def passed(self, *fields: str) -> tuple[Argument, ...]:
         """Fields that PyTorch takes under the same name and with the same default."""
         defaults = type(self).model_fields
@@ -88,3 +106,14 @@ class Op(StrictModel):
 
 def channels_in(name: str, count: int) -> Argument:
     return Argument(name, count, field="in", positional=True)
+
+
+def small_module(name: str, result: str, **values: object) -> Call:
+    """A call of a small class that stores `values` and returns `result`."""
+    stored = "".join(f"        self.{key} = {key}\n" for key in values)
+    source = (
+        f"class {name}(nn.Module):\n"
+        f"    def __init__(self, {', '.join(values)}):\n        super().__init__()\n{stored}\n"
+        f"    def forward(self, x):\n        return {result}\n"
+    )
+    return Call(name, tuple(Argument(*item) for item in values.items()), helpers=(source,))

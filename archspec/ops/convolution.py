@@ -1,11 +1,14 @@
 """Convolutions."""
 
 from math import prod
+from typing import Any
 
 from archspec.ops.arguments import Count, Groups, Margin, Padding, Size
 from archspec.ops.base import Argument, Call, Op, Reach, channels_in
 from archspec.ops.initialisation import MatrixInit
+from archspec.ops.resizing import Pad
 from archspec.ops.shapes import Shape, ShapeError, TooSmall, compact, divide, per_axis, show
+from archspec.ops.traced import Fields, Stored, Traced
 from archspec.ops.window import PAD_SAME, Window
 
 _SAME_CONV = """
@@ -59,6 +62,29 @@ class Convolution(Op):
             *self.passed("bias"),
         )
 
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        weight, padding = call.arguments["weight"], call.arguments["padding"]
+        if not isinstance(weight, Stored):
+            return None
+        sizes = [
+            name for name in ("stride", "dilation", "output_padding") if name in call.arguments
+        ]
+        return {name: call.size(name) for name in sizes} | {
+            "out": call.output[0],
+            "kernel": compact(weight.shape[2:]),
+            "padding": padding if isinstance(padding, str) else call.size("padding"),
+            "groups": call.arguments["groups"],
+            "bias": call.arguments["bias"] is not None,
+        }
+
+    def spellings(self, shape: Shape) -> dict[str, tuple[Any, ...]]:
+        found: dict[str, tuple[Any, ...]] = {"padding": self.window(shape).paddings()}
+        if self.groups == shape[0] > 1:
+            found["groups"] = ("depthwise", self.groups)
+            found["out"] = (self.out, None) if self.out == shape[0] else (self.out,)
+        return found
+
 
 class Conv(Convolution):
     """Convolution over 1, 2 or 3 axes. Without `out`, the channel count stays."""
@@ -82,6 +108,15 @@ class Conv(Convolution):
             helpers = (PAD_SAME, _SAME_CONV.format(base=base))
             return Call(f"Same{base}", self.arguments(shape), self.init, helpers)
         return Call(f"nn.{base}", self.arguments(shape), self.init)
+
+    @classmethod
+    def from_run(cls, run: list[Op], shape: Shape) -> Fields | None:
+        match run:
+            case [Pad(mode="constant", value=0) as pad, Conv(padding=0) as conv] if pad.sides(
+                shape
+            ) == conv.window(shape).same_sides(shape):
+                return vars(conv) | {"padding": "same"}
+        return None
 
 
 class ConvTranspose(Convolution):

@@ -1,23 +1,25 @@
 """Ops that rearrange or pick values. Axes count from 0, the channels; the batch has none."""
 
 from math import prod
-from typing import Annotated
+from typing import Annotated, Any
 
 from archspec.diagnostics import quote
 from archspec.ops.arguments import Count, Integer, Natural, Sizes
-from archspec.ops.base import Argument, Call, Op
-from archspec.ops.shapes import Shape, ShapeError, axis_of, divide, show, torch_dim, with_size
+from archspec.ops.base import Argument, Call, Op, small_module
+from archspec.ops.shapes import (
+    Shape,
+    ShapeError,
+    axis_of,
+    divide,
+    show,
+    torch_dim,
+    with_size,
+    without_axis,
+)
+from archspec.ops.traced import Fields, Traced
 
-
-def _module(name: str, result: str, **values: object) -> Call:
-    """A call of a small class that stores `values` and returns `result`."""
-    stored = "".join(f"        self.{key} = {key}\n" for key in values)
-    source = (
-        f"class {name}(nn.Module):\n"
-        f"    def __init__(self, {', '.join(values)}):\n        super().__init__()\n{stored}\n"
-        f"    def forward(self, x):\n        return {result}\n"
-    )
-    return Call(name, tuple(Argument(*item) for item in values.items()), helpers=(source,))
+RESHAPES = ("view", "view_as", "reshape", "reshape_as", "flatten", "unflatten")
+RESHAPES += ("squeeze", "unsqueeze")
 
 
 class View(Op):
@@ -37,15 +39,21 @@ class Identity(View):
 
     name = "identity"
     synonyms = ("none", "skip", "noop")
+    functions = (*RESHAPES, "alias", "clone", "contiguous", "to", "type_as", "slice", "pad")
 
     def call(self, shape: Shape) -> Call:
         return Call("nn.Identity")
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        return {} if call.input == call.output and not any(call.arguments.get("pad", ())) else None
 
 
 class Flatten(Rearranging):
     """Joins `axis` and all after it into one. By default the output is a vector."""
 
     name = "flatten"
+    functions = RESHAPES
 
     axis: Integer = 0
 
@@ -56,12 +64,19 @@ class Flatten(Rearranging):
     def call(self, shape: Shape) -> Call:
         return Call("nn.Flatten", (Argument("start_dim", axis_of(shape, self.axis) + 1, 1),))
 
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        axis = len(call.output) - 1
+        joins = axis < len(call.input) - 1 and call.output[:axis] == call.input[:axis]
+        return {"axis": axis} if joins else None
+
 
 class Reshape(Rearranging):
     """Gives each sample another shape. One size may be -1, for the rest."""
 
     name = "reshape"
     synonyms = ("view", "Unflatten")
+    functions = RESHAPES
 
     shape: Annotated[Shape, Sizes(-1, one=False)]
 
@@ -75,7 +90,16 @@ class Reshape(Rearranging):
         return tuple(count // fixed if size == -1 else size for size in self.shape)
 
     def call(self, shape: Shape) -> Call:
-        return _module("Reshape", "x.reshape(x.size(0), *self.shape)", shape=self.shape)
+        return small_module("Reshape", "x.reshape(x.size(0), *self.shape)", shape=self.shape)
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields:
+        return {"shape": call.output}
+
+    def spellings(self, shape: Shape) -> dict[str, tuple[Any, ...]]:
+        sizes = self.output(shape)
+        largest_first = sorted(range(len(sizes)), key=lambda axis: -sizes[axis])
+        return {"shape": (*(with_size(sizes, axis, -1) for axis in largest_first), sizes)}
 
 
 class Permute(Rearranging):
@@ -83,6 +107,7 @@ class Permute(Rearranging):
 
     name = "permute"
     synonyms = ("transpose",)
+    functions = ("transpose", "swapaxes")
     keeps_rank = True
 
     axes: Annotated[Shape, Sizes(0, one=False)]
@@ -94,7 +119,15 @@ class Permute(Rearranging):
         return tuple(shape[axis] for axis in self.axes)
 
     def call(self, shape: Shape) -> Call:
-        return _module("Permute", "x.permute(self.dims)", dims=(0, *map(torch_dim, self.axes)))
+        return small_module("Permute", "x.permute(self.dims)", dims=(0, *map(torch_dim, self.axes)))
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields:
+        rank = len(call.input)
+        if call.function == "permute":
+            return {"axes": [call.axis(dim) % rank for dim in call.arguments["dims"][1:]]}
+        a, b = (call.axis(dim) % rank for dim in call.arguments.values())
+        return {"axes": [{a: b, b: a}.get(axis, axis) for axis in range(rank)]}
 
 
 class Split(View):
@@ -102,6 +135,7 @@ class Split(View):
 
     name = "split"
     synonyms = ("chunk", "channel_split")
+    functions = ("slice",)
 
     take: Natural
     parts: Count = 2
@@ -116,7 +150,17 @@ class Split(View):
 
     def call(self, shape: Shape) -> Call:
         result = "x.chunk(self.parts, self.dim)[self.take]"
-        return _module("Split", result, take=self.take, parts=self.parts, dim=torch_dim(self.axis))
+        return small_module(
+            "Split", result, take=self.take, parts=self.parts, dim=torch_dim(self.axis)
+        )
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        if call.function != "slice" or "parts" not in call.arguments:
+            return None
+        axis = call.axis(call.arguments["dim"])
+        take = call.arguments["start"] // call.output[axis]
+        return {"take": take, "parts": call.arguments["parts"], "axis": axis}
 
 
 class Slice(View):
@@ -124,6 +168,7 @@ class Slice(View):
 
     name = "slice"
     synonyms = ("narrow", "crop", "Cropping2D")
+    functions = ("narrow",)
 
     start: Integer = 0
     stop: Integer | None = None
@@ -142,13 +187,15 @@ class Slice(View):
     def call(self, shape: Shape) -> Call:
         result = "x[(slice(None),) * self.dim + (slice(self.start, self.stop),)]"
         dim = axis_of(shape, self.axis) + 1
-        return _module("Slice", result, start=self.start, stop=self.stop, dim=dim)
+        return small_module("Slice", result, start=self.start, stop=self.stop, dim=dim)
 
-
-def _without(shape: Shape, axis: int, op: str) -> Shape:
-    if len(shape) == 1:
-        raise ShapeError(f"`{op}` would leave no axis of a vector", help="use `slice`")
-    return with_size(shape, axis)
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields:
+        if call.arguments.get("step", 1) != 1:
+            raise ShapeError("it has a step")
+        axis, start = call.axis(call.arguments["dim"]), call.arguments["start"] or 0
+        stop = start % call.input[axis] + call.output[axis]
+        return {"start": start, "stop": stop if stop < call.input[axis] else None, "axis": axis}
 
 
 class Select(Rearranging):
@@ -163,34 +210,15 @@ class Select(Rearranging):
         size = shape[axis_of(shape, self.axis)]
         if not -size <= self.index <= size - 1:
             raise ShapeError(f"an axis of {size} has no index {self.index}", "index")
-        return _without(shape, self.axis, self.name)
+        return without_axis(shape, self.axis, self.name)
 
     def call(self, shape: Shape) -> Call:
         result = "x.select(self.dim, self.index)"
-        return _module("Select", result, index=self.index, dim=torch_dim(self.axis))
+        return small_module("Select", result, index=self.index, dim=torch_dim(self.axis))
 
-
-class Mean(Op):
-    """The mean along one axis, such as over tokens."""
-
-    name = "mean"
-    keeps_rank = False
-    saves = "nothing"
-
-    axis: Integer
-    keepdim: bool = False
-
-    def output(self, shape: Shape) -> Shape:
-        if self.keepdim:
-            return with_size(shape, self.axis, 1)
-        return _without(shape, self.axis, self.name)
-
-    def reach(self, shape: Shape) -> None:
-        return None
-
-    def call(self, shape: Shape) -> Call:
-        result = "x.mean(self.dim, keepdim=self.keepdim)"
-        return _module("Mean", result, dim=torch_dim(self.axis), keepdim=self.keepdim)
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields:
+        return {"index": call.arguments["index"], "axis": call.axis(call.arguments["dim"])}
 
 
 class ChannelShuffle(Op):
@@ -209,4 +237,13 @@ class ChannelShuffle(Op):
     def call(self, shape: Shape) -> Call:
         # nn.ChannelShuffle has no ONNX form.
         result = "x.unflatten(1, (self.groups, -1)).transpose(1, 2).flatten(1, 2)"
-        return _module("ChannelShuffle", result, groups=self.groups)
+        return small_module("ChannelShuffle", result, groups=self.groups)
+
+    @classmethod
+    def from_run(cls, run: list[Op], shape: Shape) -> Fields | None:
+        match run:
+            case [Reshape(shape=(groups, _, *rest)), Permute(axes=axes), Reshape(shape=back)]:
+                swaps = axes == (1, 0, *range(2, len(axes)))
+                if swaps and back == shape and prod(rest) == prod(shape[1:]):
+                    return {"groups": groups}
+        return None

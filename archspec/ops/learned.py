@@ -1,11 +1,13 @@
 """Tensors that are learned directly, and arithmetic with constants."""
 
 from math import prod
+from typing import Any
 
 from archspec.ops.arguments import Dimensions
 from archspec.ops.base import Argument, Call, Op
 from archspec.ops.initialisation import Init, VectorInit
 from archspec.ops.shapes import Shape
+from archspec.ops.traced import Fields, Traced, tidy
 
 _LEARNED = '''
 class Learned(nn.Module):
@@ -40,6 +42,7 @@ class Learned(Op):
     name = "learned"
     synonyms = ("Parameter", "tensor", "cls_token", "layer_scale", "pos_embed")
     keeps_rank = False
+    reads_input = False
     saves = "nothing"
 
     shape: Dimensions | None = None
@@ -56,12 +59,16 @@ class Learned(Op):
         arguments = (Argument("shape", self.output(shape), positional=True),)
         return Call("Learned", arguments, init, (_LEARNED,))
 
+    def spellings(self, shape: Shape) -> dict[str, tuple[Any, ...]]:
+        return {"shape": (None, shape)} if self.output(shape) == shape else {}
+
 
 class Scale(Op):
     """`factor * x + shift`, with constants."""
 
     name = "scale"
     synonyms = ("Rescaling", "mul")
+    functions = ("mul", "div", "add", "sub", "rsub", "neg")
     saves = "nothing"
     trailing = True
 
@@ -71,3 +78,16 @@ class Scale(Op):
     def call(self, shape: Shape) -> Call:
         arguments = (Argument("factor", self.factor, positional=True), *self.passed("shift"))
         return Call("Scale", arguments, helpers=(_SCALE,))
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        number = call.arguments.get("other", 0)
+        if not isinstance(number, int | float) or call.arguments.get("rounding_mode"):
+            return None
+        factor, shift = {
+            "mul": (number, 0),
+            "div": (number and 1 / number, 0),
+            "add": (1, number),
+            "sub": (1, -number),
+        }.get(call.function, (-1, number))
+        return {"factor": tidy(factor), "shift": tidy(shift)}

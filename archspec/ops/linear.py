@@ -7,6 +7,7 @@ from archspec.ops.arguments import Count
 from archspec.ops.base import Argument, Call, Op, Reach, channels_in
 from archspec.ops.initialisation import MatrixInit
 from archspec.ops.shapes import Shape, ShapeError, show
+from archspec.ops.traced import Fields, Traced
 
 
 class Linear(Op):
@@ -46,3 +47,8 @@ class Linear(Op):
             *self.passed("bias"),
         )
         return Call("nn.Linear", arguments, self.init)
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields:
+        axis = -1 if len(call.input) > 1 else None
+        return {"out": call.output[-1], "bias": call.arguments["bias"] is not None, "axis": axis}

@@ -8,7 +8,9 @@ from pydantic import model_validator
 from archspec.ops.arguments import Count, Fraction, Positive
 from archspec.ops.base import Argument, Call, Op, channels_in
 from archspec.ops.initialisation import Init, VectorInit
-from archspec.ops.shapes import Shape, TooSmall, divide, show, spatial
+from archspec.ops.layout import Permute
+from archspec.ops.shapes import Shape, ShapeError, TooSmall, divide, show, spatial
+from archspec.ops.traced import Fields, Traced
 
 _CHANNEL_NORM = '''
 class ChannelNorm(nn.Module):
@@ -48,6 +50,15 @@ class Norm(Op):
     def parameters(self, shape: Shape) -> int:
         return 2 * self.features(shape) if vars(self)["affine"] else 0
 
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        weight, given = call.arguments["weight"], call.arguments
+        if (weight is None) != (given["bias"] is None):
+            return None
+        fields = {"eps": given["eps"], "affine": weight is not None}
+        # A norm that starts at zero lets its residual block start as the identity.
+        return fields | {"init": "zeros"} if weight and weight.fill == 0 else fields
+
 
 class BatchNorm(Norm):
     """Batch normalisation of each channel. `momentum` is PyTorch's: the weight of the new batch."""
@@ -69,6 +80,15 @@ class BatchNorm(Norm):
     def call(self, shape: Shape) -> Call:
         arguments = (channels_in("channels", shape[0]), *self.passed("eps", "momentum", "affine"))
         return Call(f"nn.BatchNorm{max(len(shape) - 1, 1)}d", arguments, self.scheme())
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        if not call.arguments["training"]:
+            raise ShapeError("its statistics stay frozen in training")
+        if call.arguments["running_mean"] is None:
+            raise ShapeError("it keeps no running statistics")
+        fields = super().from_torch(call)
+        return fields and fields | {"momentum": call.arguments["momentum"]}
 
 
 class LayerNorm(Norm):
@@ -94,6 +114,23 @@ class LayerNorm(Norm):
         if self.axis == -1 or len(shape) == 1:
             return Call("nn.LayerNorm", arguments, self.scheme())
         return Call("ChannelNorm", arguments, self.scheme(), (_CHANNEL_NORM,))
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        if len(call.arguments["normalized_shape"]) > 1:
+            raise ShapeError("it normalises across several axes")
+        fields = super().from_torch(call)
+        return fields and fields | {"axis": call.axis(-1)}
+
+    @classmethod
+    def from_run(cls, run: list[Op], shape: Shape) -> Fields | None:
+        last = (*range(1, len(shape)), 0)
+        first = (len(shape) - 1, *range(len(shape) - 1))
+        match run:
+            case [Permute(axes=there), LayerNorm(axis=-1) as norm, Permute(axes=back)]:
+                fields = norm.model_dump(exclude={"axis", "init"})
+                return fields if (there, back) == (last, first) else None
+        return None
 
 
 class GroupNorm(Norm):
@@ -121,6 +158,11 @@ class GroupNorm(Norm):
         )
         return Call("nn.GroupNorm", arguments, self.scheme())
 
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        fields = super().from_torch(call)
+        return fields and fields | {"groups": call.arguments["num_groups"]}
+
 
 class InstanceNorm(Norm):
     """Normalises each channel of each sample. As in PyTorch, it has no weights by default."""
@@ -140,3 +182,9 @@ class InstanceNorm(Norm):
     def call(self, shape: Shape) -> Call:
         arguments = (channels_in("channels", shape[0]), *self.passed("eps", "affine"))
         return Call(f"nn.InstanceNorm{len(shape) - 1}d", arguments, self.scheme())
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        if call.arguments["running_mean"] is not None:
+            raise ShapeError("it keeps running statistics")
+        return super().from_torch(call)

@@ -1,11 +1,14 @@
 """Pools: sliding, adaptive and global."""
 
 from math import prod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from archspec.ops.arguments import Padding, Size
 from archspec.ops.base import Argument, Call, Op, Reach
+from archspec.ops.layout import Flatten, Reshape
+from archspec.ops.resizing import LOWEST, Pad
 from archspec.ops.shapes import Shape, ShapeError, compact, per_axis, show, spatial
+from archspec.ops.traced import Fields, Traced
 from archspec.ops.window import PAD_SAME, Window
 
 _INDEX_BYTES = 8  # a max pool remembers where each maximum was
@@ -38,6 +41,7 @@ class Global{base}(nn.Adaptive{base}):
 class SlidingPool(Op):
     kind: ClassVar[str]
     same: ClassVar[str]
+    filler: ClassVar[float]  # what `same` pads with
 
     kernel: Size
     stride: Size | None = None
@@ -68,13 +72,42 @@ class SlidingPool(Op):
             return Call(f"Same{base}", arguments, helpers=(PAD_SAME, self.same.format(base=base)))
         return Call(f"nn.{base}", (*arguments, *self.passed("ceil_mode")))
 
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        if call.size("dilation") not in (None, 1) or call.arguments.get("divisor_override"):
+            raise ShapeError("it has a dilation or a divisor of its own")
+        if _covers_all(call):
+            return None
+        sizes = {name: call.size(name) for name in ("stride", "padding")}
+        return (super().from_torch(call) or {}) | sizes | {"kernel": call.size("kernel_size")}
+
+    @classmethod
+    def from_run(cls, run: list[Op], shape: Shape) -> Fields | None:
+        match run:
+            case [Pad(mode="constant") as pad, SlidingPool(padding=0, ceil_mode=False) as pool]:
+                same = pad.sides(shape) == pool.window(shape).same_sides(shape)
+                if same and type(pool) is cls and pad.value == cls.filler:
+                    return pool.model_dump(exclude={"count_include_pad"}) | {"padding": "same"}
+        return None
+
+    def spellings(self, shape: Shape) -> dict[str, tuple[Any, ...]]:
+        window = self.window(shape)
+        return {"stride": (None, compact(window.stride))} if window.stride == window.kernel else {}
+
+
+def _covers_all(call: Traced) -> bool:
+    """Whether a pool's one window is the whole map."""
+    if call.function.startswith("adaptive"):
+        return prod(call.output[1:]) == 1
+    return call.size("kernel_size") == compact(call.input[1:]) and not call.size("padding")
+
 
 class MaxPool(SlidingPool):
     """The maximum of each window. The stride defaults to the kernel."""
 
     name = "max_pool"
     synonyms = ("MaxPool2d", "MaxPooling2D", "pool")
-    kind, same = "Max", _SAME_MAX
+    kind, same, filler = "Max", _SAME_MAX, LOWEST
 
     def scratch(self, shape: Shape, itemsize: int) -> int:
         return prod(self.output(shape)) * _INDEX_BYTES
@@ -85,7 +118,7 @@ class AvgPool(SlidingPool):
 
     name = "avg_pool"
     synonyms = ("AvgPool2d", "AveragePooling2D", "mean_pool")
-    kind, same = "Avg", _SAME_AVG
+    kind, same, filler = "Avg", _SAME_AVG, 0.0
 
     count_include_pad: bool = True
 
@@ -113,6 +146,10 @@ class AdaptivePool(Op):
     def call(self, shape: Shape) -> Call:
         size = Argument("output_size", compact(self.output(shape)[1:]), ..., "size", True)
         return Call(f"nn.Adaptive{self.kind}Pool{len(shape) - 1}d", (size,))
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        return None if _covers_all(call) else {"size": compact(call.output[1:])}
 
 
 class AdaptiveAvgPool(AdaptivePool):
@@ -151,12 +188,29 @@ class GlobalPool(Op):
             return Call(f"nn.Adaptive{base}", (Argument("output_size", 1, positional=True),))
         return Call(f"Global{base}", helpers=(_GLOBAL.format(base=base),))
 
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        if call.function.endswith("pool"):
+            return {"keepdim": True} if _covers_all(call) else None
+        whole = len(call.input) in (2, 3, 4) and call.axes() == list(range(1, len(call.input)))
+        return {"keepdim": call.arguments["keepdim"]} if whole else None
+
+    @classmethod
+    def from_run(cls, run: list[Op], shape: Shape) -> Fields | None:
+        match run:
+            case [pool, Flatten() | Reshape() as view] if type(pool) is cls:
+                output = view.output(pool.output(shape))
+                if output[0] == shape[0] and len(output) in (1, len(shape)):
+                    return {"keepdim": len(output) > 1}
+        return None
+
 
 class GlobalAvgPool(GlobalPool):
     """The mean of each channel: a vector or, with `keepdim`, a map of size 1."""
 
     name = "global_avg_pool"
     synonyms = ("GlobalAveragePooling2D", "gap", "global_pool")
+    functions = ("adaptive_avg_pool", "avg_pool", "mean")
     saves = "nothing"
     kind = "Avg"
 
@@ -166,4 +220,5 @@ class GlobalMaxPool(GlobalPool):
 
     name = "global_max_pool"
     synonyms = ("GlobalMaxPooling2D",)
+    functions = ("adaptive_max_pool", "max_pool", "amax")
     kind = "Max"

@@ -1,6 +1,6 @@
 """Layers that are random in training, and pass their input through otherwise."""
 
-from math import prod
+from math import isclose, prod
 from typing import Annotated
 
 from pydantic import Field
@@ -8,6 +8,7 @@ from pydantic import Field
 from archspec.ops.arguments import Fraction
 from archspec.ops.base import Argument, Call, Op
 from archspec.ops.shapes import Shape, spatial
+from archspec.ops.traced import Fields, Mask, Traced, tidy
 
 _STOCHASTIC_DEPTH = '''
 class StochasticDepth(nn.Module):
@@ -45,6 +46,7 @@ class ChannelDropout(Op):
 
     name = "channel_dropout"
     synonyms = ("Dropout2d", "SpatialDropout2D")
+    functions = ("feature_dropout",)
     saves = "nothing"
 
     p: Fraction = 0.5
@@ -62,6 +64,7 @@ class StochasticDepth(Op):
 
     name = "stochastic_depth"
     synonyms = ("DropPath", "drop_connect")
+    functions = ("mul",)
     saves = "nothing"
 
     p: Annotated[float, Field(ge=0, lt=1)]
@@ -69,3 +72,10 @@ class StochasticDepth(Op):
     def call(self, shape: Shape) -> Call:
         arguments = (Argument("p", self.p, positional=True),)
         return Call("StochasticDepth", arguments, helpers=(_STOCHASTIC_DEPTH,))
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        match call.arguments["other"]:
+            case Mask(shape, keep, scale) if prod(shape[1:]) == 1 and isclose(keep * scale, 1):
+                return {"p": tidy(1 - keep)}
+        return None

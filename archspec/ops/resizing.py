@@ -16,7 +16,9 @@ from archspec.ops.shapes import (
     show,
     spatial,
 )
+from archspec.ops.traced import Fields, Traced
 
+LOWEST = -3e38  # stands for minus infinity, which a spec cannot write
 _RANK_OF_MODE = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
 
 
@@ -28,6 +30,7 @@ class Upsample(Op):
 
     name = "upsample"
     synonyms = ("UpSampling2D", "interpolate", "resize")
+    functions = tuple(f"upsample_{mode}" for mode in ("nearest", *_RANK_OF_MODE))
     saves = "nothing"
 
     scale: Size | None = None
@@ -72,12 +75,22 @@ class Upsample(Op):
         )
         return Call("nn.Upsample", arguments)
 
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields:
+        sizes = list(zip(call.input[1:], call.output[1:], strict=True))
+        fields: Fields = {"size": compact(call.output[1:])}
+        if all(n > 1 and size % n == 0 for n, size in sizes):
+            fields = {"scale": compact(tuple(size // n for n, size in sizes))}
+        corners = call.arguments.get("align_corners", False)
+        return fields | {"mode": call.function.removeprefix("upsample_"), "align_corners": corners}
+
 
 class Pad(Op):
     """Pads each axis after the channels: by `padding` on both sides, unless `after` differs."""
 
     name = "pad"
     synonyms = ("ZeroPad2d", "ZeroPadding2D", "ReflectionPad2d", "ConstantPad2d", "padding")
+    functions = ("constant_pad_nd",)
     saves = "nothing"
 
     padding: Margin
@@ -112,6 +125,20 @@ class Pad(Op):
         kind = {"reflect": "Reflection", "replicate": "Replication"}.get(self.mode, self.mode)
         return Call(f"nn.{kind.title()}Pad{len(shape) - 1}d", tuple(arguments))
 
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        if call.output[0] != call.input[0]:
+            raise ShapeError("it pads the channels")
+        count = 2 * (len(call.input) - 1)
+        last_first = (*call.arguments["pad"], *[0] * count)[:count]
+        before, after = compact(last_first[-2::-2]), compact(last_first[::-2])
+        return {
+            "padding": before,
+            "after": None if after == before else after,
+            "mode": call.arguments.get("mode", "constant"),
+            "value": max(call.arguments["value"] or 0.0, LOWEST),
+        }
+
 
 class PixelShuffle(Op):
     """Trades `scale` squared channels for a 2-D map that is `scale` times as large."""
@@ -133,3 +160,7 @@ class PixelShuffle(Op):
 
     def call(self, shape: Shape) -> Call:
         return Call("nn.PixelShuffle", (Argument("scale", self.scale, positional=True),))
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields:
+        return {"scale": call.arguments["upscale_factor"]}

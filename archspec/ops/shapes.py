@@ -102,6 +102,12 @@ def with_size(shape: Shape, axis: int, *sizes: int) -> Shape:
     return (*shape[:index], *sizes, *shape[index + 1 :])
 
 
+def without_axis(shape: Shape, axis: int, op: str) -> Shape:
+    if len(shape) == 1:
+        raise ShapeError(f"`{op}` would leave no axis of a vector", help="use `slice`")
+    return with_size(shape, axis)
+
+
 def divide(count: int, what: str, parts: int, argument: str) -> int:
     if count % parts:
         divisors = [str(d) for d in range(1, min(count, 64) + 1) if count % d == 0]

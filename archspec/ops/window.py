@@ -67,6 +67,24 @@ class Window(NamedTuple):
             sizes.append(size)
         return tuple(sizes)
 
+    def same_sides(self, shape: Shape) -> list[tuple[int, int]]:
+        """What TensorFlow's rule pads before and after each axis of this input."""
+        axes = zip(shape[1:], self.extent, self.stride, strict=True)
+        totals = [max(e - 1 - (n - 1) % s, 0) for n, e, s in axes]
+        return [(total // 2, total - total // 2) for total in totals]
+
+    def paddings(self) -> tuple[int | Shape | str, ...]:
+        """Each way to write this padding that holds for an input of any size."""
+        if self.padding is None:
+            return ("same",)
+        words = [
+            word
+            for word in ("half", "same")
+            if self.over((1, *self.kernel), "", self.kernel, self.stride, word, self.dilation)
+            == self
+        ]
+        return (*words, compact(self.padding))
+
     def too_small(self, shape: Shape, op: str) -> TooSmall:
         message = f"the input has shrunk to {show(shape[1:])}"
         return TooSmall(f"{message}, too small for the {show(self.extent)} window of this `{op}`")

@@ -1,0 +1,165 @@
+"""`import_model`: every stage in turn."""
+
+import copy
+import os
+import tempfile
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from archspec.diagnostics import ArchspecError, SpecError, listing, plural, quote
+from archspec.importer.document import Document, comment
+from archspec.importer.graph import Graph
+from archspec.importer.naming import name_steps, snake_case
+from archspec.importer.nesting import nest
+from archspec.importer.proof import prove, results
+from archspec.importer.reading import read
+from archspec.importer.simplifying import simplify
+from archspec.importer.sources import Original, blaming, create
+from archspec.importer.tracing import BATCH, trace
+from archspec.network import Network, load
+from archspec.ops import Shape
+from archspec.spec.steps import load_installed_ops
+
+Input = Sequence[int] | Mapping[str, Sequence[int]]
+
+
+@dataclass(frozen=True, repr=False)
+class Imported:
+    text: str  # the spec
+    network: Network
+    error: float  # the largest that the proof saw, as a share of the values' range
+    left_out: tuple[str, ...]  # the keys of the original's state_dict that the spec lacks
+    notes: tuple[str, ...]  # where the spec and the model differ in use
+
+    def __repr__(self) -> str:
+        return f"<Imported {self.network!r}>"
+
+
+def import_model(
+    source: str | nn.Module,
+    input: Input | None = None,
+    out: str | os.PathLike[str] | None = None,
+    arguments: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> Imported:
+    """A proven spec of a module, `torchvision:NAME`, `timm:NAME` or `module:callable`.
+
+    `input` is the shape of one sample, or a mapping of them if `forward` takes several.
+    `arguments` go to what creates the model. The spec is written to `out` if that is given.
+    A module is left as it is, and so is the random generator.
+    """
+    if out is not None:
+        _require_place(Path(out), overwrite)
+    load_installed_ops()
+    with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
+        torch.default_generator.manual_seed(0)
+        model, name, usual = _original(source, arguments or {})
+        inputs = _shapes(usual if input is None else input)
+        graph = read(trace(model, inputs), model, inputs)
+        head = {
+            "name": snake_case(name),
+            "description": f"Imported from {source if isinstance(source, str) else name}.",
+            "input": inputs if len(inputs) > 1 else next(iter(inputs.values())),
+        }
+        imported = _import(model, graph, head)
+    if out is not None:
+        _write(Path(out).resolve(), imported.text)
+    return imported
+
+
+def _require_place(out: Path, overwrite: bool) -> None:
+    if out.suffix not in (".yaml", ".yml"):
+        raise ArchspecError(f"{quote(out, 200)} is no name for a spec", "end it with `.yaml`")
+    if out.exists() and out.stat().st_size and not overwrite:
+        raise ArchspecError(
+            f"{quote(out, 200)} exists", "choose another name, or use `--overwrite`"
+        )
+
+
+def _write(out: Path, text: str) -> None:
+    """All at once, so that a full disk does not cost the file that was there."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".import-", dir=out.parent) as folder:
+        Path(folder, out.name).write_text(text, encoding="utf-8")
+        Path(folder, out.name).replace(out)
+
+
+def _original(source: object, arguments: Mapping[str, Any]) -> Original:
+    """A copy of our own, which the proof may overwrite."""
+    if isinstance(source, str):
+        original = create(source, arguments)
+    elif isinstance(source, nn.Module) and not arguments:
+        original = Original(source, type(source).__name__)
+    else:
+        raise ArchspecError("give an nn.Module, or a name such as `timm:NAME` with its `arguments`")
+    with blaming("cannot copy the model"):
+        return original._replace(model=copy.deepcopy(original.model).to("cpu", torch.float32))
+
+
+def _shapes(input: Input) -> dict[str, Shape]:
+    given: Mapping[str, Any] = input if isinstance(input, Mapping) and input else {"input": input}
+    for shape in given.values():
+        sizes = shape if isinstance(shape, Sequence) else ()
+        if not (1 <= len(sizes) <= 4 and all(type(size) is int and size > 0 for size in sizes)):
+            help = "give 1 to 4 sizes, channels first and without the batch axis: 3,224,224"
+            raise ArchspecError(f"{quote(shape)} is not the shape of one sample", help)
+    names = given if len(given) > 1 else ["input"]
+    return {name: tuple(shape) for name, shape in zip(names, given.values(), strict=True)}
+
+
+def _import(model: nn.Module, graph: Graph, head: dict[str, Any]) -> Imported:
+    keys = {key for node in graph.nodes for key in node.weights.values()}
+    simplify(graph)
+    root, ends = nest(graph)
+    name_steps(root, list(graph.inputs))
+    document = Document(root, ends)
+
+    outputs = [step.name or "" for step in ends]
+    always = outputs[: _outputs_in_evaluation(model, graph)] if outputs else []
+    left_out = tuple(key for key in model.state_dict() if key not in keys)
+    notes = _notes(left_out, outputs[len(always) :])
+    draft = _check(document.text(head, always, None))
+    text = "".join(f"{line}\n" for note in notes for line in comment(note))
+    text += document.text(head, always, draft)
+    network = _check(text)
+    in_training = network if always == outputs else load(network, outputs=outputs)
+    return Imported(text, network, prove(model, network, in_training, keys), left_out, notes)
+
+
+def _outputs_in_evaluation(model: nn.Module, graph: Graph) -> int:
+    with blaming("the model does not run in evaluation mode"):
+        inputs = [torch.zeros(BATCH, *node.shape) for node in graph.inputs.values()]
+        return len(results(model.eval(), inputs))
+
+
+def _notes(unread: Sequence[str], extra: list[str]) -> tuple[str, ...]:
+    notes = []
+    if unread:
+        notes.append(
+            f"The spec has no place for {plural(len(unread), 'key')} of the original's state_dict "
+            f"(unused, constant or a second name): {listing(unread, limit=4)}. "
+            "Load it with strict=False."
+        )
+    if extra:
+        notes.append(
+            f"In training, the original also returns {listing(extra)}. "
+            "To train those, add them to `outputs`."
+        )
+    return tuple(notes)
+
+
+def _check(text: str) -> Network:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "imported.yaml")
+        path.write_text(text, encoding="utf-8")
+        try:
+            return load(path)
+        except SpecError as error:
+            reason = error.diagnostics[0].message
+            raise ArchspecError(f"the model does not make a valid spec: {reason}") from error

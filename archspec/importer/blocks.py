@@ -1,0 +1,77 @@
+"""Makes one block of each class, the innermost classes first."""
+
+from collections import Counter
+
+from archspec.importer.alignment import Template, templates
+from archspec.importer.drafting import Block, Drafter, Line
+from archspec.importer.naming import snake_case, unique
+from archspec.importer.repeats import fold
+from archspec.importer.steps import Step
+from archspec.ops import OPS
+from archspec.spec.steps import CONTAINERS
+
+_OFTEN = 3  # plain sequences with the same layers make a block if there are this many
+
+
+def make_blocks(root: Step) -> tuple[dict[str, Block], list[Line]]:
+    """The blocks, and the model's own lines. Each instance in the tree becomes a call."""
+    blocks: dict[str, Block] = {}
+    for name, instances in _classes(root):
+        for instance in instances:
+            fold(instance)
+        for template in templates([step for step in instances if not step.is_repeat]):
+            _define(template, name, blocks)
+    fold(root)
+    whole = Template()
+    whole.add(root)
+    return blocks, Drafter(whole, blocks).block().lines
+
+
+def _define(template: Template, wanted: str, blocks: dict[str, Block]) -> None:
+    if wanted in OPS or wanted in CONTAINERS or wanted == "input":
+        wanted += "_block"
+    name, drafter = unique(wanted, blocks), Drafter(template, blocks)
+    blocks[name] = drafter.block()
+    for index, instance in enumerate(template.instances):
+        cells = {key: column[index] for key, column in drafter.parameters.columns.items()}
+        instance.kind, instance.is_call = name, True
+        instance.arguments = {key: cell for key in blocks[name].params if (cell := cells.get(key))}
+
+
+def _classes(root: Step) -> list[tuple[str, list[Step]]]:
+    """The name and the instances of each class. None comes before one that it contains."""
+    modules = [step for step in root.walk() if step.is_module and step is not root]
+    kinds: dict[Step, object] = {step: step.cls for step in modules if step.cls}
+    kinds |= _alike_sequences(modules)
+    below = {
+        step: {kinds[s] for s in step.walk() if s in kinds and s is not step} for step in kinds
+    }
+    found = []
+    waiting = list(kinds)
+    while waiting:
+        pending = set(waiting)
+        ready = [s for s in waiting if not any(i in pending for i in s.walk() if i is not s)]
+        # Best is a class whose instances are all ready, but a class may contain itself.
+        late = {kinds[step] for step in pending.difference(ready) if kinds[step] not in below[step]}
+        first = min(ready, key=lambda step: kinds[step] in late)
+        instances = [step for step in ready if kinds[step] == kinds[first]]
+        found.append((_name(first), instances))
+        waiting = [step for step in waiting if step not in instances]
+    return found
+
+
+def _alike_sequences(modules: list[Step]) -> dict[Step, object]:
+    """A function that returns an nn.Sequential leaves no class, but its results look alike."""
+    outlines = {
+        step: tuple(inner.cls or inner.kind for inner in step.walk())
+        for step in modules
+        if step.cls is None
+        and (step.name or "").isdigit()
+        and any(m.weights for m in step.members())
+    }
+    counts = Counter(outlines.values())
+    return {step: outline for step, outline in outlines.items() if counts[outline] >= _OFTEN}
+
+
+def _name(step: Step) -> str:
+    return snake_case(step.cls.__name__) if step.cls else "unit"

@@ -1,0 +1,49 @@
+"""A traced model as a flat graph of our ops and merges."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from os.path import commonprefix
+from typing import NamedTuple
+
+from archspec.ops import Op, Shape
+
+
+class Frame(NamedTuple):
+    """One call of a module."""
+
+    path: str
+    call: str  # tells calls of one module apart; empty for a ModuleList, which nobody calls
+    cls: type | None  # None for a plain container
+
+
+@dataclass(eq=False, repr=False)
+class Node:
+    kind: str  # an op's name, "input", "concat", "add" or "multiply"
+    inputs: list["Node"]
+    shape: Shape
+    scope: tuple[Frame, ...] = ()  # the outermost module first
+    op: Op | None = None
+    axis: int = 0
+    weights: dict[str, str] = field(default_factory=dict)  # their key for each of our tensors
+
+
+@dataclass
+class Graph:
+    inputs: dict[str, Node]
+    nodes: list[Node]  # in the order that they run
+    outputs: list[Node]
+
+    def readers(self) -> dict[Node, list[Node | None]]:
+        """Who reads each result. None stands for the caller."""
+        found: dict[Node, list[Node | None]] = {n: [] for n in (*self.inputs.values(), *self.nodes)}
+        for node in self.nodes:
+            for source in node.inputs:
+                found[source].append(node)
+        for node in self.outputs:
+            found[node].append(None)
+        return found
+
+
+def home(keys: Iterable[str]) -> str:
+    """The path of the innermost module that holds all these tensors."""
+    return commonprefix(list(keys)).rpartition(".")[0]

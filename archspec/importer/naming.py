@@ -1,0 +1,97 @@
+"""Gives steps the original's names, as far as a spec can have them."""
+
+import re
+from collections.abc import Container, Iterator
+from itertools import count
+
+from archspec.importer.steps import WIRES, Step, weighted
+from archspec.spec.names import is_free
+
+
+def snake_case(text: str) -> str:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])", "_", text)
+    return legal(words.lower())
+
+
+def legal(text: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_")[:80]
+    return name if is_free(name) else f"layer_{name}".rstrip("_")
+
+
+def unique(name: str, taken: Container[object]) -> str:
+    options = (f"{name if name[0].isalpha() else f'layer_{name}'}_{n}" for n in count(2))
+    return name if name not in taken else next(o for o in options if o not in taken)
+
+
+def relative(path: str, module: Step) -> str:
+    """A path of the original, from one of its modules on."""
+    return path.removeprefix(module.origin or "").lstrip(".")
+
+
+def name_steps(root: Step, inputs: list[str]) -> None:
+    _share(root, [], {})
+    modules = [step for step in root.walk() if step.is_module]
+    for module in modules:
+        _name_members(module, set(inputs if module is root else ()))
+    for wire, levels in _wires(root, []):
+        wire.arguments = {"step": (_path(wire, levels, root),)}
+
+
+def _name_members(module: Step, taken: set[str]) -> None:
+    """Only what has weights or is referred to needs a name."""
+    wanted = {
+        step: relative(step.origin or "", module) or ("" if step.kind == "identity" else step.kind)
+        for step in module.members()
+        if step.origin is not None or step.pinned
+    }
+    # The original's names come first, and no other name may be mistaken for one of them.
+    theirs = {name.partition(".")[0] for step, name in wanted.items() if step.origin}
+    for step, name in wanted.items():
+        exact = step.origin and is_free(name) and name not in taken
+        step.name = name if exact else unique(legal(name or "saved"), taken | theirs)
+        taken.add(step.name)
+
+
+def _share(module: Step, around: list[Step], seen: dict[object, list[Step]]) -> None:
+    """A module that runs again becomes a `reuse`."""
+    for step in module.members():
+        if step.origin is None:
+            continue
+        key = step.origin, *(key for layer in weighted([step]) for key in layer.weights.values())
+        if key in seen:
+            for level in seen[key]:
+                level.pinned |= level not in around
+            step.kind, step.target = "reuse", seen[key][-1]
+            step.parts, step.weights, step.origin, step.cls = [], {}, None, None
+        else:
+            _share(step, [*around, step], seen)
+            seen[key] = [*around, step]
+
+
+def _wires(module: Step, around: list[Step]) -> Iterator[tuple[Step, list[Step]]]:
+    for step in module.members():
+        if step.kind in WIRES:
+            yield step, around
+        yield from _wires(step, [*around, step])
+
+
+def _path(wire: Step, around: list[Step], root: Step) -> str:
+    """The target's path, from the innermost module that holds both."""
+
+    def way_down(module: Step) -> list[Step]:
+        members = list(module.members())
+        if wire.target in members:
+            return [wire.target]
+        return next(([step, *way] for step in members if (way := way_down(step))), [])
+
+    assert wire.target
+    way = way_down(root) if wire.kind == "reuse" else [wire.target]
+    return ".".join(step.name or "" for step in way if step not in around)
+
+
+def number_members(sequence: Step) -> None:
+    """Where a sequence's own numbering gives the original's names, none needs to be written."""
+    members = [step for step in sequence.members() if step.kind not in WIRES]
+    if all(step.name in (None, str(n)) and not step.pinned for n, step in enumerate(members)):
+        for number, step in enumerate(members):
+            step.name, step.numbered = str(number), True

@@ -1,0 +1,193 @@
+"""Recovers the tree from the graph: modules, sequences and branches, and `use` for the rest."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from archspec.importer.graph import Frame, Graph, Node, home
+from archspec.importer.steps import Step, weighted
+from archspec.ops.shapes import with_size
+
+
+class Item(NamedTuple):
+    """A layer or a whole module as one vertex of a graph. A merge has no step yet."""
+
+    inputs: list[Node]
+    output: Node
+    step: Step | None = None
+
+
+def nest(graph: Graph) -> tuple[Step, list[Step]]:
+    """The whole model, and the steps that it returns if those are several."""
+    items = _Modules(graph).items(graph.nodes, 0)
+    inputs = {n: Step("input", n.shape, n.shape, name=name) for name, n in graph.inputs.items()}
+    source, outputs = next(iter(inputs)), []
+    if len(inputs) == len(graph.outputs) == 1:
+        steps = _series(items, source, inputs[source])
+    else:
+        wiring = _Wiring(items, source, inputs)
+        steps = wiring.run(graph.outputs)
+        if len(graph.outputs) > 1:
+            outputs = [wiring.tap(node) for node in graph.outputs]
+            steps = wiring.steps
+    return Step("sequence", source.shape, graph.outputs[0].shape, {}, [steps], origin=""), outputs
+
+
+class _Modules:
+    def __init__(self, graph: Graph) -> None:
+        self.readers = graph.readers()
+        self.position = {node: index for index, node in enumerate(graph.nodes)}
+
+    def items(self, nodes: list[Node], depth: int) -> list[Item]:
+        groups: dict[Frame | Node, list[Node]] = {}
+        for node in nodes:
+            groups.setdefault(node.scope[depth] if depth < len(node.scope) else node, []).append(
+                node
+            )
+        items = []
+        for key, members in groups.items():
+            if isinstance(key, Node):
+                items.append(Item(key.inputs, key, _layer(key)))
+            else:
+                items += self.module(key, members, depth + 1)
+        return sorted(items, key=lambda item: self.position[item.output])
+
+    def module(self, frame: Frame, nodes: list[Node], depth: int) -> list[Item]:
+        """A step has one input and one output, so any other module gives way to its contents."""
+        inside, items = set(nodes), self.items(nodes, depth)
+        sources = {source for node in nodes for source in node.inputs} - inside
+        results = [node for node in nodes if not inside.issuperset(self.readers[node])]
+        if len(sources) > 1 or len(results) > 1:
+            return items
+        (source,), (result,) = sources, results
+        body = _series(items, source, None)
+        step = Step("sequence", source.shape, result.shape, {}, [body], {}, frame.path, frame.cls)
+        return [Item([source], result, step)]
+
+
+def _layer(node: Node) -> Step | None:
+    if node.op is None:
+        return None
+    shape = node.inputs[0].shape
+    arguments = {name: (value,) for name, value in node.op} | node.op.spellings(shape)
+    step = Step(node.kind, shape, node.shape, arguments, weights=node.weights)
+    if keys := list(node.weights.values()):
+        # A parameter that belongs to no layer of its own gives the step its name.
+        step.origin = keys[0] if node.kind == "learned" else home(keys)
+    return step
+
+
+def _series(items: list[Item], source: Node, before: Step | None) -> list[Step]:
+    """Cuts wherever only one value is still needed. `before` is the step that gave `source`."""
+    last_read = {node: index for index, item in enumerate(items) for node in item.inputs}
+    steps: list[Step] = []
+    start, reach = 0, last_read.get(source, 0)
+    for index, item in enumerate(items):
+        if index >= reach:
+            steps += _parallel(items[start : index + 1], source, steps[-1] if steps else before)
+            start, source = index + 1, item.output
+        reach = max(reach, last_read.get(item.output, 0))
+    return steps
+
+
+def _parallel(items: list[Item], source: Node, before: Step | None) -> list[Step]:
+    """A stretch that cannot be cut is one step, or else it ends in a merge."""
+    *others, last = items
+    if last.step:
+        return [last.step]
+    groups = _independent(last.inputs, others)
+    if len(groups) == 1:
+        return _Wiring(items, source, {source: before} if before else {}).run([last.output])
+    branches = []
+    for inputs, needed in groups:
+        inner = [item for item in others if item.output in needed]
+        if len(inputs) > 1:
+            inner.append(Item(inputs, _partial(last.output, inputs)))
+        branches.append(_series(inner, source, before))
+    return [_merge(last.output, source, branches)]
+
+
+def _independent(inputs: list[Node], items: list[Item]) -> list[tuple[list[Node], set[Node]]]:
+    """Neighbouring inputs of a merge, grouped so that no two groups need the same item."""
+    groups: list[tuple[list[Node], set[Node]]] = []
+    for node in inputs:
+        members, needed = [node], {node}
+        for item in reversed(items):
+            if item.output in needed:
+                needed.update(item.inputs)
+        needed &= {item.output for item in items}
+        while any(needed & theirs for _, theirs in groups):
+            earlier, theirs = groups.pop()
+            members, needed = earlier + members, needed | theirs
+        groups.append((members, needed))
+    return groups
+
+
+def _partial(merge: Node, inputs: list[Node]) -> Node:
+    """The merge of only some of the inputs."""
+    shape = merge.shape
+    if merge.kind == "concat":
+        shape = with_size(shape, merge.axis, sum(node.shape[merge.axis] for node in inputs))
+    return Node(merge.kind, inputs, shape, axis=merge.axis)
+
+
+def _merge(node: Node, source: Node, branches: list[list[Step]]) -> Step:
+    step = Step(node.kind, source.shape, node.shape, parts=branches)
+    sizes = [sum(layer.kind != "learned" for layer in weighted(branch)) for branch in branches]
+    if node.kind == "concat":
+        step.arguments["axis"] = (node.axis,)
+    elif node.kind == "multiply":
+        branches.sort(key=bool)  # first what is gated
+    elif node.kind == "add" and len(sizes) == len(set(sizes)) == 2:
+        layers, shortcut = branches if sizes[0] > sizes[1] else branches[::-1]
+        step.kind, step.parts, step.arguments["scale"] = "residual", [layers, shortcut], (1.0,)
+        if layers[-1].kind == "scale" and layers[-1].arguments["shift"] == (0,):
+            step.arguments["scale"] = layers.pop().arguments["factor"]
+    return step
+
+
+class _Wiring:
+    """A graph that does not nest: what is read twice comes in order, and `use` fetches it."""
+
+    def __init__(self, items: list[Item], source: Node, known: dict[Node, Step]) -> None:
+        self.items = {item.output: item for item in items}
+        self.current = source
+        self.steps: list[Step] = []
+        self.done: dict[Node, Step | None] = {source: None, **known}
+
+    def run(self, outputs: list[Node]) -> list[Step]:
+        reads = Counter(node for item in self.items.values() for node in item.inputs)
+        for node in self.items:
+            if reads[node] > 1 or node in outputs:
+                self.advance(node)
+        if self.current is not outputs[0]:
+            self.advance(outputs[0])
+        return self.steps
+
+    def advance(self, node: Node) -> None:
+        steps = self.towards(node)
+        self.steps += steps
+        self.current, self.done[node] = node, steps[-1]
+
+    def towards(self, node: Node) -> list[Step]:
+        steps: list[Step] = []  # last first
+        while node is not self.current:
+            if node in self.done:
+                steps.append(Step("use", self.current.shape, node.shape, target=self.tap(node)))
+                break
+            item = self.items[node]
+            if item.step is None:
+                steps.append(_merge(node, self.current, [*map(self.towards, item.inputs)]))
+                break
+            steps.append(item.step)
+            (node,) = item.inputs
+        return steps[::-1]
+
+    def tap(self, node: Node) -> Step:
+        """A step that can be named for this value. Naming a merge would change the keys in it."""
+        step = self.done[node]
+        if step is None or (step.parts and not step.is_module):
+            place = self.steps.index(step) + 1 if step in self.steps else 0
+            step = self.done[node] = Step("identity", node.shape, node.shape)
+            self.steps.insert(place, step)
+        step.pinned = True
+        return step

@@ -1,0 +1,46 @@
+"""The tensors that do not depend on the input: weights, constants and random masks."""
+
+from math import prod
+from typing import Any
+
+from torch import Tensor
+from torch.export.graph_signature import InputKind, InputSpec
+
+from archspec.diagnostics import quote
+from archspec.ops import ShapeError
+from archspec.ops.layout import RESHAPES
+from archspec.ops.traced import Constant, Mask, Stored
+
+MAX_CONSTANT = 100_000  # values; ops recognise a constant by looking at them
+_KEEP_VALUES = (*RESHAPES, "to", "contiguous", "clone", "lift_fresh_copy")
+
+
+def held_tensor(spec: InputSpec, tensor: Tensor) -> Stored | Constant:
+    key, shape, values = spec.target or "", tuple(tensor.shape), tensor.detach().flatten()
+    if spec.kind != InputKind.PARAMETER and not key.endswith(("running_mean", "running_var")):
+        return Constant(shape, tuple(values.tolist()) if len(values) <= MAX_CONSTANT else ())
+    some = values[:MAX_CONSTANT].double()
+    fill = float(f"{some[0]:.6g}") if some.min() == some.max() else None
+    return Stored(key, shape, fill, float(some.square().mean().sqrt()))
+
+
+def without_input(function: str, arguments: dict[str, Any], result: Any) -> Any:
+    """The result of a call that reads no value of the input."""
+    first = next(iter(arguments.values()))
+    shape = tuple(getattr(result, "shape", ()))
+    match first, function:
+        case _, "empty" | "new_empty":
+            return Constant(shape, ())
+        case Constant(), "bernoulli" if isinstance(arguments.get("p"), float):
+            return Mask(shape, arguments["p"])
+        case Mask(), "div" if isinstance(arguments["other"], float):
+            return first._replace(scale=first.scale / arguments["other"])
+        case Stored() | Constant(), _ if function in _KEEP_VALUES:
+            return first._replace(shape=shape)
+        case Stored(), "expand" | "repeat" if prod(shape[1:]) == prod(first.shape):
+            return first._replace(shape=(1, *shape[1:]))
+        case Constant(), "detach":
+            return first
+        case Stored(), _:
+            raise ShapeError(f"it calculates with the parameter {quote(first.key, 200)} alone")
+    raise ShapeError("it makes a tensor that does not depend on the input")

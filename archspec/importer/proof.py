@@ -1,0 +1,123 @@
+"""Holds the built spec against the model, on random weights, in evaluation and in training."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from archspec.diagnostics import ArchspecError, listing, quote
+from archspec.importer.sources import blaming
+from archspec.network import Network
+from archspec.runtime import build
+from archspec.runtime.keys import translate
+from archspec.runtime.verification import example_inputs
+
+BATCH = 3  # not the trace's, so that a batch size that was taken for a constant shows
+# The largest error allowed, as a share of what changing the input changes. Rounding alone can
+# pass the first in a deep network, and then the second decides.
+TOLERANCES = {torch.float32: 1e-4, torch.float64: 1e-6}
+_HELP = "the model does something that tracing does not see, or that the spec's ops do differently"
+
+
+class _SameMasks(TorchDispatchMode):  # type: ignore[no-untyped-call]
+    """Makes each random mask depend only on its shape and rate, not on the order of the draws."""
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is not torch.ops.aten.bernoulli_.float:
+            return func(*args, **(kwargs or {}))
+        mask, keep = args if len(args) > 1 else (args[0], 0.5)
+        return mask.copy_(torch.rand(mask.shape, generator=torch.Generator().manual_seed(0)) < keep)
+
+
+def results(model: nn.Module, inputs: list[Tensor]) -> list[Tensor]:
+    with torch.no_grad(), _SameMasks():  # type: ignore[no-untyped-call]
+        output = model(*(tensor.clone() for tensor in inputs))
+    return list(dict.fromkeys(leaf for leaf in tree_leaves(output) if isinstance(leaf, Tensor)))
+
+
+def prove(model: nn.Module, network: Network, in_training: Network, keys: set[str]) -> float:
+    """The largest error, or else an ArchspecError. It overwrites the model's weights.
+
+    `in_training` also returns what the model returns only then. `keys` are those that it reads.
+    """
+    # Pooling would make samples of the same noise look alike, so each gets a level of its own.
+    inputs = [
+        tensor + torch.randn(*tensor.shape[:2], *[1] * (tensor.dim() - 2))
+        for tensor in example_inputs(network, BATCH)
+    ]
+    with blaming(f"the model does not run on a batch of {BATCH}"):
+        _randomise(model, keys, inputs)
+    errors: list[float] = []
+    built = build(network)
+    for training, spec in ((False, network), (True, in_training)):
+        built = built if spec is network else build(spec)
+        for dtype, tolerance in TOLERANCES.items():
+            pair = model.to(dtype).train(training), built.to(dtype).train(training)
+            found = dict(_errors(*pair, spec, keys, [tensor.to(dtype) for tensor in inputs]))
+            if not (wrong := [name for name, error in found.items() if not error <= tolerance]):
+                errors += found.values()
+                break
+        else:
+            mode = "training" if training else "evaluation"
+            message = f"in {mode}, the spec differs from the model in {wrong[0]}"
+            raise ArchspecError(f"{message}, by {found[wrong[0]]:.1e} of its range", _HELP)
+    return max(errors)
+
+
+def _errors(
+    model: nn.Module, built: nn.Module, network: Network, keys: set[str], inputs: list[Tensor]
+) -> Iterator[tuple[str, float]]:
+    state = {key: tensor for key, tensor in model.state_dict().items() if key in keys}
+    with blaming("the model's weights do not load into the spec"):
+        loaded = built.load_state_dict(state, strict=False)
+    if unmatched := loaded.unexpected_keys + loaded.missing_keys:
+        raise ArchspecError(f"the spec and the model do not share {listing(unmatched, limit=4)}")
+    with blaming(f"the model does not run on a batch of {BATCH}"):
+        expected = results(model, inputs)
+    with blaming("the spec does not run", _HELP):
+        found = results(built, inputs)
+    if [tensor.shape for tensor in found] != [tensor.shape for tensor in expected]:
+        raise ArchspecError("the spec's outputs differ from the model's in number or shape", _HELP)
+    for name, ours, theirs in zip(network.outputs, found, expected, strict=True):
+        spread = (theirs.amax(0) - theirs.amin(0)).max()
+        if not spread > 0:
+            raise ArchspecError("on random weights, the model's output is constant or not finite")
+        yield "its output" if len(found) == 1 else quote(name), _share(ours, theirs, spread)
+    after = translate(state, built, network)  # `state` shares the memory that training updated
+    for key, ours in built.named_buffers():
+        if model.training and key in after and ours.is_floating_point():
+            yield quote(key, 200), _share(ours, after[key], after[key].abs().max())
+
+
+def _share(ours: Tensor, theirs: Tensor, scale: Tensor) -> float:
+    return float((ours - theirs).abs().max() / scale)
+
+
+@torch.no_grad()
+def _randomise(model: nn.Module, keys: set[str], inputs: list[Tensor]) -> None:
+    """Leaves no layer at zero or the identity, and lets the input reach the output."""
+    for key, tensor in model.state_dict().items():
+        if key not in keys or not tensor.is_floating_point():
+            continue
+        if key.endswith(("bias", "running_mean")):
+            tensor.uniform_(-0.2, 0.2)
+        elif tensor.dim() > 1:
+            bound = (3 * len(tensor) / tensor.numel()) ** 0.5
+            tensor.uniform_(-bound, bound)
+        else:
+            tensor.uniform_(0.5, 1.5)
+
+    def rescale(module: Any, _inputs: object, output: Tensor) -> Tensor:
+        size = output.square().mean().sqrt().clamp(min=1e-3)
+        module.weight /= size
+        return output / size
+
+    with ExitStack() as hooks:
+        for module in model.modules():
+            if isinstance(module, nn.Linear | nn.modules.conv._ConvNd):
+                hooks.enter_context(module.register_forward_hook(rescale))
+        results(model.eval(), inputs)

@@ -1,0 +1,88 @@
+"""Rewrites the graph, so that it nests into few steps. What it computes stays the same."""
+
+from collections import Counter
+
+from archspec.importer.graph import Graph, Node
+from archspec.ops import OPS
+
+_LONGEST_RUN = 3
+
+
+def simplify(graph: Graph) -> None:
+    _trim_scopes(graph)
+    _fuse_runs(graph)
+    _grow_concatenations(graph)
+    _join_sums(graph)
+
+
+def _trim_scopes(graph: Graph) -> None:
+    """A module that is one layer with weights, or has none, needs no level of its own."""
+    counts = Counter(node.scope for node in graph.nodes if node.weights)
+    levels = {scope for scope, count in counts.items() if count > 1}
+    levels |= {scope[:depth] for scope in counts for depth in range(len(scope))}
+    for node in graph.nodes:
+        while node.scope and node.scope not in levels:
+            node.scope = node.scope[:-1]
+
+
+def _fuse_runs(graph: Graph) -> None:
+    """Each op says which runs of ops it stands for, as a padded convolution does."""
+    readers, gone = graph.readers(), set()
+    for node in graph.nodes:
+        run = [node]
+        while node.op and len(run) < _LONGEST_RUN:
+            (before,) = run[0].inputs
+            if not (before.op and before.scope == node.scope and len(readers[before]) == 1):
+                break
+            run.insert(0, before)
+            if _fuse(run):
+                gone.update(run[:-1])
+                run = [node]
+    graph.nodes = [node for node in graph.nodes if node not in gone]
+
+
+def _fuse(run: list[Node]) -> bool:
+    """Make the last node do the whole run, if some op can."""
+    ops, last = [node.op for node in run if node.op], run[-1]
+    for kind in OPS.values():
+        if (fields := kind.from_run(ops, run[0].inputs[0].shape)) is not None:
+            last.kind, last.op, last.inputs = kind.name, kind.model_validate(fields), run[0].inputs
+            last.weights = {name: key for node in run for name, key in node.weights.items()}
+            return True
+    return False
+
+
+def _grow_concatenations(graph: Graph) -> None:
+    """cat(a, b, c) after cat(a, b) becomes cat(cat(a, b), c), in the module that computes c.
+
+    So a layer that takes a list of all earlier results becomes a layer with one input.
+    """
+    earlier: dict[tuple[object, ...], Node] = {}
+    links: dict[Node, None] = {}
+    for node in graph.nodes:
+        if node.kind == "concat":
+            start = earlier.get((node.axis, *node.inputs[:-1]))
+            earlier[node.axis, *node.inputs] = node
+            if start:
+                node.inputs = [start, node.inputs[-1]]
+                links |= dict.fromkeys([start, node])
+    for node in links:
+        first, last = node.inputs[0], node.inputs[-1]
+        node.scope = last.scope[: max(_shared(last, first), _shared(last, node)) + 1]
+
+
+def _shared(a: Node, b: Node) -> int:
+    """How many modules are around both."""
+    return sum(ours == theirs for ours, theirs in zip(a.scope, b.scope, strict=False))
+
+
+def _join_sums(graph: Graph) -> None:
+    """(a + b) + c becomes one sum of three branches."""
+    readers, gone = graph.readers(), set()
+    for node in graph.nodes:
+        inner = node.inputs[0]
+        alone = len(readers[inner]) == 1 and inner.scope == node.scope
+        if node.kind == inner.kind == "add" and alone:
+            node.inputs = [*inner.inputs, *node.inputs[1:]]
+            gone.add(inner)
+    graph.nodes = [node for node in graph.nodes if node not in gone]
