@@ -49,7 +49,10 @@ class Solver:
         return self.by_index(list(runs.values()), name, default)
 
     def first_fit(self, formulas: Iterator[str], samples: list[Sample]) -> str | None:
+        in_loop = all(sample.i is not None for sample in samples)
         for formula in islice(formulas, 200):
+            if "i" in variables_of(formula) and not in_loop:
+                continue  # `a if i == 0 else b` would give b here, but Python has no `i`
             if all(gives(formula, s.instance.variables | {"i": s.i}, s.value) for s in samples):
                 self.used |= variables_of(formula)
                 return formula
