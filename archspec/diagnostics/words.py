@@ -1,6 +1,8 @@
 """Small helpers for the wording of messages."""
 
 from collections.abc import Iterable, Mapping
+from itertools import islice
+from unicodedata import normalize
 
 
 def printable(text: str) -> str:
@@ -48,9 +50,9 @@ def closest(
     from difflib import get_close_matches  # only a faulty file pays for this import
 
     def bare(text: str) -> str:
-        return text[:100].lower().replace("_", "").replace("-", "").strip()
+        return normalize("NFKC", text[:100]).lower().replace("_", "").replace("-", "").strip()
 
-    known = {bare(option): option for option in options}
+    known = {bare(option): option for option in islice(options, 2000)}
     ours = set(known.values())
     known = {bare(their): our for their, our in (synonyms or {}).items() if our in ours} | known
     # A short word is near to too much, so it has to match exactly.

@@ -1,8 +1,7 @@
 """One expansion of a whole spec, from its inputs to its outputs, errors and all."""
 
-from contextlib import suppress
-
-from archspec.diagnostics import SpecError, fault, quote
+from archspec.diagnostics import Diagnostic, SpecError, fault, quote
+from archspec.network.budget import OverLimit
 from archspec.network.expand import Expander, Stop
 from archspec.network.naming import Directory, descend, name_members
 from archspec.network.scope import Bound, Scope, setting
@@ -22,14 +21,19 @@ class Attempt:
         self.walk = Expander(self.spec, edits or {})
         self.findings = self.walk.findings
         self.params: dict[str, Bound] = {}
-        self.scope = Scope(self.params, {})
+        self.scope = Scope(self.walk.budget, self.params, {})
         self.root = Block(spec.name, spec.span, (), (), steps=[], params={})
         self.inputs: dict[str, Node] = {}
         self.outputs: dict[str, Node] = {}
         self.finished = False
-        with suppress(Stop):
+        try:
             self.expand(input)
             self.finished = True
+        except OverLimit as limit:
+            if not self.findings:  # or else the errors themselves may have used the budget up
+                self.findings.add(Diagnostic("limit", str(limit), limit.span or spec.span))
+        except Stop:
+            pass
 
     def expand(self, input: Shape | None) -> None:
         spec, walk, root = self.spec, self.walk, self.root

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from math import prod
 from typing import Any
 
-from archspec.diagnostics import Findings, Note, Span, SpecError, fault, quote
+from archspec.diagnostics import Findings, Note, SpecError, fault, quote
+from archspec.network.budget import MAX_DEPTH, MAX_TENSOR, Budget, OverLimit
 from archspec.network.containers import Containers
 from archspec.network.expectations import Expectations
 from archspec.network.naming import Directory, name_members
@@ -22,14 +23,9 @@ from archspec.spec.steps import steps_in
 from archspec.syntax import Value, is_expression
 from archspec.syntax.expression import expression_in
 
-MAX_LAYERS = 100_000
-MAX_STEPS = 200_000  # layers, blocks and containers together
-MAX_DEPTH = 64
-MAX_VALUES = 2**62  # in one tensor
-
 
 class Stop(Exception):
-    """There is no use in walking on."""
+    """There are errors enough."""
 
 
 class Expander:
@@ -41,10 +37,12 @@ class Expander:
         self.directory = Directory({})
         self.again: dict[Node, Callable[[Shape], Node]] = {}  # how `reuse` runs a named step anew
         self.checked: dict[str, tuple[Op, Shape, int, int]] = {}  # repeats meet the same layer
-        self.layers = self.steps = self.depth = 0
+        self.budget = Budget()
+        self.depth = 0
 
     def report(self, error: SpecError, scope: Scope) -> None:
         for diagnostic in error.diagnostics:
+            self.budget.calculate(1000)  # as costly: its advice is worked out each time it is met
             # One input that is too small collapses in every parallel branch.
             again = diagnostic.code == "input-too-small" and any(
                 other.code == diagnostic.code for other in self.findings
@@ -69,7 +67,11 @@ class Expander:
     ) -> tuple[list[Node], Shape]:
         nodes = []
         for item in steps_in(value):
-            nodes.append(self.step(item, shape, scope, off=off))
+            try:
+                nodes.append(self.step(item, shape, scope, off=off))
+            except OverLimit as limit:
+                limit.span = item.span
+                raise
             shape = nodes[-1].output
         return nodes, shape
 
@@ -78,7 +80,8 @@ class Expander:
     ) -> Node:
         """`name` is a branch's name for its only step; `off` switches the step off."""
         if self.depth >= MAX_DEPTH:
-            raise self.refuse(f"steps nest deeper than the limit of {MAX_DEPTH}", value.span, scope)
+            raise OverLimit(f"steps nest deeper here than the limit of {MAX_DEPTH}")
+        self.budget.take(steps=1)
         self.depth += 1
         site = node = None
         try:
@@ -115,8 +118,8 @@ class Expander:
             self.report(error, scope)
 
     def conditional(self, site: Site, off: bool, named: bool) -> Node:
-        block, call = site.signature.block, site.scope.call
-        if block and call and any(outer.block == block.name for outer in call.chain()):
+        block = site.signature.block
+        if block and block.name in site.scope.blocks:
             help = "use `repeat` to apply a block many times"
             raise fault("cycle", f"the block `{block.name}` calls itself", site.span, help=help)
         when, repeated = site.arguments.get("when"), "repeat" in site.arguments
@@ -126,44 +129,56 @@ class Expander:
         return self.repeat(site, each_time) if repeated else self.once(site, named)
 
     def repeat(self, site: Site, ask_each_time: bool) -> Repeat:
-        count = setting("repeat", site.arguments["repeat"])
-        self.count(site, 0, count)
+        count, budget = setting("repeat", site.arguments["repeat"]), self.budget
+        budget.require(count if site.signature.op and not ask_each_time else 0, count)
         node = Repeat(*site.fields(), steps=[])
         for number in range(count):
-            layers, steps = self.layers, self.steps
+            layers, steps = budget.layers, budget.steps
             index = Bound(Value(number, site.span), site.scope)
-            call = Call(site.scope.call, site.span, repetition=(number, count))
-            scope = site.scope._replace(i=index, call=call)
-            arguments = {
-                name: Bound(bound.value, bound.scope._replace(i=index))
-                for name, bound in site.arguments.items()
-            }
-            try:
-                if ask_each_time and not setting("when", arguments["when"]):
-                    self.steps += 1
-                    continue
-                item = self.once(
-                    Site(site.signature, site.span, arguments, node.output, scope), True
-                )
-            except SpecError as error:
-                self.report(error, scope)
-                raise SpecError from None
-            if isinstance(item, Wire):  # each repetition is a module
-                item = Sequence("sequence", item.span, item.input, item.output, steps=[item])
-            item.name = str(len(node.steps))
+            item = self.repetition(site._replace(shape=node.output), index, count, ask_each_time)
+            if item is None:
+                continue
             node.steps.append(item)
             node.output = item.output
-            if number == 1 and not index.read:  # the rest are like this one: refuse without them
-                rest = count - 2
-                self.count(site, rest * (self.layers - layers), rest * (self.steps - steps))
+            if not index.read and repr(item.input) == repr(item.output):
+                # Nothing tells the rest from this one, and a copy is far quicker than a walk.
+                rest = count - number - 1
+                budget.take(rest * (budget.layers - layers), rest * (budget.steps - steps))
+                node.steps += [self.copy(item) for _ in range(rest)]
+                break
+        for number, item in enumerate(node.steps):
+            item.name = str(number)
         return node
+
+    def repetition(self, site: Site, index: Bound, count: int, ask: bool) -> Node | None:
+        call = Call(site.scope.call, site.span, repetition=(index.value.data, count))
+        scope = site.scope._replace(i=index, call=call)
+        arguments = {
+            name: Bound(bound.value, bound.scope._replace(i=index))
+            for name, bound in site.arguments.items()
+        }
+        self.budget.take(steps=1)
+        try:
+            if ask and not setting("when", arguments["when"]):
+                return None
+            item = self.once(site._replace(arguments=arguments, scope=scope), named=True)
+        except SpecError as error:
+            self.report(error, scope)
+            raise SpecError from None
+        if isinstance(item, Wire):  # each repetition is a module
+            return Sequence("sequence", item.span, item.input, item.output, steps=[item])
+        return item
+
+    def copy(self, node: Node) -> Node:
+        copies: dict[Node, Node] = {}
+        node.copy(copies)
+        self.again |= {new: self.again[old] for old, new in copies.items() if old in self.again}
+        return copies[node]
 
     def once(self, site: Site, named: bool) -> Node:
         signature = site.signature
-        self.steps += 1
-        self.layers += signature.op is not None
-        self.count(site)
         if signature.op:
+            self.budget.take(layers=1)
             return self.layer(site, signature.op)
         if signature.block:
             return self.block(site, signature.block)
@@ -176,9 +191,9 @@ class Expander:
 
     def block(self, site: Site, block: BlockDefinition) -> Block:
         params: dict[str, Bound] = {}
-        call = Call(site.scope.call, site.span, block.name, params)
-        channels = site.shape[0] if site.shape else UNKNOWN
-        scope = Scope(site.scope.spec_params, params, channels, site.scope.i, block.name, call)
+        outer, channels = site.scope, site.shape[0] if site.shape else UNKNOWN
+        call, blocks = Call(outer.call, site.span, block.name, params), (*outer.blocks, block.name)
+        scope = Scope(outer.budget, outer.spec_params, params, channels, outer.i, blocks, call)
         for name, default in block.params.items():
             params[name] = site.arguments.get(name) or Bound(default, scope)
         node = Block(*site.fields(), steps=[], params=self.values(params, site.scope))
@@ -208,23 +223,11 @@ class Expander:
         return self.sized(node, output)
 
     def sized(self, node: Node, output: Shape) -> Node:
-        if prod(output) > MAX_VALUES:
+        if prod(output) > MAX_TENSOR:
             message = f"a tensor of {show(output)} is past the limit of 2^62 values"
             raise fault("limit", message, node.span)
         node.output = output
         return node
-
-    def count(self, site: Site, more_layers: int = 0, more_steps: int = 0) -> None:
-        too_many = self.layers + more_layers > MAX_LAYERS
-        if too_many or self.steps + more_steps > MAX_STEPS:
-            limit = f"{MAX_LAYERS:,} layers" if too_many else f"{MAX_STEPS:,} steps"
-            raise self.refuse(f"this expands past the limit of {limit}", site.span, site.scope)
-
-    def refuse(self, message: str, span: Span, scope: Scope) -> Stop:
-        """Past a limit, the outermost call is the place to look."""
-        calls = [call.span for call in scope.call.chain()] if scope.call else []
-        self.findings.add(*fault("limit", message, (calls or [span])[-1]).diagnostics)
-        return Stop()
 
 
 def _unknown(shape: Shape) -> Shape:

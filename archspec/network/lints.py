@@ -117,7 +117,7 @@ def _discarded_results(attempt: Attempt) -> Iterator[Diagnostic]:
             "discarded-result",
             f"the result of {idle[0].path} reaches no output, so it never learns",
             idle[0].span,
-            help="`use` replaces what came before it; join them with `concat` or `add` to keep both",
+            help="`use` replaces what came before it; `concat` or `add` keeps both",
         )
 
 
@@ -131,7 +131,7 @@ def _skipped_pixels(layer: Layer) -> Iterator[Diagnostic]:
                 f"a stride of {show(window.stride)} with a kernel of {show(window.extent)} "
                 "never reads some pixels",
                 layer.span,
-                notes=(Note(f"in {layer.path}"),),
+                notes=(Note(f"the layer is `{layer.path}`"),),
                 help="make the kernel at least as large as the stride",
             )
 
@@ -148,7 +148,7 @@ def _needless_shortcut(node: Residual) -> Iterator[Diagnostic]:
             f"this shortcut is learned, although the identity fits {show(node.input)}",
             node.arguments["shortcut"].place,
             label=f"{node.branches[1].parameters:,} parameters in {node.path or 'the network'}",
-            help="`project` builds it only where the shapes differ; deep networks train better so",
+            help="write `project`, which is built only where the shapes differ",
         )
 
 

@@ -1,5 +1,6 @@
 """The shape rules of merges, and what to say when branches do not fit."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -46,7 +47,7 @@ class Mismatch(Exception):
         """Those that disagree with the most others. The identity is never at fault."""
         branches = self.merge.branches
         sizes = [self.sizes(branch.output) for branch in branches]
-        votes = {size: sizes.count(size) for size in set(sizes)}
+        votes = Counter(sizes)
         most = max(votes.values())
         majority = [size for size in votes if votes[size] == most]
         odd = [b for b, size in zip(branches, sizes, strict=True) if majority != [size]]
@@ -61,7 +62,7 @@ class Mismatch(Exception):
     def parting(self, branch: Sequence) -> Node | None:
         """The step at which a branch leaves the sizes that another passes through."""
         own = self.sizes(branch.output)
-        other = next(b for b in self.merge.branches if self.sizes(b.output) != own)
+        other = next((b for b in self.merge.branches if self.sizes(b.output) != own), branch)
         changes = self.changes(branch)
         if self.axes[:1] == [0] or not self.axes:  # channels change freely on the way
             return changes[-1] if changes else None

@@ -1,6 +1,6 @@
 """Names, as handwritten PyTorch would give them, and finding an earlier step by its name."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,7 +13,7 @@ def name_members(module: Node, numbered: bool) -> None:
     """Name what is unnamed in a module: 0, 1, ... or else conv, conv_1, ..."""
     members = list(module.members())
     taken = {node.name for node in members if not isinstance(node, Skipped)}
-    counts: Counter[str] = Counter()
+    counts: dict[str, int] = defaultdict(int)
 
     def next_name(kind: str) -> str:
         kind = "" if numbered else kind

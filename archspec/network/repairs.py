@@ -67,7 +67,8 @@ def _repair(
         if (edit := _best(attempt, error, mismatch.merge, edits))
     ]
 
-    if any(mismatch.axes) and (skips or not fixes or "input" in attempt.spec.changed):
+    in_size_only = mismatch.axes and 0 not in mismatch.axes
+    if in_size_only and (skips or not fixes or "input" in attempt.spec.changed):
         inputs = [show(shape) for shape in (search.nearest(-1), search.nearest(1)) if shape]
         if inputs:
             fixes.insert(0, f"an input of {' or '.join(inputs)}")
@@ -84,7 +85,7 @@ def _repair(
 def _best(attempt: Attempt, error: Diagnostic, merge: Node, edits: Iterable[Edit]) -> Edit | None:
     """The first edit that cures the error and brings no other; or else one that lets it pass."""
     fallback = None
-    tries = min(_MOST_TRIES, _BUDGET // (attempt.walk.steps + 1))
+    tries = min(_MOST_TRIES, _BUDGET // (attempt.walk.budget.steps + 1))
     inside = {node.span for node in merge.walk()}
     for edit in islice(edits, tries):
         change = {edit.node.span: {edit.argument: as_value(edit.value, "fix")}}

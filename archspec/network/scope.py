@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from archspec.diagnostics import Diagnostic, Note, Span, SpecError, fault, quote
+from archspec.network.budget import Budget
 from archspec.ops import UNKNOWN
 from archspec.spec.schema import Settings
 from archspec.spec.survey import unknown_parameter
@@ -29,6 +31,9 @@ class Bound:
 
     def get(self, depth: int = 0) -> Any:
         if self.state == "new":
+            if isinstance(self.value.data, int | float):  # most values, so spared the rest
+                self.state, self.result = "done", self.value.data
+                return self.result
             self.state = "open"
             try:
                 self.result = self.scope.evaluate(self.value, self, depth)
@@ -72,12 +77,17 @@ class Call(NamedTuple):
 
 
 class Scope(NamedTuple):
+    budget: Budget
     spec_params: dict[str, Bound]
     params: dict[str, Bound]
     channels: int = UNKNOWN
     i: Bound | None = None
-    block: str | None = None
+    blocks: tuple[str, ...] = ()  # those that are open, the innermost last
     call: Call | None = None
+
+    @property
+    def block(self) -> str | None:
+        return self.blocks[-1] if self.blocks else None
 
     def find(self, name: str, asker: Bound | None = None) -> Bound | None:
         if name == "i":
@@ -88,6 +98,8 @@ class Scope(NamedTuple):
 
     def evaluate(self, value: Value, asker: Bound | None = None, depth: int = 0) -> Any:
         data = value.data
+        if isinstance(data, list | dict):
+            self.budget.calculate(len(data))
         if isinstance(data, list):
             return [self.evaluate(item, asker, depth) for item in data]
         if isinstance(data, dict):
@@ -95,13 +107,12 @@ class Scope(NamedTuple):
         if not is_expression(data):
             return data
         try:
-            return expression_in(value).evaluate(
-                lambda name: self.look_up(name, value, asker, depth)
-            )
+            look_up = partial(self.look_up, value, asker, depth)
+            return expression_in(value).evaluate(look_up, self.budget.calculate)
         except ExpressionError as error:
             raise self.annotate(error.within(value), [value]) from None
 
-    def look_up(self, name: str, value: Value, asker: Bound | None, depth: int) -> Any:
+    def look_up(self, value: Value, asker: Bound | None, depth: int, name: str) -> Any:
         if name == "in":
             if self.channels is UNKNOWN:
                 raise SpecError

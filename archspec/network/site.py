@@ -8,7 +8,7 @@ from archspec.network.scope import Bound, Scope
 from archspec.ops import Shape
 from archspec.spec import Spec
 from archspec.spec.steps import COMMON, Signature, bind, likely_callee, parse_step, resolve
-from archspec.syntax import Value
+from archspec.syntax import Value, is_expression
 
 Edits = Mapping[Span, dict[str, Value]]  # arguments to change, by the span of their step
 
@@ -52,9 +52,11 @@ def prepare(
     """A misspelling is reported, and the walk goes on with what it stands for."""
     step = parse_step(value)
     callee = Bound(step.callee, scope)
-    name = callee.get()
+    name, written = step.callee.data, step.callee
+    if is_expression(name):
+        name, written = callee.get(), callee.origin().value
     try:
-        signature = resolve(spec, callee.origin().value, name, scope.block)
+        signature = resolve(spec, written, name, scope.block)
     except SpecError as error:
         meant = likely_callee(spec, name, sure=True) if isinstance(name, str) else None
         if meant is None or meant == scope.block:

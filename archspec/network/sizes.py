@@ -10,7 +10,7 @@ from archspec.spec import Spec
 
 LARGEST = 2**16  # no search looks past this size
 _REACH = 80  # nor tries more sizes in a row than this
-_BUDGET = 400_000  # steps to expand in all, so that a huge spec is not held up by its advice
+_BUDGET = 200_000  # steps to expand in all, so that a huge spec is not held up by its advice
 
 
 class OverBudget(Exception):
@@ -30,7 +30,7 @@ class SizeSearch:
             raise OverBudget
         sizes = (size if index == axis else UNKNOWN for index in range(1, len(self.input)))
         attempt = Attempt(self.spec, input=(self.input[0], *sizes))
-        self.spent += attempt.walk.steps + 1
+        self.spent += attempt.walk.budget.steps + 1
         return {(diagnostic.code, diagnostic.span) for diagnostic in attempt.findings}
 
     def fits(self, axis: int, size: int) -> bool:
@@ -57,7 +57,8 @@ class SizeSearch:
         """The next input that fits, below (-1) or above (1) the given one."""
         end = LARGEST if direction > 0 else 0
         axes = enumerate(self.input[1:], 1)
-        return self._shape(self.first(axis, range(size, end, direction)) for axis, size in axes)
+        found = self._shape(self.first(axis, range(size, end, direction)) for axis, size in axes)
+        return None if found == self.input else found  # then the fault is one that every size has
 
     def _shape(self, sizes: Iterator[int | None]) -> Shape | None:
         shape = self.input[:1]

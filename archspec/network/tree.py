@@ -49,6 +49,20 @@ class Node:
             else:
                 yield node
 
+    def copy(self, copies: dict["Node", "Node"]) -> "Node":
+        """A copy of this node and all within it, each entered in `copies`."""
+        copies[self] = new = object.__new__(type(self))
+        for name in self.__dataclass_fields__:
+            value = getattr(self, name)
+            if name in ("steps", "branches"):
+                value = [part.copy(copies) for part in value]
+            elif name == "again":
+                value = value.copy(copies)
+            elif name == "target":
+                value = copies.get(value, value)
+            setattr(new, name, value)
+        return new
+
     def __repr__(self) -> str:
         return f"<{self.kind} {self.path} {self.input} → {self.output}>"
 

@@ -33,15 +33,19 @@ def truth(value: Any) -> bool:
     return bool(value)
 
 
+def size(value: Any) -> int:
+    """How many values this is, with all that it holds."""
+    if isinstance(value, dict):
+        return size(list(value.values()))
+    if not isinstance(value, list):
+        return 1
+    return 1 + len(value) + sum(size(item) for item in value if isinstance(item, list | dict))
+
+
 def bounded(value: Any) -> Any:
     if isinstance(value, list):
-        pending, count = [value], 0
-        while pending:
-            items = pending.pop()
-            count += len(items)
-            if count > MAX_ITEMS:
-                raise Undefined(f"the list has more than {MAX_ITEMS:,} items")
-            pending.extend(item for item in items if isinstance(item, list))
+        if size(value) > MAX_ITEMS:
+            raise Undefined(f"the list has more than {MAX_ITEMS:,} items")
     elif isinstance(value, complex):
         raise Undefined("the result is not a real number")
     elif isinstance(value, int | float) and not abs(value) <= MAX_NUMBER:
@@ -76,7 +80,7 @@ def _numeric(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _multiply(left: Any, right: Any) -> Any:
     for items, times in ((left, right), (right, left)):
-        if isinstance(items, list) and len(items) * times > MAX_ITEMS:
+        if isinstance(items, list) and size(items) * times > 2 * MAX_ITEMS:
             raise Undefined(f"the list has more than {MAX_ITEMS:,} items")
     return left * right
 

@@ -9,11 +9,14 @@ from functools import lru_cache
 from typing import Any
 
 from archspec.diagnostics import Span, SpecError, fault, quote, suggest
-from archspec.syntax.arithmetic import FUNCTIONS, OPERATORS, Undefined, apply, bounded, truth
+from archspec.syntax.arithmetic import FUNCTIONS, OPERATORS, Undefined, apply, bounded, size, truth
 from archspec.syntax.value import CONSTANTS, Value
 
 MAX_LENGTH = 1000
 MAX_DEPTH = 32
+
+Lookup = Callable[[str], Any]
+Spend = Callable[[int], object]  # is told the size of each result on the way
 
 _ALLOWED = (
     *(ast.Constant, ast.Name, ast.List, ast.Tuple, ast.Subscript, ast.Slice, ast.Call),
@@ -54,8 +57,8 @@ class Expression:
     variables: dict[str, tuple[int, int]]  # each with the place of its first use
     words: set[str]
 
-    def evaluate(self, lookup: Callable[[str], Any]) -> Any:
-        return evaluate(self.tree, lookup)
+    def evaluate(self, lookup: Lookup, spend: Spend = lambda size: None) -> Any:
+        return evaluate(self.tree, lookup, spend)
 
 
 def is_expression(data: object) -> bool:
@@ -140,17 +143,19 @@ class _Whitelist(ast.NodeTransformer):
         return node
 
 
-def evaluate(node: ast.expr, lookup: Callable[[str], Any]) -> Any:
+def evaluate(node: ast.expr, lookup: Lookup, spend: Spend = lambda size: None) -> Any:
     """The value of a whitelisted tree. Nothing is handed to Python's own `eval`."""
     try:
-        return _evaluate(node, lookup)
+        result = _evaluate(node, lookup, spend)
+        spend(size(result))
+        return result
     except Undefined as error:
         raise ExpressionError.at(node, str(error), error.help) from None
 
 
-def _evaluate(node: ast.expr, lookup: Callable[[str], Any]) -> Any:
+def _evaluate(node: ast.expr, lookup: Lookup, spend: Spend) -> Any:
     def value(child: ast.expr | None) -> Any:
-        return None if child is None else evaluate(child, lookup)
+        return None if child is None else evaluate(child, lookup, spend)
 
     match node:
         case ast.Name(name):

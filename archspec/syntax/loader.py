@@ -37,9 +37,10 @@ def read_yaml(path: str | Path, named_at: Span | None = None) -> Value:
 
 def parse_yaml(data: str | bytes, name: str) -> Value:
     try:
-        source = Source(name, Reader(data).buffer[:-1].removeprefix("\ufeff"))
+        text = Reader(data).buffer[:-1].removeprefix("\ufeff")
     except ReaderError as error:
         raise typos.unreadable(error, data, name) from None
+    source = Source(name, text.replace("\xa0", " "))  # text from a web page has no-break spaces
     try:
         return _Composer(source).document()
     except yaml.MarkedYAMLError as error:

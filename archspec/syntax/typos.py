@@ -35,8 +35,8 @@ def malformed(error: yaml.MarkedYAMLError, source: Source) -> SpecError:
 
 def _fix(span: Span) -> str | None:
     line, at = span.source_line, span.column - 1
-    if "\xa0" in line:
-        return "this line has a no-break space; replace it with an ordinary one"
+    if line.startswith("```"):
+        return "remove the ``` lines, which belong to Markdown"
     if "${" in line:
         return "write a parameter as `$name`, without braces"
     before = _BARE_VALUE.search(line, max(0, at - 200), at)

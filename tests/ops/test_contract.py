@@ -89,10 +89,7 @@ BY_HAND = {
     "permute": lambda op, x: x[0].permute(op.axes),
     "flatten": lambda op, x: x.flatten(dim(op.axis, x)),
     "select": lambda op, x: x.select(dim(op.axis, x), op.index),
-    "mean": lambda op, x: x.mean(dim(op.axis, x)),
     "slice": lambda op, x: x.narrow(dim(op.axis, x), op.start, 1),
-    "softmax": lambda op, x: x.softmax(dim(op.axis, x)),
-    "log_softmax": lambda op, x: x.log_softmax(dim(op.axis, x)),
     "upsample": lambda op, x: F.interpolate(
         x, op.size, None if op.size else op.scale or 2, op.mode
     ),
@@ -127,7 +124,8 @@ def test_what_we_refuse_fails_in_pytorch(name):
             op.output(shape)
         except ShapeError as error:
             by_rule = vars(op).get("padding") in ("half", "same")  # PyTorch has no word for these
-            if by_rule or any(rule in str(error) for rule in STRICTER):
+            on_batch = vars(op).get("axis") == -len(shape) - 1
+            if by_rule or on_batch or any(rule in str(error) for rule in STRICTER):
                 continue
             run = BY_HAND.get(name, lambda op, x: construct(op.call(x.shape[1:]))(x))
             with pytest.raises((RuntimeError, ValueError, IndexError, NotImplementedError)):

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+TESTS ?= -m "not slow"
+
+.PHONY: demo test lint
+
+demo: $(VENV)/installed
+	$(BIN)/archspec build specs/inception_resnet_v2.yaml
+
+test: $(VENV)/installed-test
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(TESTS)
+
+lint: $(VENV)/installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e .
+	touch $@
+
+$(VENV)/installed-test: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e ".[test]"
+	touch $@
+
+$(VENV)/installed-lint: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e ".[test,lint]"
+	touch $@

@@ -1,0 +1,56 @@
+"""Runs what the docs show, page by page, in an empty folder.
+
+A `yaml` block whose first line is `# NAME.yaml` is saved under that name, and so is such a `python`
+block; any other `python` block that starts with an import is run. In a `console` block each
+`$ archspec` line is run, and the lines under it must be in its output, in order, with `...` for
+what is left out. A command must succeed unless those lines show an error.
+"""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TRAINS = re.compile(r"^\$ archspec (train|import|probe)|\.onnx", re.M)
+
+
+def pages():
+    for page in PAGES:
+        slow = TRAINS.search(page.read_text(encoding="utf-8")) and page.name != "README.md"
+        yield pytest.param(page, id=page.name, marks=[pytest.mark.slow] if slow else [])
+
+
+def run_session(cli, text):
+    for command, shown in re.findall(
+        r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text.replace("\\\n", ""), re.M
+    ):
+        program, *args = shlex.split(command, comments=True)
+        assert program == "archspec", command
+        result = cli(*args)
+        assert result.exit_code == int(bool(re.search("^error", shown, re.M))), result.output
+        lines = iter(result.output.splitlines())
+        for line in filter(str.strip, shown.splitlines()):
+            pattern = re.escape(line.strip()).replace(re.escape("..."), ".*")
+            found = pattern == ".*" or any(re.fullmatch(pattern, other.strip()) for other in lines)
+            assert found, f"`{command}` does not print {line!r}:\n{result.output}"
+
+
+@pytest.mark.parametrize("page", pages())
+def test_examples(page, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text(encoding="utf-8")
+    for kind, body in re.findall(r"^```(\w*)\n(.*?)^```", text, re.M | re.S):
+        if saved := re.match(r"# (\w+\.(yaml|py))\n", body):
+            Path(saved[1]).write_text(body, encoding="utf-8")
+            if kind == "yaml" and text.count(saved[1]) == 1:  # no command shows what it gives
+                result = cli("check", saved[1])
+                assert result.exit_code == 0, result.output
+        elif kind == "python" and body.startswith("import"):
+            exec(body, {})
+        elif kind == "console":
+            run_session(cli, body)
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
