@@ -20,6 +20,7 @@ CHECKPOINT = "checkpoint.pt"
 SAMPLES = "samples.png"
 CURVES = "curves.png"
 CONFUSION = "confusion.png"
+PAGE = "report.html"
 
 _REQUIRED = ("classes", "preprocessing", "data", "status")
 

@@ -1,0 +1,158 @@
+"""What changed from one network to another.
+
+Steps with a name of their own are matched by it. The others are numbered in order, so one that is
+inserted renames those after it; they are matched by what they are.
+"""
+
+import re
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from typing import Any, Literal
+
+from archspec.analysis.forms import settings
+from archspec.network import Layer, Merge, Network, Node, Repeat, Reuse, Sequence, Use
+
+Pair = tuple[Node | None, Node | None]
+
+
+@dataclass
+class Change:
+    """`resized` is for a step that is written the same, but is given another shape."""
+
+    kind: Literal["added", "removed", "changed", "resized"]
+    node: Node  # the new one, if there is one
+    differences: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # before and after
+    parameters: int = 0  # gained
+    macs: int = 0
+    paths: list[str] = field(default_factory=list)  # several, if repetitions change alike
+
+    def __post_init__(self) -> None:
+        node = self.node
+        self.paths = [node.path if node.name else f"{node.path}.({node.kind})".lstrip(".")]
+
+
+def changes(before: Network, after: Network) -> list[Change]:
+    folded: dict[Hashable, Change] = {}
+    for change in _within(before.root, after.root):
+        outer = change.paths[0].partition(".")[0]
+        place = outer, re.sub(r"(?<![^.])\d+(?![^.])", "*", change.paths[0])
+        key = change.kind, place, change.node.span, repr(change.differences)
+        if (first := folded.setdefault(key, change)) is not change:
+            first.paths += change.paths
+            first.parameters += change.parameters
+            first.macs += change.macs
+    return list(folded.values())
+
+
+def _within(old: Node, new: Node) -> list[Change]:
+    found = []
+    for a, b in _pairs(old, new):
+        if a and b:
+            found += _between(a, b)
+        elif node := a or b:
+            sign, own = (1 if b else -1), node.name is not None
+            costs = sign * own * node.parameters, sign * own * node.macs
+            found.append(Change("added" if b else "removed", node, {}, *costs))
+    if all(change.kind == "resized" for change in found) and _wiring(old) != _wiring(new):
+        found.append(Change("changed", new, {"branches": (_wiring(old), _wiring(new))}))
+    return found
+
+
+def _between(old: Node, new: Node) -> list[Change]:
+    was, now = settings(old), settings(new)
+    written = {
+        name: (was[name], now[name]) for name in was if was[name] != now.get(name, was[name])
+    }
+    shapes = {"output": (old.output, new.output)} if old.output != new.output else {}
+    costs = new.parameters - old.parameters, new.macs - old.macs
+    if old.kind != new.kind or type(old) is not type(new):
+        return [Change("changed", new, {"op": (_kind(old), _kind(new))} | shapes, *costs)]
+    if isinstance(new, Layer | Use | Reuse):
+        if written.get("out") == (*old.output[:1], *new.output[:1]) and len(new.output) == 1:
+            shapes = {}  # it would say the same twice
+        if not (written or shapes) and any(costs):
+            shapes = {"input": (old.input, new.input)}
+        kind: Literal["changed", "resized"] = "changed" if written else "resized"
+        return [Change(kind, new, written | shapes, *costs)] if written or shapes else []
+    own = [Change("changed", new, written)] if written else []
+    if new.name is None:  # its layers are compared as members of the module around it
+        return own
+    inner = own + _within(old, new)
+    if len(inner) > 1 and all(change.kind == "resized" for change in inner):
+        return [Change("resized", new, shapes or {"input": (old.input, new.input)}, *costs)]
+    return inner
+
+
+def _kind(node: Node) -> str:
+    return f"{node.kind} ×{len(node.steps)}" if isinstance(node, Repeat) else node.kind
+
+
+def _steps(module: Node) -> Iterator[Node]:
+    """A module's members in the order that they run, with each unnamed merge after its own."""
+    for node in module.children:
+        if node.name is None and isinstance(node, Sequence | Merge):
+            yield from _steps(node)
+        if node.name is not None or not isinstance(node, Sequence):
+            yield node
+
+
+def _wiring(module: Node) -> list[int]:
+    """How many steps each branch holds, which shows a step that moved to the next branch."""
+    merges = [module, *(node for node in _steps(module) if node.name is None)]
+    return [len(list(_steps(b))) for m in merges if isinstance(m, Merge) for b in m.branches]
+
+
+def _own_name(node: Node) -> str | None:
+    automatic = re.fullmatch(rf"\d+|{re.escape(node.kind)}(_\d+)?", node.name or "0")
+    return None if automatic and "name" not in node.arguments else node.name
+
+
+def _exactly(node: Node) -> Hashable:
+    written = getattr(node, "params", None) or settings(node)
+    return _own_name(node) or (node.kind, repr(written))
+
+
+def _roughly(node: Node) -> Hashable:
+    return _own_name(node) or (node.kind,)
+
+
+def _pairs(old: Node, new: Node) -> Iterator[Pair]:
+    if isinstance(old, Repeat) and isinstance(new, Repeat):
+        shared = min(len(old.steps), len(new.steps))
+        yield from zip(old.steps, new.steps, strict=False)
+        yield from ((node, None) for node in old.steps[shared:])
+        yield from ((None, node) for node in new.steps[shared:])
+        return
+    for gone, come in _align(list(_steps(old)), list(_steps(new)), _exactly):
+        for a, b in _align(gone, come, _roughly):
+            if len(a) == len(b) == 1 and (a[0].name == b[0].name or not _has_name(*a, *b)):
+                yield a[0], b[0]
+            else:
+                yield from ((node, None) for node in a)
+                yield from ((None, node) for node in b)
+
+
+def _has_name(*nodes: Node) -> bool:
+    return any(_own_name(node) or (node.name is None) != (nodes[0].name is None) for node in nodes)
+
+
+def _align(old: list[Node], new: list[Node], key: Any) -> Iterator[tuple[list[Node], list[Node]]]:
+    """Matching steps one by one, and between them the stretches that do not match."""
+    a, b = list(map(key, old)), list(map(key, new))
+    # Long lists mostly agree at both ends, and the matcher is slow on what repeats.
+    shortest = min(len(a), len(b))
+    head = next((i for i in range(shortest) if a[i] != b[i]), shortest)
+    tail = next((i for i in range(shortest - head) if a[~i] != b[~i]), shortest - head)
+    end_a, end_b = len(a) - tail, len(b) - tail
+    middle = SequenceMatcher(None, a[head:end_a], b[head:end_b]).get_opcodes()
+    stretches = [
+        ("equal", 0, head, 0, head),
+        *((tag, head + i, head + j, head + k, head + m) for tag, i, j, k, m in middle),
+        ("equal", end_a, len(a), end_b, len(b)),
+    ]
+    for tag, i, j, k, m in stretches:
+        if tag == "equal":
+            yield from (([x], [y]) for x, y in zip(old[i:j], new[k:m], strict=True))
+        else:
+            yield old[i:j], new[k:m]

@@ -1,0 +1,70 @@
+"""Strides and receptive fields, in pixels of the input."""
+
+from math import inf, isfinite
+from typing import NamedTuple
+
+from archspec.analysis.flow import Flow
+from archspec.network import Layer, Merge, Network, Node
+from archspec.ops import Reach, Shape
+
+
+class Field(NamedTuple):
+    """One number for each axis after the channels. Either is empty where it has no meaning."""
+
+    size: tuple[float, ...] = ()  # infinite where each value depends on the whole input
+    stride: tuple[float, ...] = ()
+
+    @property
+    def is_global(self) -> bool:
+        return not all(map(isfinite, self.size))
+
+
+def receptive_fields(network: Network) -> dict[Node, Field]:
+    """What one value of each node's output sees, if the input went on past its borders."""
+    flow = _Fields(network)
+    flow.run(lambda node: Field(*[(1,) * (len(node.output) - 1)] * 2))
+    return flow.at
+
+
+def last_local_field(fields: dict[Node, Field]) -> Field:
+    """The field of the last feature map that has a stride: that of the backbone."""
+    ends = (fields[node] for node in reversed(fields))
+    return next((field for field in ends if field.stride), Field())
+
+
+class _Fields(Flow[Field]):
+    def __init__(self, network: Network) -> None:
+        super().__init__(network)
+        self.reaches: dict[tuple[int, Shape], tuple[Reach, ...] | None] = {}
+
+    def layer(self, node: Layer, field: Field) -> Field:
+        key = id(node.op), node.input  # repetitions share their ops
+        if key not in self.reaches:
+            self.reaches[key] = node.op.reach(node.input)
+        reach = self.reaches[key]
+        if reach is None or len(node.output) != len(node.input):
+            return _mixed(node, field)
+        if not field.stride:
+            return field
+        axes = list(zip(reach, *field, strict=True))
+        return Field(
+            tuple([size + (own.extent - 1) * stride for own, size, stride in axes]),
+            tuple([stride * own.stride for own, _, stride in axes]),
+        )
+
+    def merge(self, node: Merge, fields: list[Field]) -> Field:
+        rank = len(node.output) - 1
+        if any(len(field.size) != rank for field in fields):
+            return Field()
+        # A gate that is broadcast does not say where the positions are.
+        widest_first = sorted(node.branches, key=lambda branch: branch.output[1:], reverse=True)
+        size = tuple(map(max, zip(*(field.size for field in fields), strict=True)))
+        return Field(size, self.at[widest_first[0]].stride)
+
+
+def _mixed(node: Layer, field: Field) -> Field:
+    """After an op that has no window. A rearrangement loses track of the positions."""
+    if node.op.storage == "view" or not field.size:
+        return field if field.is_global and len(node.output) == len(node.input) else Field()
+    in_place = node.output[1:] == node.input[1:] and node.op.keeps_rank
+    return Field((inf,) * (len(node.output) - 1), field.stride if in_place else ())

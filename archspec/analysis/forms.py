@@ -1,0 +1,47 @@
+"""Which nodes are built alike, whatever their input."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from archspec.network import Layer, Merge, Network, Node, Residual, Reuse, Use
+
+
+def settings(node: Node) -> dict[str, Any]:
+    """A node's own arguments, evaluated, without those that only the checker sets."""
+    if isinstance(node, Layer):
+        return {name: value for name, value in vars(node.op).items() if name != "inplace"}
+    if isinstance(node, Residual):
+        return {"scale": node.scale}
+    if isinstance(node, Merge):
+        return {"axis": node.axis}
+    return {"step": node.target.path} if isinstance(node, Use | Reuse) else {}
+
+
+def forms(network: Network) -> dict[Node, int]:
+    """A number for each node, the same for those with the same structure and arguments.
+
+    Rates do not count, so that blocks whose stochastic depth grows are still alike.
+    """
+    numbers: dict[Hashable, int] = {}
+    found: dict[Node, int] = {}
+    ops: dict[int, str] = {}  # repetitions share their ops
+    tapped = network.tapped
+
+    def visit(node: Node) -> int:
+        own: Hashable
+        if isinstance(node, Layer):
+            own = ops.get(id(node.op)) or ops.setdefault(id(node.op), _without_rates(node))
+        elif isinstance(node, Use | Reuse):
+            own = node.target.span, node.target.output, *map(visit, node.children)
+        else:
+            own = type(node), *settings(node).values(), *map(visit, node.children)
+        found[node] = numbers.setdefault((node.kind, own, node in tapped), len(numbers))
+        return found[node]
+
+    visit(network.root)
+    return found
+
+
+def _without_rates(layer: Layer) -> str:
+    resizes = layer.input != layer.output
+    return repr([v for v in settings(layer).values() if resizes or not isinstance(v, float)])

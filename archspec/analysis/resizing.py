@@ -1,0 +1,102 @@
+"""Tries other input sizes on a checked tree, much faster than expanding its spec again."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Literal
+
+from archspec.analysis.flow import Flow
+from archspec.network import Block, Layer, Merge, Network, Node, Reuse, Sequence, Use
+from archspec.network.attempt import Attempt
+from archspec.network.merging import Mismatch, merged_shape
+from archspec.network.sizes import OverBudget
+from archspec.ops import Shape, ShapeError, TooSmall
+from archspec.syntax import is_expression
+from archspec.syntax.expression import expression_in
+
+Verdict = Literal["fits", "too small", "mismatch"]
+
+_BUDGET = 400_000  # nodes to visit in all
+_EXPANSION = 10  # visits that cost as much as expanding one step
+
+
+class _AnotherTree(Exception):
+    """At this size the spec may expand differently."""
+
+
+class Resizer(Flow[Shape]):
+    """Remembers what each form makes of each shape: after a stride, nearby sizes are the same."""
+
+    def __init__(self, network: Network, forms: dict[Node, int]) -> None:
+        super().__init__(network)
+        self.forms = forms
+        self.known: dict[tuple[int, Shape], Shape] = {}
+        self.wired = _wired(network)
+        self.reads_channels = cache(self._reads_channels)
+        self.spent = 0
+        self.met: list[tuple[Layer, Shape]] = []
+
+    def verdict(self, shape: Shape) -> Verdict:
+        first = next(iter(self.network.inputs.values()))
+        try:
+            self.run(lambda node: shape if node is first else node.output)
+        except TooSmall:
+            return "too small"
+        except (ShapeError, Mismatch):
+            return "mismatch"
+        except _AnotherTree:
+            return self._expand(shape)
+        return "fits"
+
+    def changes_weights(self, shape: Shape) -> bool:
+        """Whether an input that fits needs weights of other shapes, as after a `flatten`."""
+        fresh = Resizer(self.network, self.forms)
+        fresh.verdict(shape)
+        return any(n.op.parameters(given) != n.op.parameters(n.input) for n, given in fresh.met)
+
+    def _expand(self, shape: Shape) -> Verdict:
+        attempt = Attempt(self.network.spec, input=shape)
+        self.spent += attempt.walk.steps * _EXPANSION
+        codes = {found.code for found in attempt.findings}
+        return "too small" if "input-too-small" in codes else "mismatch" if codes else "fits"
+
+    def through(self, node: Node, shape: Shape) -> Shape:
+        self.spent += 1
+        if self.spent > _BUDGET:
+            raise OverBudget
+        key = self.forms.get(node, -1), shape
+        if key in self.known and node not in self.wired:
+            return self.known[key]
+        if shape[0] != node.input[0] and isinstance(node, Block) and self.reads_channels(node.kind):
+            raise _AnotherTree
+        if isinstance(node, Reuse):  # only expansion tells whether the shared weights still fit
+            raise _AnotherTree
+        self.known[key] = result = super().through(node, shape)
+        return result
+
+    def layer(self, node: Layer, shape: Shape) -> Shape:
+        output = node.op.output(shape)
+        self.met.append((node, shape))
+        return output
+
+    def merge(self, node: Merge, shapes: list[Shape]) -> Shape:
+        if "project" in node.arguments and not node.branches[1].children and len(set(shapes)) > 1:
+            raise _AnotherTree  # the projection would be built
+        branches = [Sequence("sequence", node.span, (), shape, steps=[]) for shape in shapes]
+        return merged_shape(replace(node, branches=branches))
+
+    def _reads_channels(self, name: str) -> bool:
+        """Whether a block reads `$in`, which after a `flatten` depends on the input's size."""
+        spec = self.network.spec
+        block = spec.blocks[name]
+        written = (block.layers, *block.params.values(), *spec.defaults.values())
+        expressions = (v for value in written for v in value.walk() if is_expression(v.data))
+        return any("in" in expression_in(value).variables for value in expressions)
+
+
+def _wired(network: Network) -> set[Node]:
+    """The nodes that hold either end of a `use`, so that their input does not say it all."""
+    wired = set(network.tapped)
+    for node in reversed(list(network.root.walk())) if wired else ():
+        if isinstance(node, Use) or not wired.isdisjoint(node.parts):
+            wired.add(node)
+    return wired

@@ -1,0 +1,150 @@
+"""What changed between two networks, as text or data."""
+
+import click
+
+from archspec.analysis.changes import Change, changes
+from archspec.analysis.outline import Part
+from archspec.diagnostics import plural, printable
+from archspec.network import Network
+from archspec.ops import show
+from archspec.report.records import Record
+from archspec.report.tables import bold, dim, line, markdown_table, screen_width, widths_of
+from archspec.report.wording import compact, describe, spell
+
+_MARKS = {
+    "added": ("+", "green"),
+    "removed": ("-", "red"),
+    "changed": ("~", "yellow"),
+    "resized": ("·", "blue"),
+}
+_HEADER = ("Step", "Change", "Params", "MACs")
+_WIDEST_STEP = 40  # a longer one pushes only its own line out
+
+
+class Comparison:
+    def __init__(self, before: Network, after: Network) -> None:
+        self.before, self.after = before, after
+        self.changes = changes(before, after)
+
+    def text(self, most: int | None = None) -> str:
+        """With `most`, no more changes than that, and those to the spec come first."""
+        shown = self.changes
+        if most is not None and len(shown) > most:
+            shown = sorted(shown, key=lambda change: change.kind == "resized")[: most - 1]
+        rows = [_cells(change) for change in shown]
+        widths = widths_of([_HEADER, *rows])
+        widths[0] = min(widths[0], _WIDEST_STEP)
+        widths[1] = min(widths[1], max(screen_width() - 8 - sum(widths) + widths[1], 20))
+        lines = [bold(f"  {line(_HEADER, widths, 2)}")] if rows else ["No layer differs."]
+        for change, cells in zip(shown, rows, strict=True):
+            mark, colour = _MARKS[change.kind]
+            first, *more = _wrapped(cells[1], widths[1])
+            text = line((cells[0], first, *cells[2:]), widths, 2)
+            lines.append(f"{click.style(mark, fg=colour, bold=True)} {text}")
+            lines += [f"  {line(('', rest), widths, 2)}" for rest in more]
+        if rest := len(self.changes) - len(shown):
+            lines.append(
+                dim(f"  and {plural(rest, 'more change')}: `archspec diff` shows them all")
+            )
+        totals = [bold(name.ljust(12)) + printable(text) for name, text in self.totals()]
+        return "\n".join([*lines, "", *totals])
+
+    def markdown(self) -> str:
+        rows = [(change.kind, *_cells(change)) for change in self.changes]
+        totals = (f"- **{name}**: {text}" for name, text in self.totals())
+        return "\n".join([markdown_table(("", *_HEADER), rows, 3), "", *totals])
+
+    def totals(self) -> list[tuple[str, str]]:
+        old, new = self.before, self.after
+        found = [
+            (name.title(), f"{was} → {now}")
+            for name in ("inputs", "outputs")
+            if (was := _ends(old, name)) != (now := _ends(new, name))
+        ]
+        costs = ("Parameters", old.parameters, new.parameters), ("MACs", old.macs, new.macs)
+        return found + [(name, _growth(was, now)) for name, was, now in costs]
+
+    def record(self) -> Record:
+        figures = ("name", "input", "output", "parameters", "macs")
+        return {
+            "before": {name: getattr(self.before, name) for name in figures},
+            "after": {name: getattr(self.after, name) for name in figures},
+            "changes": [
+                {
+                    "change": change.kind,
+                    "path": _path(change),
+                    "paths": change.paths,
+                    "op": change.node.kind,
+                    "differences": {
+                        name: {"before": was, "after": now}
+                        for name, (was, now) in change.differences.items()
+                    },
+                    "parameters": change.parameters,
+                    "macs": change.macs,
+                }
+                for change in self.changes
+            ],
+        }
+
+    def records(self) -> list[Record]:
+        return [
+            {
+                "change": change.kind,
+                "path": _path(change),
+                "count": len(change.paths),
+                "what": _what(change),
+                "parameters": change.parameters,
+                "macs": change.macs,
+            }
+            for change in self.changes
+        ]
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    """Lines break only between one difference and the next."""
+    lines: list[str] = []
+    for phrase in text.split("; "):
+        if lines and len(lines[-1]) + len(phrase) + 2 <= width:
+            lines[-1] += f"; {phrase}"
+        else:
+            lines.append(phrase)
+    return lines
+
+
+def _ends(network: Network, side: str) -> str:
+    ends = getattr(network, side)
+    return ", ".join(f"{name} " * (len(ends) > 1) + show(n.output) for name, n in ends.items())
+
+
+def _growth(was: int, now: int) -> str:
+    if was == now:
+        return f"{now:,}, unchanged"
+    ratio = f", {(now - was) / was:+.1%}" if was else ""
+    return f"{was:,} → {now:,} ({now - was:+,}{ratio})"
+
+
+def _path(change: Change) -> str:
+    """Several repetitions as one path: `stage.5–9.conv`."""
+    words = []
+    for own in zip(*(path.split(".") for path in change.paths), strict=True):
+        numbers = sorted(map(int, set(own))) if len(set(own)) > 1 else []
+        gapless = numbers and numbers[-1] - numbers[0] == len(numbers) - 1
+        words.append(f"{numbers[0]}–{numbers[-1]}" if gapless else "*" if numbers else own[0])
+    return ".".join(words)
+
+
+def _what(change: Change) -> str:
+    node = change.node
+    if not change.differences:
+        return ", ".join(describe(Part([node], {}, "", "")))
+    return "; ".join(
+        f"{name} " * (name not in ("op", "output")) + f"{spell(was)} → {spell(now)}"
+        for name, (was, now) in change.differences.items()
+    )
+
+
+def _cells(change: Change) -> tuple[str, ...]:
+    times = f" ×{len(change.paths)}" * (len(change.paths) > 1)
+    parameters = f"{change.parameters:+,}" if change.parameters else ""
+    macs = "+" * (change.macs > 0) + compact(change.macs) if change.macs else ""
+    return printable(_path(change)) + times, printable(_what(change)), parameters, macs

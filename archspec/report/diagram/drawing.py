@@ -1,0 +1,210 @@
+"""What to draw for each part of a network."""
+
+from collections.abc import Callable, Iterator
+
+from archspec.analysis.forms import settings
+from archspec.analysis.outline import Part
+from archspec.diagnostics import ArchspecError, printable
+from archspec.network import Layer, Merge, Network, Node, Residual, Reuse, Sequence, Use
+from archspec.report.diagram.canvas import PAINTS, Area, Canvas
+from archspec.report.diagram.figures import Arithmetic, Box, Branches, Chain, Concat, Figure, Frame
+from archspec.report.diagram.skips import draw_skips
+from archspec.report.wording import describe, shape_spread, shorten, spell
+
+MAX_BOXES = 2_000
+_LONGEST_TEXT = 40
+_MOST_FUSED = 3
+
+Group = list[Part]  # what one box stands for: a step, and the norm and activation that end it
+
+
+class Drawing:
+    """One part from its input to its output. `key` makes a box open on a click in the page."""
+
+    def __init__(
+        self,
+        network: Network,
+        top: Part,
+        is_open: Callable[[Part], bool],
+        key: Callable[[Group], str] | None = None,
+    ) -> None:
+        self.network, self.top, self.is_open, self.key = network, top, is_open, key
+        self.outputs = {n: name for name, n in network.outputs.items() if len(network.outputs) > 1}
+        self.closed: list[Part] = []  # blocks that show as one box
+        self.homes: dict[Node, Figure] = {}  # where each node is drawn
+        self.reads: list[tuple[Node, Figure]] = []
+        self.boxes = 0
+        self.canvas = Canvas()
+        self._whole(top).draw(self.canvas, 0, 0)
+        draw_skips(self.canvas, self._skips())
+
+    def _whole(self, top: Part) -> Figure:
+        name, first = next(iter(self.network.inputs.items()))
+        is_root = top.node is self.network.root
+        start, end = _pill(name if is_root else "input"), _pill("output")
+        start.label = shape_spread([node.input for node in top.nodes])
+        if is_root:
+            self.homes[first] = start
+        body = self._inside(top) if top.children else self._box([top])
+        body.label = self._label(top, every_time=True)
+        return Chain([start, body, end])
+
+    def _skips(self) -> Iterator[tuple[Area, Area]]:
+        for target, reader in self.reads:
+            source = self.homes[target].outlet if target in self.homes else None
+            if source and source.area and reader.area:
+                yield source.area, reader.area
+
+    def _inside(self, part: Part) -> Figure:
+        if isinstance(part.node, Merge):
+            return self._merge(part, part.node)
+        return Chain(self._steps(part))
+
+    def _steps(self, part: Part) -> list[Figure]:
+        steps = [self._step(group) for group in self._groups(part)]
+        if steps:
+            self.homes.setdefault(part.node, steps[-1])
+        return steps
+
+    def _groups(self, part: Part) -> list[Group]:
+        groups: list[Group] = []
+        for step in part.children:
+            if self._is_idle(step):
+                continue
+            if groups and len(groups[-1]) < _MOST_FUSED and self._trails(step, groups[-1][-1]):
+                groups[-1].append(step)
+            else:
+                groups.append([step])
+        return groups
+
+    def _is_idle(self, step: Part) -> bool:
+        """A repeat of none, or a dropout of 0."""
+        rate_of_zero = all(settings(node) == {"p": 0} for node in step.nodes)
+        return step.times == 0 or (rate_of_zero and step.node not in self.network.tapped)
+
+    def _trails(self, step: Part, before: Part) -> bool:
+        ends_it = isinstance(step.node, Layer) and step.node.op.trailing
+        free = isinstance(before.node, Layer) and before.node not in self.network.tapped
+        return ends_it and free and step.count == before.count == 1
+
+    def _as_layers(self, part: Part) -> Group | None:
+        """A block as small as a convolution with its norm is drawn as those."""
+        if not isinstance(part.node, Sequence) or len(part.children) > _MOST_FUSED:
+            return None
+        groups = self._groups(part)
+        if len(groups) != 1 or groups[0][0].count > 1:
+            return None
+        return groups[0] if isinstance(groups[0][0].node, Layer) else self._as_layers(groups[0][0])
+
+    def _step(self, group: Group) -> Figure:
+        part = group[0]
+        figure: Figure
+        if not part.children or self._as_layers(part) or (part.name and not self.is_open(part)):
+            figure = self._box(group)
+        elif part.name:
+            figure = Frame(shorten(part.name, _LONGEST_TEXT), self._inside(part), part.times)
+        else:
+            figure = self._inside(part)
+        figure.label = self._label(group[-1])
+        if isinstance(part.node, Layer) and figure.label == shape_spread(
+            [node.input for node in part.nodes]
+        ):
+            figure.label = ""  # the shape above it still holds
+        self.homes.update(dict.fromkeys(group[-1].nodes, figure))
+        return figure
+
+    def _label(self, part: Part, every_time: bool = False) -> str:
+        ends = part.nodes if every_time else part.ends
+        return shape_spread([node.output for node in ends])
+
+    def _merge(self, part: Part, node: Merge) -> Branches:
+        branches = [self._branch(branch) for branch in part.children]
+        figure: Branches
+        if isinstance(node, Residual):
+            layers, shortcut = branches
+            if node.scale != 1:
+                layers = Chain([layers, _pill(f"× {spell(node.scale)}", "merge")])
+            figure = Arithmetic([shortcut, layers], 1, is_sum=True)
+        elif node.kind == "concat":
+            figure = Concat(branches, "concat" + f", axis {node.axis}" * bool(node.axis))
+        else:
+            main = max(branches, key=lambda branch: (branch.entry != "none", branch.height))
+            figure = Arithmetic(branches, branches.index(main), node.kind == "add")
+        self.homes[node] = figure
+        return figure
+
+    def _branch(self, part: Part) -> Figure:
+        figure = self._step([part]) if part.name else Chain(self._steps(part))
+        if part.children:
+            figure.label = self._label(part)
+        return figure
+
+    def _box(self, group: Group) -> Box:
+        self.boxes += 1
+        if self.boxes > MAX_BOXES:
+            help = "draw one block by giving its path, or fewer levels with --depth"
+            raise ArchspecError(f"this diagram is past the limit of {MAX_BOXES:,} boxes", help=help)
+        part = group[0]
+        inside = [node for member in group for own in member.nodes for node in own.walk()]
+        within = set(inside)
+        read = [n.target for n in inside if isinstance(n, Use) and n.target not in within]
+        notes = [f"output {self.outputs[node]}" for node in inside if node in self.outputs]
+        layers = group if isinstance(part.node, Layer) else self._as_layers(part)
+        if isinstance(part.node, Use):
+            box = _pill(f"from {self._name(part.node.target)}", "skip")
+            box.entry = "none"
+        elif layers:
+            names = [f"named {self._name(node)}" for node in inside if self._is_read(node)]
+            box = _layer_box(layers, names[:1] + notes, part.times)
+        else:
+            notes = [f"reads {name}" for name in dict.fromkeys(map(self._name, read))] + notes
+            box = self._block_box(part, notes)
+        box.tooltip = printable(part.path)
+        box.key = self.key(layers or group) if self.key else ""
+        self.homes.update(dict.fromkeys(inside, box))
+        self.reads += [(target, box) for target in read]
+        return box
+
+    def _name(self, node: Node) -> str:
+        return node.path.removeprefix(f"{self.top.node.path}.")
+
+    def _is_read(self, node: Node) -> bool:
+        return node in self.network.tapped and node not in self.network.outputs.values()
+
+    def _block_box(self, part: Part, notes: list[str]) -> Box:
+        node = part.node
+        if isinstance(node, Reuse):
+            box = _box(
+                node.target.path, ["again, with shared weights", *notes], "block", part.times
+            )
+            box.is_dashed = True
+            return box
+        if part.children:
+            self.closed.append(part)
+        kind = [node.kind] * (node.kind not in (part.name, "sequence"))
+        return _box(part.name or node.kind, kind + notes, "block", part.times)
+
+
+def _box(title: str, notes: list[str], paint: str, times: int = 1) -> Box:
+    notes = notes if len(notes) <= 5 else [*notes[:4], f"and {len(notes) - 4} more"]
+    notes = [shorten(note, _LONGEST_TEXT) for note in notes]
+    return Box(shorten(title, _LONGEST_TEXT), notes, paint, times)
+
+
+def _pill(text: str, paint: str = "plain") -> Box:
+    box = _box(text, [], paint)
+    box.is_round = True
+    return box
+
+
+def _layer_box(layers: Group, notes: list[str], times: int) -> Box:
+    first = layers[0].node
+    assert isinstance(first, Layer)
+    title, *details = describe(layers[0])
+    ending = ", ".join(describe(layer)[0] for layer in layers[1:])
+    family = type(first.op).__module__.rpartition(".")[2]  # the file that the op is in
+    name = "" if first.op.reads_input or first.name == first.kind else layers[0].name
+    lines = [line for line in (name, ", ".join(details), ending) if line]
+    box = _box(title, lines + notes, family if family in PAINTS else "plain", times)
+    box.entry = "arrow" if first.op.reads_input else "none"
+    return box

@@ -1,0 +1,128 @@
+"""A whole SVG file: an overview, and beside it each kind of block once."""
+
+from collections.abc import Hashable, Iterator
+from math import sqrt
+from xml.etree import ElementTree as xml
+
+from archspec.analysis.outline import Part
+from archspec.diagnostics import ArchspecError, printable
+from archspec.network import Network, Repeat
+from archspec.report.diagram.canvas import CAPTION, FONT, SMALL, Canvas, element
+from archspec.report.diagram.drawing import MAX_BOXES, Drawing
+from archspec.report.inspection import Inspection
+from archspec.report.wording import compact, shorten
+
+_MARGIN = 16
+_GUTTER = 40
+_INLINE_LAYERS = 8  # a larger block within a block gets a drawing of its own
+_ASPECT = 1.5  # width to height, as far as the drawings allow
+
+
+def diagram(inspection: Inspection) -> str:
+    """With a depth, one drawing that is open to that depth."""
+    network, top = inspection.network, inspection.top
+    if top.path and not inspection.depth:
+        main = Drawing(network, top, lambda part: _is_small(part) or part in runs_of(top))
+    else:
+        main = Drawing(network, top, inspection.opened.__contains__)
+    panels = [_captioned(main, title_of(top), _costs(top))]
+    if not inspection.depth:
+        panels += _details(network, main)
+    return to_svg(panels, title_of(top), paper=True) + "\n"
+
+
+def _is_small(part: Part) -> bool:
+    return part.layers <= _INLINE_LAYERS * len(part.nodes)
+
+
+def runs_of(part: Part) -> list[Part]:
+    return part.children if isinstance(part.node, Repeat) else [part]
+
+
+def _details(network: Network, main: Drawing) -> Iterator[Canvas]:
+    alike: dict[Hashable, list[Part]] = {}
+    drawings, boxes = [main], 0
+    for drawing in drawings:  # which grows
+        for part in (run for closed in drawing.closed for run in runs_of(closed)):
+            others = alike.setdefault(_topology(part), [])
+            others.append(part)
+            if len(others) == 1:
+                drawings.append(Drawing(network, part, _is_small))
+                boxes += drawings[-1].boxes
+            if boxes > MAX_BOXES:
+                message = f"the blocks' diagrams are past the limit of {MAX_BOXES:,} boxes"
+                raise ArchspecError(message, help="draw the overview alone, with --depth 1")
+    for drawing, (part, *others) in zip(drawings[1:], alike.values(), strict=True):
+        yield _captioned(drawing, title_of(part), _likewise(others) or _costs(part))
+
+
+def _likewise(others: list[Part]) -> str:
+    names = ", ".join(other.place for other in others)
+    if len(names) > 36 and len(others) > 1:
+        names = f"{others[0].place} and {len(others) - 1} more"
+    return names and f"same layout: {names}"
+
+
+def _costs(part: Part) -> str:
+    return f"{compact(part.parameters)} parameters, {compact(part.macs)} MACs"
+
+
+def _topology(part: Part) -> Hashable:
+    """The same for blocks that differ only in their numbers."""
+    return part.node.kind, *(_topology(child) for child in part.children)
+
+
+def title_of(part: Part) -> str:
+    kind = part.node.kind
+    what = f" ({kind})" * (kind not in (part.name.rpartition(".")[2], "sequence"))
+    return part.place + what + f" ×{part.times}" * (part.times != 1)
+
+
+def _captioned(drawing: Drawing, title: str, note: str) -> Canvas:
+    canvas = drawing.canvas
+    canvas.text(shorten(title, 60), 0, -34, CAPTION, centred=True)
+    canvas.text(shorten(note, 70), 0, -18, SMALL, centred=True)
+    return canvas
+
+
+def to_svg(panels: list[Canvas], title: str, paper: bool = False) -> str:
+    """Panels fill columns from the top. On `paper`, the background is white."""
+    svg = element(None, "svg", "diagram", font_family=FONT)
+    element(svg, "title").text = printable(title)
+    if paper:
+        svg.set("xmlns", "http://www.w3.org/2000/svg")
+        element(svg, "rect", "paper", width="100%", height="100%", fill="#ffffff")
+    x, height = float(_MARGIN), 0.0
+    for column in _columns(panels):
+        y = float(_MARGIN)
+        width = max(_size(panel)[0] for panel in column)
+        for panel in column:
+            bounds = panel.bounds
+            shift = round(x + width / 2 - bounds.centre[0]), round(y - bounds.top)
+            panel.root.set("transform", f"translate({shift[0]} {shift[1]})")
+            svg.append(panel.root)
+            y += _size(panel)[1] + _GUTTER
+        x, height = x + width + _GUTTER, max(height, y)
+    size = [str(round(edge - _GUTTER + _MARGIN)) for edge in (x, height)]
+    svg.attrib |= {"width": size[0], "height": size[1], "viewBox": f"0 0 {size[0]} {size[1]}"}
+    xml.indent(svg, "")
+    return xml.tostring(svg, encoding="unicode")
+
+
+def _size(panel: Canvas) -> tuple[float, float]:
+    left, top, right, bottom = panel.bounds
+    return right - left, bottom - top
+
+
+def _columns(panels: list[Canvas]) -> list[list[Canvas]]:
+    sizes = [_size(panel) for panel in panels]
+    area = sum((width + _GUTTER) * (height + _GUTTER) for width, height in sizes)
+    limit = 1.1 * max(sqrt(area / _ASPECT), *(height for _, height in sizes))
+    columns, used = [[panels[0]]], limit  # the overview has a column to itself
+    for panel, (_, height) in zip(panels[1:], sizes[1:], strict=True):
+        if used + height > limit:
+            columns.append([])
+            used = 0
+        columns[-1].append(panel)
+        used += height + _GUTTER
+    return columns

@@ -1,0 +1,128 @@
+"""One HTML page about a network, with everything in it, so that it works offline."""
+
+from collections import Counter
+from functools import cache
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from archspec import __version__
+from archspec.analysis.fields import last_local_field
+from archspec.analysis.outline import Part
+from archspec.diagnostics import ArchspecError, printable
+from archspec.network import Layer, Network
+from archspec.ops import show
+from archspec.report import wording
+from archspec.report.diagram.drawing import Drawing, Group
+from archspec.report.diagram.sheet import runs_of, title_of, to_svg
+from archspec.report.facts import facts
+from archspec.report.inspection import Inspection, rows_of
+from archspec.report.stages import figures
+
+MAX_PARTS = 10_000  # after folding
+_MOST_BARS = 24
+
+
+class Panel(NamedTuple):
+    """What a click on a box opens."""
+
+    title: str
+    svg: Markup | None  # of a block
+    parts: Group
+
+
+def network_page(inspection: Inspection) -> str:
+    return render("network.html", inspection)
+
+
+def render(template: str, inspection: Inspection, **more: Any) -> str:
+    top = inspection.top
+    parts = set(top.walk())
+    if len(parts) > MAX_PARTS:
+        message = f"the page would have {len(parts):,} parts, past the limit of {MAX_PARTS:,}"
+        raise ArchspecError(message, help="show one block, by giving its path")
+    explorer = _Explorer(inspection)
+    rows = list(rows_of(top, parts))
+    page = _environment().get_template(template)
+    return page.render(
+        inspection=inspection,
+        network=inspection.network,
+        top=top,
+        field=last_local_field(inspection.fields),
+        facts=facts(inspection),
+        overview=explorer.overview,
+        panels=explorer.panels,
+        rows=[(row, figures(row, inspection)) for row in rows],
+        by_stage=_by_stage(inspection),
+        by_op=_by_op(top),
+        **more,
+    )
+
+
+class _Explorer:
+    """Draws the overview, then what each of its boxes opens, and so on down to the layers."""
+
+    def __init__(self, inspection: Inspection) -> None:
+        self.groups: list[Group] = []
+        network = inspection.network
+        self.overview = self.draw(network, inspection.top, inspection.opened)
+        self.panels: list[Panel] = []
+        for group in self.groups:  # which grows
+            part = group[0]
+            svg = self.draw(network, part, set(runs_of(part))) if part.children else None
+            self.panels.append(Panel(title_of(part), svg, group))
+
+    def draw(self, network: Network, part: Part, opened: set[Part]) -> Markup:
+        drawing = Drawing(network, part, opened.__contains__, self.key)
+        return Markup(to_svg([drawing.canvas], title_of(part)))  # ElementTree has escaped it
+
+    def key(self, group: Group) -> str:
+        self.groups.append(group)
+        return f"panel-{len(self.groups)}"
+
+
+def _by_stage(inspection: Inspection) -> list[tuple[str, int, int]]:
+    """The closed rows of the table that cost anything; of too many, the dearest."""
+    top = inspection.top
+    closed = [row.part for row in inspection.rows if row.part.name]
+    closed = [p for p in closed if (p.parameters or p.macs) and not _is_split(p, inspection)]
+
+    def weight(part: Part) -> float:
+        return part.parameters / (top.parameters or 1) + part.macs / (top.macs or 1)
+
+    kept = set(sorted(closed, key=weight, reverse=True)[:_MOST_BARS])
+    bars = [(part.place, part.parameters, part.macs) for part in closed if part in kept]
+    if rest := [part for part in closed if part not in kept]:
+        bars.append(("the rest", sum(p.parameters for p in rest), sum(p.macs for p in rest)))
+    return bars
+
+
+def _is_split(part: Part, inspection: Inspection) -> bool:
+    return part in inspection.opened and bool(part.children)
+
+
+def _by_op(top: Part) -> list[tuple[str, int, int]]:
+    parameters: Counter[str] = Counter()
+    macs: Counter[str] = Counter()
+    for node in (node for own in top.nodes for node in own.walk() if isinstance(node, Layer)):
+        kind = wording.op_title(node)
+        parameters[kind] += node.parameters
+        macs[kind] += node.macs
+    bars = [(kind, count, macs[kind]) for kind, count in parameters.most_common()]
+    return [bar for bar in bars if any(bar[1:])]
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("archspec.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"version": __version__, "words": wording, "show": show}
+    environment.filters["grouped"] = "{:,}".format
+    return environment

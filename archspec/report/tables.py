@@ -1,0 +1,69 @@
+"""Tables for terminals, Markdown and spreadsheets. Users' text stays text in each."""
+
+import io
+import re
+import shutil
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+from archspec.diagnostics import printable
+from archspec.report.wording import columns
+
+Cells = Sequence[str]
+
+
+def screen_width() -> int:
+    return max(shutil.get_terminal_size().columns, 40)
+
+
+def widths_of(rows: Iterable[Cells]) -> list[int]:
+    return [max(columns(click.unstyle(cell)) for cell in own) for own in zip(*rows, strict=True)]
+
+
+def line(cells: Cells, widths: Sequence[int], left: int = 1) -> str:
+    """The first `left` cells are aligned to the left, and the others to the right."""
+    padded = []
+    for index, (cell, width) in enumerate(zip(cells, widths, strict=False)):
+        room = " " * (width - columns(click.unstyle(cell)))
+        padded.append(cell + room if index < left else room + cell)
+    return "  ".join(padded).rstrip()
+
+
+def bold(text: str) -> str:
+    return click.style(text, bold=True) if text else ""
+
+
+def dim(text: str) -> str:
+    return click.style(text, dim=True) if text else ""
+
+
+def markdown_text(text: str) -> str:
+    # An underscore within a word is no emphasis, and names are full of them.
+    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+
+
+def markdown_table(header: Cells, rows: Iterable[Cells], left: int = 1) -> str:
+    rule = [":--" if index < left else "--:" for index in range(len(header))]
+    head, *body = ([markdown_text(cell) for cell in cells] for cells in (header, *rows))
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (head, rule, *body))
+
+
+def csv_table(records: Sequence[dict[str, Any]]) -> str:
+    import csv
+
+    file = io.StringIO()
+    rows = [records[0].keys(), *(record.values() for record in records)] if records else []
+    csv.writer(file, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
+    return file.getvalue().removesuffix("\n")
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return "x".join(map(str, value))
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@"))  # to a spreadsheet
+    return "'" * is_formula + text

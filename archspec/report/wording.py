@@ -1,0 +1,139 @@
+"""How numbers, shapes and steps are put into words."""
+
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Any
+from unicodedata import combining, east_asian_width
+
+from archspec.analysis.fields import Field
+from archspec.analysis.forms import settings
+from archspec.analysis.outline import Part
+from archspec.diagnostics import Span, printable
+from archspec.network import Layer, Residual, Reuse, Use
+from archspec.ops import Shape
+
+# Arguments that a figure in a paper would leave out.
+_MINOR = {"init", "bias", "padding", "output_padding", "eps", "momentum", "affine", "keepdim"}
+_MINOR |= {"ceil_mode", "count_include_pad", "align_corners", "approximate"}
+_COUNTED = ("groups", "heads", "parts")
+
+
+def compact(number: float, unit: str = "") -> str:
+    """Three digits and a prefix: 14.1 G."""
+    for prefix in ("", "k", "M", "G", "T", "P", "E"):
+        if abs(number) < 999.5:
+            digits = f"{number:#.3g}".rstrip(".") if prefix else f"{number:.0f}"
+            return f"{digits} {prefix}{unit}".strip()
+        number /= 1000
+    return f"{number * 1e21:.2e} {unit}".strip()
+
+
+def in_bytes(number: int) -> str:
+    return compact(number, "B")
+
+
+def percent(part: float, whole: float) -> str:
+    if not part:
+        return ""
+    return f"{part / whole:.0%}" if part * 200 > whole else "<1%"
+
+
+def per_axis(sizes: Sequence[float]) -> str:
+    """One number if the axes agree."""
+    words = [f"{size:.0f}" if size % 1 == 0 or size > 100 else f"{size:.3g}" for size in sizes]
+    return words[0] if len(set(words)) == 1 else "×".join(words)
+
+
+def field_size(field: Field) -> str:
+    return "all" if field.is_global else per_axis(field.size)
+
+
+def columns(text: str) -> int:
+    """How wide text is on a terminal."""
+    if text.isascii():
+        return len(text)
+    return sum(2 if east_asian_width(c) in "WF" else not combining(c) for c in text)
+
+
+def shorten(text: str, limit: int) -> str:
+    text = printable(text)
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def file_line(span: Span) -> str:
+    """Without the folder, which a page that is passed on should not give away."""
+    return f"{PurePath(span.source.name).name}:{span.line}"
+
+
+def excerpt(span: Span) -> str:
+    """A step's line of the spec or, of a very long line, the stretch where the step starts."""
+    text = span.source_line
+    return shorten((text if len(text) <= 200 else text[span.column - 1 :][:201]).strip(), 200)
+
+
+def spell(value: Any) -> str:
+    if isinstance(value, tuple | list) and all(isinstance(item, int) for item in value):
+        return "×".join(map(str, value))
+    if isinstance(value, tuple):  # an initialisation scheme and its numbers
+        return " ".join(spell(item) for item in value if item not in (None, ()))
+    if isinstance(value, bool) or value is None:
+        return "~" if value is None else str(value).lower()
+    return f"{value:.4g}" if isinstance(value, float) else printable(str(value))
+
+
+def spread(values: Sequence[Any]) -> str:
+    """A value that may differ between folded repetitions, as a range from first to last."""
+    first, last = spell(values[0]), spell(values[-1])
+    return first if first == last else f"{first}–{last}"
+
+
+def shape_spread(shapes: Sequence[Shape]) -> str:
+    axes = (spread(sizes) for sizes in zip(shapes[0], shapes[-1], strict=False))
+    return "×".join(f"({size})" if "–" in size else size for size in axes)
+
+
+def describe(part: Part) -> list[str]:
+    """What a step is, then what else there is to know: `3×3 conv, 64` and `stride 2`."""
+    node = part.node
+    if isinstance(node, Layer):
+        return _layer(part, node)
+    if isinstance(node, Use | Reuse):
+        return [f"{node.kind} {node.target.path}"]
+    if isinstance(node, Residual) and node.scale != 1:
+        return [node.kind, f"scale {spell(node.scale)}"]
+    return [node.kind]
+
+
+def op_title(layer: Layer) -> str:
+    """With its window, if it has one."""
+    kernel, rank = vars(layer.op).get("kernel"), len(layer.input) - 1
+    if kernel is None:
+        return layer.kind
+    window = spell((kernel,) * rank if isinstance(kernel, int) else kernel)
+    return f"{window}{'-wide' * (rank == 1)} {layer.kind}"
+
+
+def _layer(part: Part, layer: Layer) -> list[str]:
+    first, last = settings(layer), settings(part.nodes[-1])
+    fields = type(layer.op).model_fields
+    title = op_title(layer)
+    if "out" in first:
+        axis = -1 if first.pop("axis", None) == -1 else 0
+        title += f", {spread([node.output[axis] for node in part.nodes])}"
+    details = []
+    for position, (name, value) in enumerate(first.items()):
+        leads = position == 0 and name in ("p", "factor", "scale", "size", "shape", "axes")
+        if name in (*_MINOR, "out", "kernel") or value is None:
+            continue
+        if leads:
+            title += f" {'×' * (name == 'scale')}{_argument(name, value, last[name])}"
+        elif value != fields[name].default and not (name == "axis" and layer.op.trailing):
+            word = value is True or isinstance(value, str)
+            text = _argument(name, value, last[name])
+            named = f"{text} {name}" if name in _COUNTED else f"{name} {text}"
+            details.append((name if value is True else spell(value)) if word else named)
+    return [title, *details]
+
+
+def _argument(name: str, first: Any, last: Any) -> str:
+    return str(list(first)) if name == "axes" else spread([first, last])
