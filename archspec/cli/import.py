@@ -1,3 +1,5 @@
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +50,8 @@ def command(
     from archspec.importer import import_model
 
     plain = {name: value.plain() for name, value in arguments.items()}
-    imported = import_model(source, input, out, plain, overwrite)
+    with redirect_stdout(sys.stderr):  # whatever the model's own code prints is no result
+        imported = import_model(source, input, out, plain, overwrite)
     network = imported.network
     if as_json:
         figures = ("name", "input", "output", "parameters", "macs")

@@ -76,9 +76,11 @@ class Document:
                 layer.arguments["out"], self.params["classes"] = ("$classes",), count
 
     def _lift_depths(self) -> None:
-        lines = [line for top in self.lines for line in top.walk()]
         places = [
-            (line, key) for line in lines for key in ("repeat", "depth") if key in line.arguments
+            (line, key)
+            for line in self._all_lines()
+            for key, cell in line.arguments.items()
+            if key in ("repeat", "depth") and isinstance(cell[0], int)
         ]
         if places:
             self.params["depths"] = [line.arguments[key][0] for line, key in places]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from os.path import commonprefix
+from itertools import takewhile
 from typing import NamedTuple
 
 from archspec.ops import Op, Shape
@@ -46,4 +46,5 @@ class Graph:
 
 def home(keys: Iterable[str]) -> str:
     """The path of the innermost module that holds all these tensors."""
-    return commonprefix(list(keys)).rpartition(".")[0]
+    levels = zip(*(key.split(".")[:-1] for key in keys), strict=False)
+    return ".".join(names[0] for names in takewhile(lambda names: len({*names}) == 1, levels))

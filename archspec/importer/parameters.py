@@ -85,7 +85,7 @@ class Parameters:
             name = "out" if self.is_output(column) else "width"
         elif argument == "when":
             name = legal(f"with_{hint}")
-        if name in self.columns or name in self.reserved:
+        if argument != "when" and (name in self.columns or name in self.reserved):
             name = legal(f"{hint}_{name}")
         name = unique(name, self.columns.keys() | self.reserved)
         self.columns[name], self.sorts[name] = column, _sort(argument)
@@ -134,7 +134,7 @@ class Parameters:
                 condition = "$stride == 1 and " * bool(strides) + "$in == $out"
                 self.derived["join"] = f"residual if {condition} else sequence"
                 return ("$join",)
-        return self.express(column, "kind", "join")
+        return self.express(column, "join", "inner")
 
     def widths(self) -> list[str]:
         return [name for name, sort in self.sorts.items() if sort == "width"]

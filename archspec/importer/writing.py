@@ -11,7 +11,7 @@ from archspec.syntax.value import CONSTANTS
 
 WIDTH = 110
 _BARE = re.compile(
-    r"[A-Za-z_$][\w$ .*/+()=-]*(?<! )|[0-9(-][\w .*/+()=-]*\$[\w$ .*/+()=-]*", re.ASCII
+    r"[A-Za-z_$][\w$ .*/+()=>-]*(?<! )|[0-9(-][\w .*/+()=-]*\$[\w$ .*/+()=-]*", re.ASCII
 )
 
 
