@@ -60,7 +60,7 @@ class Lowering:
             a.name: channels if a.field == "in" else context.hints(node, a.field or a.name)
             for a in call.arguments
         }
-        if "kernel_size" in hints:
+        if "kernel_size" in hints and "padding" in hints:
             hints["padding"] += tuple(tidy(f"({kernel}) // 2") for kernel in hints["kernel_size"])
         return New(call, hints, isinstance(node.op, Activation))
 

@@ -6,7 +6,7 @@ from archspec.importer.alignment import Template, templates
 from archspec.importer.drafting import Block, Drafter, Line
 from archspec.importer.naming import snake_case, unique
 from archspec.importer.repeats import fold
-from archspec.importer.steps import Step
+from archspec.importer.steps import Step, weighted
 from archspec.ops import OPS
 from archspec.spec.steps import CONTAINERS
 
@@ -74,4 +74,7 @@ def _alike_sequences(modules: list[Step]) -> dict[Step, object]:
 
 
 def _name(step: Step) -> str:
-    return snake_case(step.cls.__name__) if step.cls else "unit"
+    if step.cls:
+        return snake_case(step.cls.__name__)
+    kinds = [layer.kind for layer in weighted([step])]
+    return "_".join(kinds) if len(kinds) <= 2 else "unit"

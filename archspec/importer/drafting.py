@@ -72,8 +72,7 @@ class Drafter:
             # With a rate of 0 it leaves no trace.
             idle = Step(step.kind, step.input, step.output, {"p": (0.0,)})
             slot.steps = dict.fromkeys(there, idle) | slot.steps
-        implied = step.name == step.kind and not step.pinned
-        if step.name and not implied and not all(s.numbered for s in slot.steps.values()):
+        if step.name and not all(map(_is_name_implied, slot.steps.values())):
             arguments["name"] = (int(step.name) if step.name.isdigit() else step.name,)
 
         kinds = self.column({index: (step.kind,) for index, step in slot.steps.items()})
@@ -156,6 +155,12 @@ class Drafter:
             if isclose(offset * rise, start, abs_tol=1e-8):
                 return f"{rise} * ($i + {offset})" if offset else f"{rise} * $i"
         return f"{start} + {rise} * $i"
+
+
+def _is_name_implied(step: Step) -> bool:
+    """A sequence without a name would add no level."""
+    implied = step.numbered or (step.name == step.kind and not step.pinned)
+    return implied and step.kind != "sequence"
 
 
 def _subject(slot: Slot) -> str:

@@ -7,6 +7,8 @@ from itertools import count
 from archspec.importer.steps import WIRES, Step, weighted
 from archspec.spec.names import is_free
 
+_NAMES = {"identity": "saved", "use": "result"}
+
 
 def snake_case(text: str) -> str:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])", "_", text)
@@ -40,7 +42,7 @@ def name_steps(root: Step, inputs: list[str]) -> None:
 def _name_members(module: Step, taken: set[str]) -> None:
     """Only what has weights or is referred to needs a name."""
     wanted = {
-        step: relative(step.origin or "", module) or ("" if step.kind == "identity" else step.kind)
+        step: relative(step.origin or "", module) or _NAMES.get(step.kind, step.kind)
         for step in module.members()
         if step.origin is not None or step.pinned
     }
@@ -48,7 +50,7 @@ def _name_members(module: Step, taken: set[str]) -> None:
     theirs = {name.partition(".")[0] for step, name in wanted.items() if step.origin}
     for step, name in wanted.items():
         exact = step.origin and is_free(name) and name not in taken
-        step.name = name if exact else unique(legal(name or "saved"), taken | theirs)
+        step.name = name if exact else unique(legal(name), taken | theirs)
         taken.add(step.name)
 
 

@@ -36,7 +36,7 @@ class _SameMasks(TorchDispatchMode):  # type: ignore[no-untyped-call]
 def results(model: nn.Module, inputs: list[Tensor]) -> list[Tensor]:
     with torch.no_grad(), _SameMasks():  # type: ignore[no-untyped-call]
         output = model(*(tensor.clone() for tensor in inputs))
-    return list(dict.fromkeys(leaf for leaf in tree_leaves(output) if isinstance(leaf, Tensor)))
+    return [leaf for leaf in tree_leaves(output) if isinstance(leaf, Tensor)]
 
 
 def prove(model: nn.Module, network: Network, in_training: Network, keys: set[str]) -> float:

@@ -7,6 +7,7 @@ from archspec.ops import (  # noqa: F401  (importing them registers their ops)
     activation,
     attention,
     convolution,
+    fixed,
     layout,
     learned,
     linear,

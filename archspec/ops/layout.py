@@ -107,7 +107,7 @@ class Permute(Rearranging):
 
     name = "permute"
     synonyms = ("transpose",)
-    functions = ("transpose", "swapaxes")
+    functions = ("transpose", "swapaxes", "movedim")
     keeps_rank = True
 
     axes: Annotated[Shape, Sizes(0, one=False)]
@@ -122,11 +122,16 @@ class Permute(Rearranging):
         return small_module("Permute", "x.permute(self.dims)", dims=(0, *map(torch_dim, self.axes)))
 
     @classmethod
-    def from_torch(cls, call: Traced) -> Fields:
+    def from_torch(cls, call: Traced) -> Fields | None:
         rank = len(call.input)
         if call.function == "permute":
             return {"axes": [call.axis(dim) % rank for dim in call.arguments["dims"][1:]]}
+        if not all(isinstance(dim, int) for dim in call.arguments.values()):
+            return None
         a, b = (call.axis(dim) % rank for dim in call.arguments.values())
+        if call.function == "movedim":
+            others = [axis for axis in range(rank) if axis != a]
+            return {"axes": [*others[:b], a, *others[b:]]}
         return {"axes": [{a: b, b: a}.get(axis, axis) for axis in range(rank)]}
 
 

@@ -3,6 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from timm.layers import BlurPool2d
 from torch import nn
 from torchvision.ops import StochasticDepth
 
@@ -132,6 +133,7 @@ def pair():
     return nn.Sequential(conv(bias=False), nn.BatchNorm2d(3), nn.GELU("tanh"))
 
 
+RGB = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
 FORMS = {
     "gate": (Model(lambda m, x: x * m.a(x.mean((2, 3), True)).sigmoid(), a=conv()), "multiply"),
     "scaled": (Model(lambda m, x: x + 0.2 * m.a(x), a=conv()), "scale: 0.2"),
@@ -176,6 +178,12 @@ FORMS = {
         ),
         "a: _a",
     ),
+    "nested_sequences": (nn.Sequential(nn.Sequential(pair(), nn.Sequential(conv()))), "name: 1"),
+    "normalised": (
+        Model(lambda m, x: (x - m.mean) / m.std, mean=RGB, std=RGB / 2),
+        "normalize: {mean: [0.485, 0.456, 0.406], std: [0.2425, 0.228, 0.203]}",
+    ),
+    "blurred": (BlurPool2d(3), "blur: {stride: 2}"),
     "two_outputs": (Model(lambda m, x: (m.b(y := m.a(x)) + x, y), a=conv(), b=conv()), "outputs"),
 }
 
