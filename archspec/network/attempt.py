@@ -88,6 +88,8 @@ class Attempt:
                 shape = override if override and not self.inputs else self.input_shape(value)
             except SpecError as error:
                 self.report(error)
+                if not self.findings:  # nothing else is unknown yet
+                    self.report(fault("cycle", "the input is defined through `$in`", value.span))
             self.inputs[name] = Input("input", value.span, shape, shape, name=name, path=name)
 
     def input_shape(self, value: Value) -> Shape:

@@ -12,8 +12,8 @@ from archspec.network.lints import has_needless_shortcut
 from archspec.ops.normalisation import Norm
 from archspec.probing.measure import Stage, measure
 
-# docs/errors.md gives the measurements behind these bounds.
-WIDEST_RATIO = 2e4  # between the weight gradients of an early stage and a late one
+# docs/probe.md gives the measurements behind these bounds.
+WIDEST_RATIO = 1.5e4  # between the weight gradients of an early stage and a late one
 LOUDEST = 1e4  # activation
 FAINTEST = 1e-6  # difference between samples
 WORST_LOSS = 10  # times that of a uniform guess

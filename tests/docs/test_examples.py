@@ -38,7 +38,7 @@ def run_session(cli, text):
             assert found, f"`{command}` does not print {line!r}:\n{result.output}"
 
 
-@pytest.mark.parametrize("page", pages())
+@pytest.mark.parametrize("page", list(pages()))
 def test_examples(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = page.read_text(encoding="utf-8")

@@ -58,3 +58,7 @@ def test_weights_that_cannot_fit_are_checked_but_not_built(network):
 )
 def test_cycles(errors, text):
     assert [found.code for found in errors(START + text)] == ["cycle"]
+
+
+def test_an_input_that_reads_its_own_channels(errors):
+    assert [found.code for found in errors("input: [$in]\nlayers: relu")] == ["cycle"]
