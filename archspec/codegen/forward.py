@@ -66,9 +66,8 @@ class Forward:
         self.lines.append(f"return {returned}")
         # A `use` may discard what came before it.
         read = set(re.findall(r"(?<![\w.])\w+", " ".join(s.split(" = ")[-1] for s in self.lines)))
-        self.lines = [
-            re.sub(r"^\w+(?= = )", lambda v: v[0] if v[0] in read else "_", s) for s in self.lines
-        ]
+        stored = re.compile(r"(?<![\w.])\w+(?=[\w, ]* = )")
+        self.lines = [stored.sub(lambda v: v[0] if v[0] in read else "_", s) for s in self.lines]
 
     def claim(self, wish: str) -> str:
         name = identifier(wish, self.busy)

@@ -24,7 +24,8 @@ def generate(network: Network) -> Generated:
     calls = {layer: layer.op.call(layer.input) for layer in network.layers}
     helpers = dict.fromkeys(text.strip() for call in calls.values() for text in call.helpers)
     imports = sorted(text for text in helpers if text.startswith("from "))
-    definitions = [text for text in helpers if text not in imports]
+    standard = sorted(text for text in helpers if text.startswith("import "))
+    definitions = [text for text in helpers if text not in (*imports, *standard)]
     # A user's own op may hold convolutions, which a loop over all modules would reach.
     last_lines = () if imports else _initialise_together(calls)
     signature = open_class_count(network, calls)
@@ -38,7 +39,7 @@ def generate(network: Network) -> Generated:
     name = classes.names[root]
     definitions += [_initialiser(scheme) for scheme in sorted(classes.schemes)]
     body = "\n\n\n".join([*definitions, *map("\n".join, classes.text)])
-    header = [*_summary(network, name), ""]
+    header = [*_summary(network, name), "", *standard, *[""] * bool(standard)]
     header += ["import torch"] * bool(re.search(r"(?<![\w.])torch\.", _without_docstrings(body)))
     header += ["from torch import nn", *[""] * bool(imports), *_joined(imports)]
     return Generated("\n".join(header) + f"\n\n\n{body}\n", name)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 from archspec.diagnostics import Diagnostic, Note, quote
@@ -122,7 +122,7 @@ def _layer_edits(mismatch: Mismatch) -> Iterator[Edit]:
     options: dict[str, list[Any]] = {"keepdim": [True]} if not mismatch.axes else {}
     if 0 in mismatch.axes:
         widths = [branch.output[0] for branch in reversed(mismatch.merge.branches)]
-        options["out"] = ["$in", *dict.fromkeys(widths)]
+        options["out"] = ["$in", *list(dict.fromkeys(widths))[:4]]
     if any(mismatch.axes):
         options |= {"padding": [0, "half", "same", 1], "stride": [2, 1]}
         if _halves(mismatch):
@@ -130,10 +130,10 @@ def _layer_edits(mismatch: Mismatch) -> Iterator[Edit]:
     groups = [list(suspects.values())[: len(parted)], list(suspects.values())[len(parted) :]]
     for group in groups:
         for argument, values in options.items():
-            for node in group:
+            for value, node in product(values, group):
                 now = node.arguments[argument].plain() if argument in node.arguments else ...
-                if argument in _arguments(node):
-                    yield from (Edit(node, argument, value) for value in values if value != now)
+                if argument in _arguments(node) and value != now:
+                    yield Edit(node, argument, value)
 
 
 def _arguments(node: Node) -> Iterable[str]:
