@@ -1,6 +1,7 @@
 """From a PyTorch model to a spec worth editing. Data moves through these files in this order:
 
-sources, tracing, reading     the model as a flat graph of our ops
+sources, tracing              the model, and its calls as torch.export sees them
+reading, builder              those calls as a flat graph of our ops
 simplifying                   runs of ops become one, and scopes lose what needs no module
 nesting, naming               the graph as a tree of steps, with the original's names
 blocks                        one block for each class, by repeats, alignment and parameters

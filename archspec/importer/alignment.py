@@ -25,8 +25,10 @@ class Template:
     slots: list[Slot] = field(default_factory=list)
 
     def likeness(self, instance: Step) -> float:
-        (body,) = instance.parts
-        return _align(self.slots, body)[0] / max(_size(self.instances[0].parts[0]), _size(body))
+        """The share of the largest instance that matches, and enough if all of this one does."""
+        (body,), (largest,) = instance.parts, self.instances[0].parts
+        score = _align(self.slots, body)[0]
+        return score / _size(largest) + (score >= _size(body))
 
     def add(self, instance: Step) -> None:
         self.slots = _absorb(self.slots, instance.parts[0], len(self.instances))

@@ -62,14 +62,11 @@ def _classes(root: Step) -> list[tuple[str, list[Step]]]:
 
 def _alike_sequences(modules: list[Step]) -> dict[Step, object]:
     """A function that returns an nn.Sequential leaves no class, but its results look alike."""
-    outlines = {
-        step: tuple(inner.cls or inner.kind for inner in step.walk())
-        for step in modules
-        if step.cls is None
-        and (step.name or "").isdigit()
-        and any(m.weights for m in step.members())
-    }
-    counts = Counter(outlines.values())
+    plain = [step for step in modules if not step.cls and any(m.weights for m in step.members())]
+    outlines = {step: tuple(inner.cls or inner.kind for inner in step.walk()) for step in plain}
+    # The same member of a class counts once, as the class's block has it only once.
+    places = {(outlines[s], s.origin if (s.name or "").isdigit() else s.name) for s in plain}
+    counts = Counter(outline for outline, _ in places)
     return {step: outline for step, outline in outlines.items() if counts[outline] >= _OFTEN}
 
 

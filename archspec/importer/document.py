@@ -16,7 +16,16 @@ from archspec.ops import OPS, Shape
 from archspec.spec.steps import CONTAINERS
 
 # Arguments that are a network's habit. The others say what a layer is, and stay with it.
-_HABITS = ("padding", "bias", "eps", "momentum", "ceil_mode", "count_include_pad", "approximate")
+_HABITS = (
+    "padding",
+    "bias",
+    "eps",
+    "momentum",
+    "ceil_mode",
+    "count_include_pad",
+    "approximate",
+    "gain",
+)
 _GATES = ("sigmoid", "hardsigmoid", "tanh", "softmax", "log_softmax")
 
 
@@ -63,8 +72,13 @@ class Document:
             yield from entry(total, getattr(network, total), 2)
 
     def _all_lines(self) -> list[Line]:
-        tops = self.lines + [line for block in self.blocks.values() for line in block.lines]
-        return [line for top in tops for line in top.walk()]
+        """In the order that they run: a block's follow its first call."""
+        found, pending, unseen = [], self.lines[::-1], dict(self.blocks)
+        while pending:
+            found.append(line := pending.pop())
+            inner = [unseen.pop(line.kind).lines] if line.kind in unseen else line.parts.values()
+            pending += [step for part in inner for step in part][::-1]
+        return found
 
     def _lift_classes(self, outputs: list[Step]) -> None:
         """The width of the last layer before each output, if it is that output's."""
@@ -113,7 +127,7 @@ class Document:
                 cells = [line.arguments[name] for line in lines if line.kind == kind]
                 counts = Counter(value for cell in cells for value in cell if "$" not in str(value))
                 best = max(counts, key=counts.__getitem__, default=usual)
-                if name in _HABITS and counts[best] > counts[usual] + 1:
+                if name in _HABITS and (None,) not in cells and counts[best] > counts[usual] + 1:
                     found.setdefault(kind, {})[name] = best
         return found
 

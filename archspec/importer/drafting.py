@@ -1,13 +1,13 @@
 """Writes the slots of a template as lines, with expressions where the instances differ."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import isclose
 from typing import Any
 
 from archspec.importer.alignment import Slot, Template, is_plain_activation
 from archspec.importer.parameters import Parameters, is_width
-from archspec.importer.repeats import FIRST, SLOPE
+from archspec.importer.repeats import EACH, FIRST, IRREGULAR, SLOPE
 from archspec.importer.steps import Cell, Column, Step, common, op_defaults, spelled
 from archspec.importer.writing import in_expression
 from archspec.ops.regularisation import StochasticDepth
@@ -22,12 +22,6 @@ class Line:
     kind: str
     arguments: dict[str, Cell]
     parts: dict[str, list["Line"]] = field(default_factory=dict)  # by argument or branch number
-
-    def walk(self) -> Iterator["Line"]:
-        yield self
-        for part in self.parts.values():
-            for line in part:
-                yield from line.walk()
 
 
 @dataclass
@@ -103,28 +97,33 @@ class Drafter:
         return {"layers": main, key: self.lines(rest[0], there_too, hint)}
 
     def arguments(self, slot: Slot, hint: str, fits: bool) -> dict[str, Cell]:
-        kind = slot.sample.kind
-        usual = self.blocks[kind].defaults if slot.sample.is_call else op_defaults(kind)
         names = [name.partition("@")[0] for step in slot.steps.values() for name in step.arguments]
-        found = {}
-        for name in dict.fromkeys(names):
-            later, first, slope = (
-                self.column({index: step.arguments.get(key) for index, step in slot.steps.items()})
-                for key in (name, name + FIRST, name + SLOPE)
+        return {name: self.argument(slot, name, hint, fits) for name in dict.fromkeys(names)}
+
+    def argument(self, slot: Slot, name: str, hint: str, fits: bool) -> Cell:
+        later, first, slope, each, irregular = (
+            self.column(
+                {index: step.arguments.get(name + key) for index, step in slot.steps.items()}
             )
-            column = [common(pair) for pair in zip(later, first, strict=True)]
-            label = {"repeat": "depth", "p": kind}.get(name, name)
-            if () in map(spelled, column) and None not in (common(column) or ()):
-                rule = self.term(later, slope, label, hint)
-                text = f"{self.term(first, [], label, hint)} if $i == 0 else {rule}"
-                found[name] = (_CONDITIONS.get(text, text),)
-            elif any(cell and cell[0] for cell in slope):
-                found[name] = (self.term(column, slope, label, hint),)
-            elif name == "out" and fits and self.parameters.is_input(column):
-                found[name] = ("$in",)
-            else:
-                found[name] = self.value(slot, column, label, hint, usual.get(name, ...))
-        return found
+            for key in ("", FIRST, SLOPE, EACH, IRREGULAR)
+        )
+        kind = slot.sample.kind
+        label = {"repeat": "depth", "p": kind}.get(name, name)
+        if (True,) in irregular:
+            values = self.parameters.express(each, f"{label}s", hint)[0]
+            last = f"len({values}) - 1" if isinstance(values, str) else len(values) - 1
+            return (f"{in_expression(values)}[min($i, {last})]",)
+        column = [common(pair) for pair in zip(later, first, strict=True)]
+        if () in map(spelled, column) and None not in (common(column) or ()):
+            rule = self.term(later, slope, label, hint)
+            text = f"{self.term(first, [], label, hint)} if $i == 0 else {rule}"
+            return (_CONDITIONS.get(text, text),)
+        if any(cell and cell[0] for cell in slope):
+            return (self.term(column, slope, label, hint),)
+        if name == "out" and fits and self.parameters.is_input(column):
+            return ("$in",)
+        usual = self.blocks[kind].defaults if slot.sample.is_call else op_defaults(kind)
+        return self.value(slot, column, label, hint, usual.get(name, ...))
 
     def value(self, slot: Slot, column: Column, argument: str, hint: str, usual: Any) -> Cell:
         if argument == "shape" and slot.sample.weights and None not in (common(column) or ()):

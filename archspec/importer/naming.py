@@ -12,6 +12,7 @@ _NAMES = {"identity": "saved", "use": "result"}
 
 def snake_case(text: str) -> str:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])", "_", text)
+    words = re.sub(r"(?<=_[A-Z][a-z])_(?=[A-Z][a-z](_|$))", "", words)  # as in ConvNeXt
     return legal(words.lower())
 
 

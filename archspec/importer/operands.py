@@ -1,7 +1,7 @@
 """The tensors that do not depend on the input: weights, constants and random masks."""
 
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor
 from torch.export.graph_signature import InputKind, InputSpec
@@ -12,7 +12,15 @@ from archspec.ops.layout import RESHAPES
 from archspec.ops.traced import Constant, Mask, Stored
 
 MAX_CONSTANT = 100_000  # values; ops recognise a constant by looking at them
-_KEEP_VALUES = (*RESHAPES, "to", "contiguous", "clone", "lift_fresh_copy")
+_KEEP_VALUES = (*RESHAPES, "to", "contiguous", "clone", "lift_fresh_copy", "alias")
+
+
+class Standardized(NamedTuple):
+    """A convolution's weight, with each filter normalised."""
+
+    weight: Stored
+    eps: float
+    gain: Stored | None
 
 
 def held_tensor(spec: InputSpec, tensor: Tensor) -> Stored | Constant:
@@ -37,6 +45,12 @@ def without_input(function: str, arguments: dict[str, Any], result: Any) -> Any:
             return first._replace(scale=first.scale / arguments["other"])
         case Stored() | Constant(), _ if function in _KEEP_VALUES:
             return first._replace(shape=shape)
+        case Stored(), "mul" if isinstance(arguments["other"], float):
+            return first._replace(factor=first.factor * arguments["other"])
+        case Stored(), "batch_norm":
+            return Standardized(first, arguments["eps"], arguments["weight"])
+        case Standardized(), _ if function in RESHAPES:
+            return first._replace(weight=first.weight._replace(shape=shape))
         case Stored(), "expand" | "repeat" if prod(shape[1:]) == prod(first.shape):
             return first._replace(shape=(1, *shape[1:]))
         case Constant(), "detach":

@@ -1,16 +1,17 @@
 """Folds runs of one block into `repeat`.
 
-A repeat holds each argument `x` of its block as up to three cells: `x` for the later repetitions,
-`x@first` for the first, and `x@slope` for what `x` grows by from one to the next.
+A repeat holds each argument `x` of its block as several cells: `x@first` for the first repetition,
+`x` for the later ones, and `x@slope` for what those grow by. Where they follow no such rule,
+`x@irregular` is set, and `x@each` lists them up to the last change.
 """
 
 import re
 from math import isclose
 
 from archspec.importer.naming import number_members, unique
-from archspec.importer.steps import Cell, Column, Step, common, weighted
+from archspec.importer.steps import Cell, Column, Step, common, spelled, weighted
 
-FIRST, SLOPE = "@first", "@slope"
+FIRST, SLOPE, EACH, IRREGULAR = "@first", "@slope", "@each", "@irregular"
 
 
 def fold(module: Step) -> None:
@@ -73,7 +74,7 @@ def _continues(run: list[Step], step: Step) -> bool:
     before = numbering(last)
     if not (before and _repeatable(last) and _repeatable(step) and step.kind == last.kind):
         return False
-    if numbering(step) != (before[0], before[1] + 1) or _arguments([*run, step]) is None:
+    if numbering(step) != (before[0], before[1] + 1):
         return False
     # A stage keeps one shape, unless all of its blocks are alike, as where each adds channels.
     return step.output == last.output or _alike([*run, step])
@@ -101,14 +102,13 @@ def _columns(run: list[Step]) -> dict[str, Column]:
 
 def _become_repeat(step: Step, run: list[Step]) -> Step:
     step.kind, step.parts, step.is_call, step.cls = run[0].kind, [run], True, None
-    step.arguments = {"repeat": (len(run),), **(_arguments(run) or {})}
+    step.arguments = {"repeat": (len(run),), **_arguments(run)}
     for number, item in enumerate(run):
         item.name = str(number)
     return step
 
 
-def _arguments(run: list[Step]) -> dict[str, Cell] | None:
-    """None if the repetitions after the first follow no simple rule."""
+def _arguments(run: list[Step]) -> dict[str, Cell]:
     found: dict[str, Cell | None] = {}
     for name, column in _columns(run).items():
         first, later = column[0], common(column[1:])
@@ -117,12 +117,19 @@ def _arguments(run: list[Step]) -> dict[str, Cell] | None:
             later = (1,)  # if it is made deeper, only the first repetition should shrink the map
         elif line := _line(column, 0):
             first, later, slope = line[0], *line
-        elif later == ():
-            if not (line := _line(column, 1)):
-                return None
+        elif later == () and (line := _line(column, 1)):
             later, slope = line
         found |= {name: later, name + FIRST: first, name + SLOPE: slope}
+        found |= {name + EACH: (_each(column),), name + IRREGULAR: (later == (),)}
     return {name: cell for name, cell in found.items() if cell}
+
+
+def _each(column: Column) -> tuple[object, ...]:
+    usual = next(filter(None, map(spelled, reversed(column))))
+    values = [(spelled(cell) or usual)[0] for cell in column]
+    while len(values) > 1 and values[-1] == values[-2]:
+        values.pop()
+    return tuple(values)
 
 
 def _line(column: Column, start: int) -> tuple[Cell, Cell] | None:

@@ -47,6 +47,7 @@ class Op(StrictModel):
     synonyms: ClassVar[tuple[str, ...]] = ()  # PyTorch's and Keras's words, for did-you-mean
     keeps_rank: ClassVar[bool] = True
     reads_input: ClassVar[bool] = True  # its values, and not just its shape
+    along_last_axis: ClassVar[bool] = False  # it has no `reach`, but mixes only that axis
     # What autograd holds on to for the backward pass.
     saves: ClassVar[Literal["input", "output", "nothing"]] = "input"
     # "own": new memory that a following op may overwrite. "view": the input's memory.
@@ -76,6 +77,10 @@ class Op(StrictModel):
     def reach(self, shape: Shape) -> tuple[Reach, ...] | None:
         """One for each axis after the channels; None if it mixes or rearranges them all."""
         return (Reach(1, 1),) * (len(shape) - 1)
+
+    def reorders(self, shape: Shape) -> Shape | None:
+        """If it only reorders the axes: the one of the input that each of the output is."""
+        return None
 
     def scratch(self, shape: Shape, itemsize: int) -> int:
         """Bytes a sample that autograd holds besides the input or output."""

@@ -3,12 +3,12 @@
 from math import prod
 from typing import Any
 
-from archspec.ops.arguments import Count, Groups, Margin, Padding, Size
+from archspec.ops.arguments import Count, Groups, Margin, Padding, Positive, Size
 from archspec.ops.base import Argument, Call, Op, Reach, channels_in
 from archspec.ops.initialisation import MatrixInit
 from archspec.ops.resizing import Pad
 from archspec.ops.shapes import Shape, ShapeError, TooSmall, compact, divide, per_axis, show
-from archspec.ops.traced import Fields, Stored, Traced
+from archspec.ops.traced import Fields, Stored, Traced, tidy
 from archspec.ops.window import PAD_SAME, Window
 
 _SAME_CONV = """
@@ -17,6 +17,24 @@ class Same{base}(nn.{base}):
         x = pad_same(x, self.kernel_size, self.stride, self.dilation)
         return super().forward(x)
 """
+_STANDARDIZED = '''
+class Standardized{base}(nn.{base}):
+    """Gives each filter a mean of 0, and a variance of 1 or else a learned length."""
+
+    def __init__(self, *args, eps=1e-5, gain=None, same=False, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.eps, self.same = eps, same
+        self.gain = gain and nn.Parameter(torch.ones(self.out_channels{ones}))
+        self.scale = gain and gain * self.weight[0].numel() ** -0.5
+
+    def forward(self, x):
+        if self.same:
+            x = pad_same(x, self.kernel_size, self.stride, self.dilation)
+        weight = nn.functional.layer_norm(self.weight, self.weight.shape[1:], eps=self.eps)
+        if self.gain is not None:
+            weight = weight * self.gain * self.scale
+        return self._conv_forward(x, weight, self.bias)
+'''
 
 
 class Convolution(Op):
@@ -112,11 +130,39 @@ class Conv(Convolution):
     @classmethod
     def from_run(cls, run: list[Op], shape: Shape) -> Fields | None:
         match run:
-            case [Pad(mode="constant", value=0) as pad, Conv(padding=0) as conv] if pad.sides(
-                shape
-            ) == conv.window(shape).same_sides(shape):
-                return vars(conv) | {"padding": "same"}
+            case [Pad(mode="constant", value=0) as pad, Conv(padding=0) as conv]:
+                if type(conv) is cls and pad.sides(shape) == conv.window(shape).same_sides(shape):
+                    return vars(conv) | {"padding": "same"}
         return None
+
+
+class StandardizedConv(Conv):
+    """A convolution with weight standardisation: each filter has mean 0 and variance 1.
+
+    With `gain`, each filter instead has that length, times a factor that it learns.
+    """
+
+    name = "standardized_conv"
+    synonyms = ("StdConv2d", "WSConv2d", "ScaledStdConv2d")
+
+    eps: Positive = 1e-5
+    gain: Positive | None = None
+
+    def parameters(self, shape: Shape) -> int:
+        return super().parameters(shape) + (self.width(shape) if self.gain else 0)
+
+    def call(self, shape: Shape) -> Call:
+        base = f"Conv{len(shape) - 1}d"
+        same = Argument("same", self.window(shape).padding is None, False)
+        arguments = (*self.arguments(shape), *self.passed("eps", "gain"), same)
+        source = _STANDARDIZED.format(base=base, ones=", 1" * len(shape))
+        return Call(f"Standardized{base}", arguments, self.init, (PAD_SAME, source))
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        gain, taps = call.arguments["gain"], prod(call.arguments["weight"].shape[1:])
+        own = {"eps": call.arguments["eps"], "gain": gain and tidy(gain.factor * taps**0.5)}
+        return (super().from_torch(call) or {}) | own
 
 
 class ConvTranspose(Convolution):

@@ -36,7 +36,7 @@ class Blur{rank}d(nn.Module):
         self.register_buffer("weight", weight, persistent=False)
 
     def forward(self, x):
-        return nn.functional.conv{rank}d(x, self.weight, stride=self.stride, groups=len(self.weight))
+        return nn.functional.conv{rank}d(x, self.weight, stride=self.stride, groups=x.size(1))
 '''
 _TAPS = ("row", "row[:, None] * row", "row[:, None, None] * row[:, None] * row")
 _NUMBERS = Field(min_length=1)
@@ -86,7 +86,7 @@ class Normalize(Op):
 
 
 class Blur(Op):
-    """Smooths each channel with a binomial kernel, against aliasing in a stride. It does not pad."""
+    """Smooths each channel with a binomial kernel, so that a stride aliases less. No padding."""
 
     name = "blur"
     synonyms = ("BlurPool", "antialias")

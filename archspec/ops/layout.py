@@ -118,6 +118,9 @@ class Permute(Rearranging):
             raise ShapeError(message, "axes", "axes count from 0, the channels; the batch has none")
         return tuple(shape[axis] for axis in self.axes)
 
+    def reorders(self, shape: Shape) -> Shape:
+        return self.axes
+
     def call(self, shape: Shape) -> Call:
         return small_module("Permute", "x.permute(self.dims)", dims=(0, *map(torch_dim, self.axes)))
 

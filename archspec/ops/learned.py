@@ -4,7 +4,7 @@ from math import prod
 from typing import Any
 
 from archspec.ops.arguments import Dimensions
-from archspec.ops.base import Argument, Call, Op
+from archspec.ops.base import Argument, Call, Op, small_module
 from archspec.ops.initialisation import Init, VectorInit
 from archspec.ops.shapes import Shape
 from archspec.ops.traced import Fields, Traced, tidy
@@ -91,3 +91,23 @@ class Scale(Op):
             "sub": (1, -number),
         }.get(call.function, (-1, number))
         return {"factor": tidy(factor), "shift": tidy(shift)}
+
+
+class Power(Op):
+    """Each value to a constant power. With -1 under `multiply`, it divides."""
+
+    name = "power"
+    synonyms = ("pow", "sqrt", "square", "reciprocal")
+    functions = (*synonyms, "rsqrt")
+    trailing = True
+
+    exponent: float
+
+    def call(self, shape: Shape) -> Call:
+        return small_module("Power", "x**self.exponent", exponent=self.exponent)
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        fixed = {"sqrt": 0.5, "rsqrt": -0.5, "square": 2, "reciprocal": -1}
+        exponent = fixed.get(call.function, call.arguments.get("exponent"))
+        return {"exponent": exponent} if isinstance(exponent, int | float) else None

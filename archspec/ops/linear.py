@@ -16,6 +16,7 @@ class Linear(Op):
     name = "linear"
     synonyms = ("Dense", "fc", "fully_connected")
     storage = "own"
+    along_last_axis = True
 
     out: Count
     bias: bool = True

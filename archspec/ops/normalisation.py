@@ -16,11 +16,11 @@ _CHANNEL_NORM = '''
 class ChannelNorm(nn.Module):
     """Layer norm over the channels of a feature map."""
 
-    def __init__(self, channels, eps=1e-5, elementwise_affine=True):
+    def __init__(self, channels, eps=1e-5, elementwise_affine=True, bias=True):
         super().__init__()
         self.shape, self.eps = (channels,), eps
         self.weight = nn.Parameter(torch.ones(channels)) if elementwise_affine else None
-        self.bias = nn.Parameter(torch.zeros(channels)) if elementwise_affine else None
+        self.bias = nn.Parameter(torch.zeros(channels)) if elementwise_affine and bias else None
 
     def forward(self, x):
         x = x.movedim(1, -1)
@@ -51,10 +51,10 @@ class Norm(Op):
         return 2 * self.features(shape) if vars(self)["affine"] else 0
 
     @classmethod
-    def from_torch(cls, call: Traced) -> Fields | None:
+    def from_torch(cls, call: Traced) -> Fields:
         weight, given = call.arguments["weight"], call.arguments
-        if (weight is None) != (given["bias"] is None):
-            return None
+        if weight and not given["bias"] and "bias" not in cls.model_fields:
+            raise ShapeError("it has a weight but no bias")
         fields = {"eps": given["eps"], "affine": weight is not None}
         # A norm that starts at zero lets its residual block start as the identity.
         return fields | {"init": "zeros"} if weight and weight.fill == 0 else fields
@@ -82,13 +82,12 @@ class BatchNorm(Norm):
         return Call(f"nn.BatchNorm{max(len(shape) - 1, 1)}d", arguments, self.scheme())
 
     @classmethod
-    def from_torch(cls, call: Traced) -> Fields | None:
+    def from_torch(cls, call: Traced) -> Fields:
         if not call.arguments["training"]:
             raise ShapeError("its statistics stay frozen in training")
         if call.arguments["running_mean"] is None:
             raise ShapeError("it keeps no running statistics")
-        fields = super().from_torch(call)
-        return fields and fields | {"momentum": call.arguments["momentum"]}
+        return super().from_torch(call) | {"momentum": call.arguments["momentum"]}
 
 
 class LayerNorm(Norm):
@@ -101,6 +100,10 @@ class LayerNorm(Norm):
     affine: bool = True
     init: VectorInit | None = None
     axis: Literal[0, -1] = 0
+    bias: bool = True
+
+    def parameters(self, shape: Shape) -> int:
+        return self.affine * (1 + self.bias) * self.features(shape)
 
     def features(self, shape: Shape) -> int:
         return shape[self.axis]
@@ -110,17 +113,18 @@ class LayerNorm(Norm):
             channels_in("features", self.features(shape)),
             *self.passed("eps"),
             Argument("elementwise_affine", self.affine, True, "affine"),
+            *self.passed("bias"),
         )
         if self.axis == -1 or len(shape) == 1:
             return Call("nn.LayerNorm", arguments, self.scheme())
         return Call("ChannelNorm", arguments, self.scheme(), (_CHANNEL_NORM,))
 
     @classmethod
-    def from_torch(cls, call: Traced) -> Fields | None:
+    def from_torch(cls, call: Traced) -> Fields:
         if len(call.arguments["normalized_shape"]) > 1:
             raise ShapeError("it normalises across several axes")
-        fields = super().from_torch(call)
-        return fields and fields | {"axis": call.axis(-1)}
+        bias = call.arguments["bias"] is not None or call.arguments["weight"] is None
+        return super().from_torch(call) | {"axis": call.axis(-1), "bias": bias}
 
     @classmethod
     def from_run(cls, run: list[Op], shape: Shape) -> Fields | None:
@@ -150,6 +154,9 @@ class GroupNorm(Norm):
             raise TooSmall(f"each group of {show(shape)} has one value, too few to normalise")
         return shape
 
+    def reach(self, shape: Shape) -> None:
+        return None  # its statistics span the whole map
+
     def call(self, shape: Shape) -> Call:
         arguments = (
             Argument("groups", self.groups, positional=True),
@@ -159,9 +166,8 @@ class GroupNorm(Norm):
         return Call("nn.GroupNorm", arguments, self.scheme())
 
     @classmethod
-    def from_torch(cls, call: Traced) -> Fields | None:
-        fields = super().from_torch(call)
-        return fields and fields | {"groups": call.arguments["num_groups"]}
+    def from_torch(cls, call: Traced) -> Fields:
+        return super().from_torch(call) | {"groups": call.arguments["num_groups"]}
 
 
 class InstanceNorm(Norm):
@@ -179,12 +185,15 @@ class InstanceNorm(Norm):
             raise TooSmall(f"each channel of {show(shape)} has one value, too few to normalise")
         return shape
 
+    def reach(self, shape: Shape) -> None:
+        return None  # its statistics span the whole map
+
     def call(self, shape: Shape) -> Call:
         arguments = (channels_in("channels", shape[0]), *self.passed("eps", "affine"))
         return Call(f"nn.InstanceNorm{len(shape) - 1}d", arguments, self.scheme())
 
     @classmethod
-    def from_torch(cls, call: Traced) -> Fields | None:
+    def from_torch(cls, call: Traced) -> Fields:
         if call.arguments["running_mean"] is not None:
             raise ShapeError("it keeps running statistics")
         return super().from_torch(call)

@@ -24,7 +24,7 @@ class Reduction(Op):
         return None
 
     def call(self, shape: Shape) -> Call:
-        result = f"x.{self.method}(self.dim, keepdim=self.keepdim)"
+        result = f"x.{self.method}(dim=self.dim, keepdim=self.keepdim)"
         dim = torch_dim(self.axis)
         return small_module(self.name.title(), result, dim=dim, keepdim=self.keepdim)
 
@@ -50,3 +50,14 @@ class Max(Reduction):
     """The maximum along one axis, such as over the channels for a spatial gate."""
 
     name, method, functions = "max", "amax", ("amax",)
+
+
+class Length(Reduction):
+    """The Euclidean length along one axis."""
+
+    name, method, functions = "length", "norm", ("norm", "linalg_vector_norm")
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        euclidean = call.arguments.get("ord", call.arguments.get("p")) == 2
+        return super().from_torch(call) if euclidean else None

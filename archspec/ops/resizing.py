@@ -1,11 +1,12 @@
 """Ops that make a feature map larger."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
-from archspec.ops.arguments import Count, Margin, Size
-from archspec.ops.base import Argument, Call, Op, Reach
+from archspec.diagnostics import quote
+from archspec.ops.arguments import Count, Margin, Size, Sizes
+from archspec.ops.base import Argument, Call, Op, Reach, small_module
 from archspec.ops.shapes import (
     Shape,
     ShapeError,
@@ -83,6 +84,42 @@ class Upsample(Op):
             fields = {"scale": compact(tuple(size // n for n, size in sizes))}
         corners = call.arguments.get("align_corners", False)
         return fields | {"mode": call.function.removeprefix("upsample_"), "align_corners": corners}
+
+
+class Expand(Op):
+    """Repeats axes of size 1 up to a `shape`, as `add` does not by itself. -1 keeps a size."""
+
+    name = "expand"
+    synonyms = ("broadcast_to", "RepeatVector")
+    functions = ("expand_as", "broadcast_to", "repeat")
+    saves = "nothing"
+    storage = "view"
+
+    shape: Annotated[Shape, Sizes(-1, one=False)]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if 0 in self.shape:
+            raise ValueError("`shape` takes sizes from 1, or -1")
+        return self
+
+    def output(self, shape: Shape) -> Shape:
+        pairs = list(zip(shape, self.shape, strict=False))
+        fits = all(size == -1 or size == n or n == 1 for n, size in pairs)
+        if len(shape) != len(self.shape) or not fits:
+            raise ShapeError(f"{show(shape)} does not expand to {quote(self.shape)}", "shape")
+        return tuple(n if size == -1 else size for n, size in pairs)
+
+    def reach(self, shape: Shape) -> None:
+        return None
+
+    def call(self, shape: Shape) -> Call:
+        return small_module("Expand", "x.expand(-1, *self.shape)", shape=self.shape)
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields:
+        pairs = zip(call.input, call.output, strict=False)
+        return {"shape": [-1 if n == size else size for n, size in pairs]}
 
 
 class Pad(Op):

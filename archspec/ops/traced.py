@@ -14,6 +14,7 @@ class Stored(NamedTuple):
     shape: Shape
     fill: float | None = None  # its value, if that is the same throughout
     spread: float = 0.0  # its root mean square
+    factor: float = 1.0  # what it has been multiplied by
 
     def start(self) -> str | dict[str, float]:
         """The `init` that comes closest to its values."""

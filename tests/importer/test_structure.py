@@ -3,7 +3,8 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from timm.layers import BlurPool2d
+from timm.layers import BlurPool2d, ScaledStdConv2dSame, StdConv2d
+from timm.layers.grn import GlobalResponseNorm
 from torch import nn
 from torchvision.ops import StochasticDepth
 
@@ -87,6 +88,22 @@ def test_rising_stochastic_depth_stays_one_repeat(imported):
     rates = [layer.op.p for layer in result.network.layers if layer.kind == "stochastic_depth"]
     assert rates == pytest.approx([0, 0.05, 0.1, 0.15, 0.2, 0.25])
     assert "0.05 * ($i + 3)" in result.text
+
+
+def test_rates_that_follow_no_rule_stay_one_repeat(imported):
+    class Stage(nn.Module):
+        def __init__(self, rates):
+            super().__init__()
+            self.blocks = nn.Sequential(*(BasicBlock(3, 3, 1, rate) for rate in rates))
+
+        def forward(self, x):
+            return self.blocks(x).tanh()
+
+    rates = [0.1, 0.4, 0.2, 0.3], [0.5, 0.1]
+    network = imported(nn.Sequential(Stage(rates[0]), nn.ELU(), Stage(rates[1]))).network
+    deeper = archspec.load(network, {"depths": [5, 3]})
+    found = [layer.op.p for layer in deeper.layers if layer.kind == "stochastic_depth"]
+    assert found == [0.1, 0.4, 0.2, 0.3, 0.3, 0.5, 0.1, 0.1]
 
 
 def dense(m, x):
@@ -184,6 +201,14 @@ FORMS = {
         "normalize: {mean: [0.485, 0.456, 0.406], std: [0.2425, 0.228, 0.203]}",
     ),
     "blurred": (BlurPool2d(3), "blur: {stride: 2}"),
+    "standardized": (nn.Sequential(StdConv2d(3, 4, 3)), "standardized_conv"),
+    "with_gain": (nn.Sequential(ScaledStdConv2dSame(3, 4, 3, 2, gamma=1.7)), "gain: 1.7"),
+    "response_norm": (nn.Sequential(GlobalResponseNorm(3, channels_last=False)), "length"),
+    "norm_by_hand": (
+        Model(lambda m, x: (y := x - x.mean(1, True)) / (y.pow(2).mean(1, True) + 1e-6).sqrt()),
+        "expand: [3, -1, -1]",
+    ),
+    "no_bias": (nn.LayerNorm(16, bias=False), "bias: false"),
     "two_outputs": (Model(lambda m, x: (m.b(y := m.a(x)) + x, y), a=conv(), b=conv()), "outputs"),
 }
 
