@@ -5,12 +5,12 @@ inserted renames those after it; they are matched by what they are.
 """
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
 from typing import Any, Literal
 
 from archspec.analysis.forms import settings
+from archspec.analysis.matching import matches
 from archspec.network import Layer, Merge, Network, Node, Repeat, Reuse, Sequence, Use
 
 Pair = tuple[Node | None, Node | None]
@@ -51,7 +51,7 @@ def _within(old: Node, new: Node) -> list[Change]:
         if a and b:
             found += _between(a, b)
         elif node := a or b:
-            sign, own = (1 if b else -1), node.name is not None
+            sign, own = (1 if b else -1), not _is_open(node)
             costs = sign * own * node.parameters, sign * own * node.macs
             found.append(Change("added" if b else "removed", node, {}, *costs))
     if all(change.kind == "resized" for change in found) and _wiring(old) != _wiring(new):
@@ -67,7 +67,8 @@ def _between(old: Node, new: Node) -> list[Change]:
     shapes = {"output": (old.output, new.output)} if old.output != new.output else {}
     costs = new.parameters - old.parameters, new.macs - old.macs
     if old.kind != new.kind or type(old) is not type(new):
-        return [Change("changed", new, {"op": (_kind(old), _kind(new))} | shapes, *costs)]
+        own_costs = (0, 0) if _is_open(new) else costs
+        return [Change("changed", new, {"op": (_kind(old), _kind(new))} | shapes, *own_costs)]
     if isinstance(new, Layer | Use | Reuse):
         if written.get("out") == (*old.output[:1], *new.output[:1]) and len(new.output) == 1:
             shapes = {}  # it would say the same twice
@@ -76,7 +77,7 @@ def _between(old: Node, new: Node) -> list[Change]:
         kind: Literal["changed", "resized"] = "changed" if written else "resized"
         return [Change(kind, new, written | shapes, *costs)] if written or shapes else []
     own = [Change("changed", new, written)] if written else []
-    if new.name is None:  # its layers are compared as members of the module around it
+    if _is_open(new):
         return own
     inner = own + _within(old, new)
     if len(inner) > 1 and all(change.kind == "resized" for change in inner):
@@ -88,10 +89,15 @@ def _kind(node: Node) -> str:
     return f"{node.kind} ×{len(node.steps)}" if isinstance(node, Repeat) else node.kind
 
 
+def _is_open(node: Node) -> bool:
+    """Whether its layers are compared as members of the module around it."""
+    return node.name is None and isinstance(node, Sequence | Merge)
+
+
 def _steps(module: Node) -> Iterator[Node]:
     """A module's members in the order that they run, with each unnamed merge after its own."""
     for node in module.children:
-        if node.name is None and isinstance(node, Sequence | Merge):
+        if _is_open(node):
             yield from _steps(node)
         if node.name is not None or not isinstance(node, Sequence):
             yield node
@@ -126,33 +132,25 @@ def _pairs(old: Node, new: Node) -> Iterator[Pair]:
         return
     for gone, come in _align(list(_steps(old)), list(_steps(new)), _exactly):
         for a, b in _align(gone, come, _roughly):
-            if len(a) == len(b) == 1 and (a[0].name == b[0].name or not _has_name(*a, *b)):
+            if len(a) == len(b) == 1 and _replaces(a[0], b[0]):
                 yield a[0], b[0]
             else:
                 yield from ((node, None) for node in a)
                 yield from ((None, node) for node in b)
 
 
-def _has_name(*nodes: Node) -> bool:
-    return any(_own_name(node) or (node.name is None) != (nodes[0].name is None) for node in nodes)
+def _replaces(old: Node, new: Node) -> bool:
+    same_name = old.name == new.name or not (_own_name(old) or _own_name(new))
+    return same_name and _is_open(old) == _is_open(new)
 
 
-def _align(old: list[Node], new: list[Node], key: Any) -> Iterator[tuple[list[Node], list[Node]]]:
+def _align(
+    old: list[Node], new: list[Node], key: Callable[[Node], Hashable]
+) -> Iterator[tuple[list[Node], list[Node]]]:
     """Matching steps one by one, and between them the stretches that do not match."""
-    a, b = list(map(key, old)), list(map(key, new))
-    # Long lists mostly agree at both ends, and the matcher is slow on what repeats.
-    shortest = min(len(a), len(b))
-    head = next((i for i in range(shortest) if a[i] != b[i]), shortest)
-    tail = next((i for i in range(shortest - head) if a[~i] != b[~i]), shortest - head)
-    end_a, end_b = len(a) - tail, len(b) - tail
-    middle = SequenceMatcher(None, a[head:end_a], b[head:end_b]).get_opcodes()
-    stretches = [
-        ("equal", 0, head, 0, head),
-        *((tag, head + i, head + j, head + k, head + m) for tag, i, j, k, m in middle),
-        ("equal", end_a, len(a), end_b, len(b)),
-    ]
-    for tag, i, j, k, m in stretches:
-        if tag == "equal":
-            yield from (([x], [y]) for x, y in zip(old[i:j], new[k:m], strict=True))
-        else:
-            yield old[i:j], new[k:m]
+    a = b = 0
+    for i, j in matches(list(map(key, old)), list(map(key, new))):
+        yield old[a:i], new[b:j]
+        yield [old[i]], [new[j]]
+        a, b = i + 1, j + 1
+    yield old[a:], new[b:]

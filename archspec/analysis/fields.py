@@ -7,12 +7,15 @@ from archspec.analysis.flow import Flow
 from archspec.network import Layer, Merge, Network, Node
 from archspec.ops import Reach, Shape
 
+_LARGEST = 2**40  # strides go on multiplying on a map of size 1, where they mean nothing
+
 
 class Field(NamedTuple):
     """One number for each axis after the channels. Either is empty where it has no meaning."""
 
     size: tuple[float, ...] = ()  # infinite where each value depends on the whole input
     stride: tuple[float, ...] = ()
+    order: Shape = ()  # while the channels are not first: which of the map's axes each one is
 
     @property
     def is_global(self) -> bool:
@@ -42,11 +45,19 @@ class _Fields(Flow[Field]):
         if key not in self.reaches:
             self.reaches[key] = node.op.reach(node.input)
         reach = self.reaches[key]
+        if reach == () and len(node.input) > 1:
+            return Field()
+        if order := node.op.reorders(node.input):
+            return _reordered(field, order)
+        if field.order:
+            return field if _keeps_positions(node, reach, field.order) else Field()
         if reach is None or len(node.output) != len(node.input):
             return _mixed(node, field)
-        if not field.stride:
+        if not field.stride or _is_pointwise(reach):
             return field
-        axes = list(zip(reach, *field, strict=True))
+        if not 1 / _LARGEST < min(field.stride) <= max(field.stride) < _LARGEST:
+            return Field()
+        axes = list(zip(reach, field.size, field.stride, strict=True))
         return Field(
             tuple([size + (own.extent - 1) * stride for own, size, stride in axes]),
             tuple([stride * own.stride for own, _, stride in axes]),
@@ -54,12 +65,29 @@ class _Fields(Flow[Field]):
 
     def merge(self, node: Merge, fields: list[Field]) -> Field:
         rank = len(node.output) - 1
-        if any(len(field.size) != rank for field in fields):
+        if any(len(field.size) != rank or field.order != fields[0].order for field in fields):
             return Field()
         # A gate that is broadcast does not say where the positions are.
         widest_first = sorted(node.branches, key=lambda branch: branch.output[1:], reverse=True)
         size = tuple(map(max, zip(*(field.size for field in fields), strict=True)))
-        return Field(size, self.at[widest_first[0]].stride)
+        return self.at[widest_first[0]]._replace(size=size)
+
+
+def _is_pointwise(reach: tuple[Reach, ...]) -> bool:
+    return reach.count(Reach(1, 1)) == len(reach)
+
+
+def _reordered(field: Field, order: Shape) -> Field:
+    usual = tuple(range(len(order)))
+    now = tuple((field.order or usual)[axis] for axis in order)
+    return field._replace(order=now if field.size and now != usual else ())
+
+
+def _keeps_positions(node: Layer, reach: tuple[Reach, ...] | None, order: Shape) -> bool:
+    """Whether an op on a map with its channels elsewhere works at each position alone."""
+    if reach is None:
+        return node.op.along_last_axis and order[-1] == 0
+    return node.input == node.output and _is_pointwise(reach)
 
 
 def _mixed(node: Layer, field: Field) -> Field:

@@ -28,7 +28,7 @@ def forms(network: Network) -> dict[Node, int]:
     tapped = network.tapped
 
     def visit(node: Node) -> int:
-        own: Hashable
+        own: Any
         if isinstance(node, Layer):
             own = ops.get(id(node.op)) or ops.setdefault(id(node.op), _without_rates(node))
         elif isinstance(node, Use | Reuse):

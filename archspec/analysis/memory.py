@@ -22,55 +22,55 @@ class Training(NamedTuple):
     budget: int | None = None  # bytes, to find the largest batch for
 
 
-@dataclass(frozen=True)
-class Memory:
-    """In bytes."""
+class Memory(NamedTuple):
+    """Bytes at the moment of a step when the most is in use."""
 
     training: Training
     weights: int  # with the low-precision copies that autocast makes
-    gradients: int
+    gradients: int  # those that exist by then
     optimizer_state: int
+    activations: int
+    fixed: int  # weights, every gradient and optimiser state: about the least that a step needs
     kept_per_sample: int  # what autograd holds when the forward pass ends
-    working_per_sample: int  # how far the backward pass rises above that
-
-    @property
-    def fixed(self) -> int:
-        return self.weights + self.gradients + self.optimizer_state
-
-    @property
-    def per_sample(self) -> int:
-        return self.kept_per_sample + self.working_per_sample
-
-    @property
-    def activations(self) -> int:
-        return self.training.batch_size * self.per_sample
+    largest_batch: int | None  # within the budget, if there is one; 0 if not even one sample fits
 
     @property
     def total(self) -> int:
-        return self.fixed + self.activations
+        return self.weights + self.gradients + self.optimizer_state + self.activations
 
-    @property
-    def largest_batch(self) -> int | None:
-        """Within the budget, if there is one: 0 where not even one sample fits."""
-        budget = self.training.budget
-        return None if budget is None else max((budget - self.fixed) // self.per_sample, 0)
+
+class _Moment(NamedTuple):
+    """When the backward pass reaches a layer: what came after it has been freed."""
+
+    per_sample: int
+    copies: int
+    gradients: int
 
 
 def training_memory(network: Network, training: Training) -> Memory:
-    itemsize = PRECISIONS[training.precision]
-    tape = _Tape(network, itemsize)
+    tape = _Tape(network, PRECISIONS[training.precision])
     tape.run(tape.load)
     for output in network.outputs.values():
         tape.keep(tape.at[output])
+    moments = [*tape.moments, _Moment(tape.kept, tape.copies, 0)]
+    batch, budget = training.batch_size, training.budget
     weights = network.parameters * _FP32
-    cast = sum(layer.parameters for layer in network.layers if layer.macs) * (itemsize < _FP32)
+    state = weights * OPTIMIZERS[training.optimizer]
+
+    peak = max(moments, key=lambda m: batch * m.per_sample + m.copies + m.gradients)
+    largest = None
+    if budget is not None:
+        room = budget - weights - state
+        largest = max(min((room - m.copies - m.gradients) // m.per_sample for m in moments), 0)
     return Memory(
         training,
-        weights=weights + cast * itemsize,
-        gradients=weights,
-        optimizer_state=weights * OPTIMIZERS[training.optimizer],
+        weights=weights + peak.copies,
+        gradients=peak.gradients,
+        optimizer_state=state,
+        activations=batch * peak.per_sample,
+        fixed=2 * weights + state,
         kept_per_sample=tape.kept,
-        working_per_sample=max(tape.peak - tape.kept, 0),
+        largest_batch=largest,
     )
 
 
@@ -86,7 +86,9 @@ class _Tape(Flow[_Storage]):
     def __init__(self, network: Network, itemsize: int) -> None:
         super().__init__(network)
         self.itemsize = itemsize
-        self.kept = self.peak = 0
+        self.kept = self.copies = 0
+        self.later = network.parameters  # in the layers that have not run yet
+        self.moments: list[_Moment] = []
 
     def new(self, node: Node) -> _Storage:
         return _Storage(prod(node.output) * self.itemsize)
@@ -108,8 +110,11 @@ class _Tape(Flow[_Storage]):
         if op.saves != "nothing":
             self.keep(given if op.saves == "input" else result)
         self.kept += op.scratch(node.input, self.itemsize)
-        # Its backward pass holds two gradients, and all that was kept up to here.
-        self.peak = max(self.peak, self.kept + given.size + result.size)
+        if node.macs and self.itemsize < _FP32:
+            self.copies += node.parameters * self.itemsize
+        working = given.size + result.size  # the gradients that flow in and out
+        self.moments.append(_Moment(self.kept + working, self.copies, self.later * _FP32))
+        self.later -= node.parameters
         return result
 
     def merge(self, node: Merge, given: list[_Storage]) -> _Storage:

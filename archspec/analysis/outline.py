@@ -7,11 +7,11 @@ from itertools import groupby
 
 from archspec.analysis.forms import forms
 from archspec.diagnostics import ArchspecError, Source, Span, quote
-from archspec.network import Layer, Network, Node, Repeat, Reuse, Sequence, Skipped
+from archspec.network import Block, Layer, Network, Node, Repeat, Reuse, Sequence, Skipped
 from archspec.network.naming import descend
 
 _FEW_PARTS = 14  # an overview opens whole levels while it stays this short
-_MANY_PARTS = 40  # and opens a part that is most of the network while it stays this short
+_MANY_PARTS = 60  # and opens a part that is most of the network while it stays this short
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,7 @@ class Part:
     name: str  # empty for a container that adds no level
     path: str
     count: int = 1  # how many times it runs in a row
+    repeats: tuple[Node, ...] = ()  # those that `nodes` are all the repetitions of
 
     @property
     def node(self) -> Node:
@@ -60,10 +61,8 @@ class Part:
     def children(self) -> list["Part"]:
         if isinstance(self.node, Reuse):
             return []
-        if isinstance(self.node, Repeat):
-            return list(self._runs())
         peers = zip(*(node.children for node in self.nodes), strict=True)
-        parts = [_fold(list(nodes), self.forms) for nodes in peers]
+        parts = [self._run(list(alike)) for _, alike in groupby(peers, key=self._likeness)]
         if not isinstance(self.node, Sequence):
             return parts
         return [step for part in parts for step in (part.children if part.is_list else [part])]
@@ -83,20 +82,24 @@ class Part:
         for child in self.children:
             yield from child.members() if child.children and not child.name else [child]
 
-    def _runs(self) -> Iterator["Part"]:
-        peers = zip(*(node.children for node in self.nodes), strict=True)
-        for _, alike in groupby(peers, key=lambda nodes: self.forms[nodes[0]]):
-            run = list(alike)
-            first, last = run[0][0], run[-1][0]
-            name = f"{first.name}" if first is last else f"{first.name}–{last.name}"
-            nodes = [node for own in zip(*run, strict=True) for node in own]
-            yield Part(nodes, self.forms, name, first.path, len(run))
+    def _likeness(self, peers: tuple[Node, ...]) -> object:
+        """Blocks that are numbered in a row fold as the repetitions of a repeat do."""
+        node = peers[0]
+        numbered = isinstance(node, Block) and (node.name or "").isdigit()
+        return self.forms[node] if numbered or isinstance(self.node, Repeat) else node
+
+    def _run(self, run: list[tuple[Node, ...]]) -> "Part":
+        nodes = [node for own in zip(*run, strict=True) for node in own]
+        if len(run) == 1:
+            return _fold(nodes, self.forms)
+        first, last = run[0][0], run[-1][0]
+        return Part(nodes, self.forms, f"{first.name}–{last.name}", first.path, len(run))
 
 
 def _fold(nodes: list[Node], forms: dict[Node, int]) -> Part:
     part = Part(nodes, forms, nodes[0].name or "", nodes[0].path)
     if isinstance(part.node, Repeat) and len(part.children) == 1:
-        return replace(part.children[0], name=part.name, path=part.path)
+        return replace(part.children[0], name=part.name, path=part.path, repeats=tuple(nodes))
     return part
 
 
@@ -121,12 +124,16 @@ def opened_to(top: Part, depth: int) -> set[Part]:
     return opened
 
 
+def _is_most(part: Part, top: Part) -> bool:
+    """A `features` that holds most layers is no stage, but a long repeat usually is one."""
+    return part.count == 1 and part.layers > top.layers * (0.5 if part.times == 1 else 0.9)
+
+
 def overview(top: Part) -> set[Part]:
     """The parts to open, so that the stages show and fit on a screen."""
     opened, shown = {top}, list(top.members())
     while closed := [part for part in shown if part.children and part not in opened]:
-        # A `features` that holds nearly everything is no stage, but a folded repeat is one.
-        most = [part for part in closed if part.count == 1 and part.layers > 0.6 * top.layers]
+        most = [part for part in closed if _is_most(part, top)]
         inner = [member for part in most or closed for member in part.members()]
         if len(shown) + len(inner) > (_MANY_PARTS if most else _FEW_PARTS):
             break

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import groupby
 from typing import Literal
 
 from archspec.analysis.flow import Flow
-from archspec.network import Block, Layer, Merge, Network, Node, Reuse, Sequence, Use
+from archspec.network import Block, Layer, Merge, Network, Node, Repeat, Reuse, Sequence, Use
 from archspec.network.attempt import Attempt
 from archspec.network.merging import Mismatch, merged_shape
 from archspec.network.sizes import OverBudget
@@ -15,7 +16,7 @@ from archspec.syntax.expression import expression_in
 
 Verdict = Literal["fits", "too small", "mismatch"]
 
-_BUDGET = 400_000  # nodes to visit in all
+_BUDGET = 200_000  # nodes to visit in all
 _EXPANSION = 10  # visits that cost as much as expanding one step
 
 
@@ -31,7 +32,7 @@ class Resizer(Flow[Shape]):
         self.forms = forms
         self.known: dict[tuple[int, Shape], Shape] = {}
         self.wired = _wired(network)
-        self.reads_channels = cache(self._reads_channels)
+        self.reads_channels, self.runs = cache(self._reads_channels), cache(self._runs)
         self.spent = 0
         self.met: list[tuple[Layer, Shape]] = []
 
@@ -55,7 +56,7 @@ class Resizer(Flow[Shape]):
 
     def _expand(self, shape: Shape) -> Verdict:
         attempt = Attempt(self.network.spec, input=shape)
-        self.spent += attempt.walk.steps * _EXPANSION
+        self.spent += attempt.walk.budget.steps * _EXPANSION
         codes = {found.code for found in attempt.findings}
         return "too small" if "input-too-small" in codes else "mismatch" if codes else "fits"
 
@@ -70,8 +71,20 @@ class Resizer(Flow[Shape]):
             raise _AnotherTree
         if isinstance(node, Reuse):  # only expansion tells whether the shared weights still fit
             raise _AnotherTree
-        self.known[key] = result = super().through(node, shape)
-        return result
+        is_plain_repeat = isinstance(node, Repeat) and node not in self.wired
+        self.known[key] = (self._repeat if is_plain_repeat else super().through)(node, shape)
+        return self.known[key]
+
+    def _repeat(self, node: Node, shape: Shape) -> Shape:
+        for run in self.runs(node):
+            for step in run:
+                before, shape = shape, self.through(step, shape)
+                if shape == before:  # and so it will be for the others that are alike
+                    break
+        return shape
+
+    def _runs(self, node: Node) -> list[list[Node]]:
+        return [list(run) for _, run in groupby(node.children, key=self.forms.get)]
 
     def layer(self, node: Layer, shape: Shape) -> Shape:
         output = node.op.output(shape)

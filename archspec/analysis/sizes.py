@@ -1,18 +1,18 @@
 """Which input sizes a network takes: the smallest, and the pattern of those that fit."""
 
 from bisect import bisect_left
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from math import lcm
+from itertools import islice
+from math import ceil, lcm
 
 from archspec.analysis.fields import Field
-from archspec.analysis.resizing import Resizer, Verdict
+from archspec.analysis.resizing import Resizer
 from archspec.network import Network, Node
 from archspec.network.sizes import OverBudget
 from archspec.ops import Shape
 
-_SHORTEST_CYCLE = 12  # sizes to look at even without strides, since `split` and `reshape` divide
+_SHORTEST_CYCLE = 8  # sizes to look at even without strides, as the smallest may be special
 _LONGEST_CYCLE = 8192
 
 
@@ -44,7 +44,7 @@ def fitting_sizes(
     resizer = Resizer(network, forms)
     strides = {field.stride for field in fields.values() if len(field.stride) == len(axes)}
     try:
-        return [_search(resizer, group, _period(strides, group)) for group in groups]
+        return [_Search(resizer, group).pattern(_period(strides, group)) for group in groups]
     except OverBudget:
         return None
 
@@ -55,32 +55,47 @@ def _period(strides: set[tuple[float, ...]], axes: tuple[int, ...]) -> int:
     period = lcm(*(int(step) for step in steps if step % 1 == 0 and step > 0))
     if period > _LONGEST_CYCLE:
         raise OverBudget
-    return period if period > _SHORTEST_CYCLE else period * _SHORTEST_CYCLE
+    return period * ceil(_SHORTEST_CYCLE / period)
 
 
-def _search(resizer: Resizer, axes: tuple[int, ...], period: int) -> Pattern:
-    given = resizer.network.input
+class _Search:
+    def __init__(self, resizer: Resizer, axes: tuple[int, ...]) -> None:
+        self.resizer, self.axes = resizer, axes
+        self.own = resizer.network.input[axes[0]]
+        self.verdict = cache(lambda size: resizer.verdict(self.shape(size)))
 
-    def shape(size: int) -> Shape:
-        return tuple(size if axis in axes else own for axis, own in enumerate(given))
+    def shape(self, size: int) -> Shape:
+        given = enumerate(self.resizer.network.input)
+        return tuple(size if axis in self.axes else own for axis, own in given)
 
-    @cache
-    def verdict(size: int) -> Verdict:
-        return resizer.verdict(shape(size))
+    def fits(self, size: int) -> bool:
+        return self.verdict(size) == "fits"
 
-    def fits(size: int) -> bool:
-        return verdict(size) == "fits"
+    def pattern(self, period: int) -> Pattern:
+        own = self.own
+        least = bisect_left(range(own), True, lo=1, key=lambda n: self.verdict(n) != "too small")
+        smallest = next(filter(self.fits, range(least, own)), own)
+        # A `split` or a `reshape` needs a multiple of some number, and the given size is one.
+        periods = (p for p in (period, lcm(period, own)) if p <= _LONGEST_CYCLE)
+        cycles = (self.cycle(smallest, p) for p in periods if self.fits(own + p))
+        found = next(filter(None, cycles), None) or self.bounded(smallest, period)
+        others = (n for n in (smallest, own + period, 2 * own) if n != own and n in found)
+        varies = any(self.resizer.changes_weights(self.shape(n)) for n in islice(others, 1))
+        return replace(found, changes_weights=varies)
 
-    own = given[axes[0]]
-    least = bisect_left(range(own), True, lo=1, key=lambda size: verdict(size) != "too small")
-    window = range(least, least + 2 * period)
-    listed, cycle, step = _repeating([size for size in window if fits(size)], window)
-    pattern = Pattern(axes, listed, cycle, step)
-    if not (cycle and own in pattern and fits(own + period) and fits(own + 16 * period)):
-        pattern = Pattern(axes, tuple(sorted({*filter(fits, window), *_near(own, period, fits)})))
-    other = next((n for n in (pattern.smallest, own + period) if n != own and fits(n)), None)
-    varies = other is not None and resizer.changes_weights(shape(other))
-    return Pattern(axes, pattern.listed, pattern.cycle, pattern.period, varies)
+    def cycle(self, smallest: int, period: int) -> Pattern | None:
+        window = range(smallest, smallest + 2 * period)
+        found = Pattern(self.axes, *_repeating(list(filter(self.fits, window)), window))
+        holds = found.cycle and self.own in found and self.fits(self.own + 16 * period)
+        return found if holds else None
+
+    def bounded(self, smallest: int, period: int) -> Pattern:
+        """Those that fit, up to the first gap of a period above the given size."""
+        found, size = [smallest], smallest
+        while size < max(found[-1], self.own) + period:
+            size += 1
+            found += [size] * self.fits(size)
+        return Pattern(self.axes, tuple(found))
 
 
 def _repeating(fitting: list[int], window: range) -> tuple[tuple[int, ...], tuple[int, ...], int]:
@@ -97,15 +112,3 @@ def _repeating(fitting: list[int], window: range) -> tuple[tuple[int, ...], tupl
         start -= 1
     cycle = tuple(size for size in fitting if start <= size < start + step)
     return tuple(size for size in fitting if size < start), cycle, step
-
-
-def _near(own: int, period: int, fits: Callable[[int], bool]) -> list[int]:
-    """The sizes that fit around the given one, as far as there is no gap of a period."""
-    found = [own]
-    for direction in (-1, 1):
-        size = last = own
-        while abs(size - last) < period and size + direction > 0:
-            size += direction
-            if fits(size):
-                found.append(last := size)
-    return found

@@ -24,27 +24,30 @@ def facts(inspection: Inspection) -> list[tuple[str, str]]:
     if inspection.sizes is None:
         found.append(("Sizes", "not searched, because it would take too long"))
     elif inspection.sizes:
-        rank = len(network.input) - 1
-        found.append(("Sizes", _sizes(inspection.sizes, rank)))
+        which = f"{next(iter(network.inputs))} alone: " * (len(network.inputs) > 1)
+        found.append(("Sizes", which + _sizes(inspection.sizes, len(network.input) - 1)))
     found.append(("Memory", _memory(memory)))
     if (budget := memory.training.budget) is not None:
         found.append(("Batch", _largest_batch(memory, budget)))
+    if any(len(row.part.nodes) > row.part.count for row in inspection.rows):
+        found.append(("Note", "within a repeat, costs are summed and the rest is of the last pass"))
     if network.waiver:
         found.append(("Note", network.waiver))
     return found
 
 
 def _sizes(patterns: list[Pattern], rank: int) -> str:
-    sentences = []
-    for pattern in patterns:
-        axis = f"{_AXES[pattern.axes[0] - rank - 1]} " * (len(patterns) > 1)
-        sentences.append(axis + _pattern(pattern))
-        usual = [size for size in _USUAL_SIZES if size > pattern.smallest]
-        misfits = [str(size) for size in usual if size not in pattern]
-        if misfits and pattern.cycle and len(pattern.axes) == 2:
-            sentences[-1] += f" (not {', '.join(misfits)})"
+    words = [_pattern(pattern) for pattern in patterns]
+    if len(set(words)) > 1:
+        words = [f"{_AXES[p.axes[0] - rank - 1]} {w}" for p, w in zip(patterns, words, strict=True)]
+    elif len(words) > 1:
+        words = [f"{words[0]}, on each axis"]
+    elif rank == 2 and "every" in words[0]:  # hard to apply in one's head
+        usual = [size for size in _USUAL_SIZES if size > patterns[0].smallest]
+        misfits = ", ".join(str(size) for size in usual if size not in patterns[0])
+        words[0] += f" (not {misfits})" * bool(misfits)
     varies = any(pattern.changes_weights for pattern in patterns)
-    return "; ".join(sentences + ["the weights' shapes depend on the size"] * varies)
+    return "; ".join(words + ["the weights' shapes depend on the size"] * varies)
 
 
 def _pattern(pattern: Pattern) -> str:
@@ -72,9 +75,10 @@ def _ranges(sizes: tuple[int, ...]) -> str:
 
 def _memory(memory: Memory) -> str:
     batch_size, precision, optimizer, _ = memory.training
+    rest = memory.total - memory.activations
     return (
         f"{in_bytes(memory.total)} to train at batch {batch_size:,} in {precision} with "
-        f"{optimizer}: {in_bytes(memory.activations)} of activations, {in_bytes(memory.fixed)} of "
+        f"{optimizer}: {in_bytes(memory.activations)} of activations, {in_bytes(rest)} of "
         f"weights, gradients and optimiser state. Leaves out {LEFT_OUT}."
     )
 
@@ -82,5 +86,4 @@ def _memory(memory: Memory) -> str:
 def _largest_batch(memory: Memory, budget: int) -> str:
     if memory.largest_batch:
         return f"at most {plural(memory.largest_batch, 'sample')} in {in_bytes(budget)}"
-    needed = in_bytes(memory.fixed + memory.per_sample)
-    return f"none fits in {in_bytes(budget)}: one sample needs {needed}"
+    return f"not even one sample fits in {in_bytes(budget)}"

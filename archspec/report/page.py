@@ -1,6 +1,7 @@
 """One HTML page about a network, with everything in it, so that it works offline."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from archspec.network import Layer, Network
 from archspec.ops import show
 from archspec.report import wording
 from archspec.report.diagram.drawing import Drawing, Group
-from archspec.report.diagram.sheet import runs_of, title_of, to_svg
+from archspec.report.diagram.sheet import opens_within, title_of, to_svg
 from archspec.report.facts import facts
 from archspec.report.inspection import Inspection, rows_of
 from archspec.report.stages import figures
@@ -66,15 +67,15 @@ class _Explorer:
     def __init__(self, inspection: Inspection) -> None:
         self.groups: list[Group] = []
         network = inspection.network
-        self.overview = self.draw(network, inspection.top, inspection.opened)
+        self.overview = self.draw(network, inspection.top, inspection.opened.__contains__)
         self.panels: list[Panel] = []
         for group in self.groups:  # which grows
             part = group[0]
-            svg = self.draw(network, part, set(runs_of(part))) if part.children else None
+            svg = self.draw(network, part, opens_within(part)) if part.children else None
             self.panels.append(Panel(title_of(part), svg, group))
 
-    def draw(self, network: Network, part: Part, opened: set[Part]) -> Markup:
-        drawing = Drawing(network, part, opened.__contains__, self.key)
+    def draw(self, network: Network, part: Part, is_open: Callable[[Part], bool]) -> Markup:
+        drawing = Drawing(network, part, is_open, self.key)
         return Markup(to_svg([drawing.canvas], title_of(part)))  # ElementTree has escaped it
 
     def key(self, group: Group) -> str:

@@ -20,7 +20,7 @@ def full_record(inspection: Inspection) -> Record:
     sizes = inspection.sizes
     return _summary(inspection) | {
         "stages": stage_records(inspection),
-        "sizes": sizes and [{"smallest": own.smallest, **asdict(own)} for own in sizes],
+        "sizes": None if sizes is None else [{"smallest": p.smallest, **asdict(p)} for p in sizes],
         "memory": memory_record(inspection.memory) | {"leaves_out": LEFT_OUT},
     }
 
@@ -77,10 +77,8 @@ def stage_records(inspection: Inspection) -> list[Record]:
 
 
 def memory_record(memory: Memory) -> Record:
-    figures = ("total", "weights", "gradients", "optimizer_state", "activations", "per_sample")
-    return memory.training._asdict() | {
-        name: getattr(memory, name) for name in (*figures, "largest_batch")
-    }
+    figures = ("total", "weights", "gradients", "optimizer_state", "activations", "largest_batch")
+    return memory.training._asdict() | {name: getattr(memory, name) for name in figures}
 
 
 def _field(field: Field) -> Record:

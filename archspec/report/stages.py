@@ -96,17 +96,20 @@ def _title(inspection: Inspection) -> str:
 def _table(inspection: Inspection) -> list[str]:
     rows = inspection.rows
     cells = [figures(row, inspection) for row in rows]
-    total = _total(inspection)
+    header, total = list(HEADER), _total(inspection)
     wanted = max(columns(click.unstyle(_name(row, 60))) for row in rows)
-    if screen_width() - wanted - _width([HEADER, *cells, total]) >= 2 * (_BAR + 1):
+    if screen_width() - wanted - _width([header, *cells, total]) >= 2 * (_BAR + 1):
         _add_bars(cells, inspection)
-    widths = widths_of([HEADER, *cells, total])
+        for place in _SHARES:
+            header[place] += " " * (_BAR + 1)
+            total[place] += " " * (_BAR + 1)
+    widths = widths_of([header, *cells, total])
     room = min(
-        max(wanted, 5), max(screen_width() - _width([HEADER, *cells, total]), _NARROWEST_NAME)
+        max(wanted, 5), max(screen_width() - _width([header, *cells, total]), _NARROWEST_NAME)
     )
     widths.insert(0, room)
 
-    lines = [bold(line(("Stage", *HEADER), widths))]
+    lines = [bold(line(("Stage", *header), widths))]
     for row, own in zip(rows, cells, strict=True):
         name = _name(row, room)
         if columns(click.unstyle(name)) > room:  # a name is never cut: it takes a line to itself
@@ -120,7 +123,7 @@ def _table(inspection: Inspection) -> list[str]:
     ]
 
 
-def _width(rows: list[list[str] | tuple[str, ...]]) -> int:
+def _width(rows: list[list[str]]) -> int:
     return sum(widths_of(rows)) + 2 * len(HEADER)
 
 
@@ -148,4 +151,4 @@ def _add_bars(cells: list[list[str]], inspection: Inspection) -> None:
             _SHARES, costs, totals, ("blue", "yellow"), strict=True
         ):
             bar = "█" * round(_BAR * cost / (total or 1))
-            own[place] += " " + click.style(bar.ljust(_BAR), fg=colour)
+            own[place] += " " + (bar and click.style(bar, fg=colour)) + " " * (_BAR - len(bar))

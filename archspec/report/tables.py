@@ -54,7 +54,7 @@ def csv_table(records: Sequence[dict[str, Any]]) -> str:
     import csv
 
     file = io.StringIO()
-    rows = [records[0].keys(), *(record.values() for record in records)] if records else []
+    rows = [list(records[0]), *(list(record.values()) for record in records)] if records else []
     csv.writer(file, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
     return file.getvalue().removesuffix("\n")
 

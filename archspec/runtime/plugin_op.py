@@ -61,6 +61,9 @@ class PluginOp(Op):
             made = self.make(shape)
             return sum(p.numel() for p in made.parameters()) if isinstance(made, nn.Module) else 0
 
+    def reach(self, shape: Shape) -> tuple[()]:
+        return ()  # reports leave the receptive field blank rather than guess
+
     def macs(self, shape: Shape) -> int:
         if _is_open(shape):
             return 0
@@ -71,9 +74,6 @@ class PluginOp(Op):
             with FlopCounterMode(display=False) as counter:
                 made(torch.empty(1, *shape))
             return counter.get_total_flops() // 2
-
-    def reach(self, shape: Shape) -> None:
-        return None
 
     def call(self, shape: Shape) -> Call:
         target = self.plugin.target

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from archspec.analysis.forms import settings
 from archspec.analysis.outline import Part
 from archspec.diagnostics import ArchspecError, printable
-from archspec.network import Layer, Merge, Network, Node, Residual, Reuse, Sequence, Use
+from archspec.network import Block, Layer, Merge, Network, Node, Residual, Reuse, Sequence, Use
 from archspec.report.diagram.canvas import PAINTS, Area, Canvas
 from archspec.report.diagram.figures import Arithmetic, Box, Branches, Chain, Concat, Figure, Frame
 from archspec.report.diagram.skips import draw_skips
@@ -101,8 +101,8 @@ class Drawing:
         figure: Figure
         if not part.children or self._as_layers(part) or (part.name and not self.is_open(part)):
             figure = self._box(group)
-        elif part.name:
-            figure = Frame(shorten(part.name, _LONGEST_TEXT), self._inside(part), part.times)
+        elif title := self._frame_title(part):
+            figure = Frame(shorten(title, _LONGEST_TEXT), self._inside(part), part.count)
         else:
             figure = self._inside(part)
         figure.label = self._label(group[-1])
@@ -110,8 +110,19 @@ class Drawing:
             [node.input for node in part.nodes]
         ):
             figure.label = ""  # the shape above it still holds
-        self.homes.update(dict.fromkeys(group[-1].nodes, figure))
+        self.homes.update(dict.fromkeys((*group[-1].nodes, *group[-1].repeats), figure))
         return figure
+
+    def _frame_title(self, part: Part) -> str:
+        """Empty for a container within a block whose name serves only the state_dict."""
+        whole = (*part.repeats, part.node)[0]
+        if whole in self.outputs:
+            return f"output {self.outputs[whole]}"
+        if whole in self.network.tapped:
+            return self._name(whole)
+        if is_container(part) and self.top.path:
+            return ""
+        return _names(part)[0] if part.name else ""
 
     def _label(self, part: Part, every_time: bool = False) -> str:
         ends = part.nodes if every_time else part.ends
@@ -146,6 +157,7 @@ class Drawing:
             raise ArchspecError(f"this diagram is past the limit of {MAX_BOXES:,} boxes", help=help)
         part = group[0]
         inside = [node for member in group for own in member.nodes for node in own.walk()]
+        inside += [repeat for member in group for repeat in member.repeats]
         within = set(inside)
         read = [n.target for n in inside if isinstance(n, Use) and n.target not in within]
         notes = [f"output {self.outputs[node]}" for node in inside if node in self.outputs]
@@ -181,8 +193,21 @@ class Drawing:
             return box
         if part.children:
             self.closed.append(part)
-        kind = [node.kind] * (node.kind not in (part.name, "sequence"))
-        return _box(part.name or node.kind, kind + notes, "block", part.times)
+        title, *more = _names(part)
+        return _box(title, more + notes, "block", part.times)
+
+
+def is_container(part: Part) -> bool:
+    """As opposed to a block or a repetition, which is a thing in its own right."""
+    return not isinstance(part.node, Block) and part.times == 1 and not part.name.isdigit()
+
+
+def _names(part: Part) -> list[str]:
+    """The one that says more comes first."""
+    kind = part.node.kind
+    if not part.name[:1].isdigit():
+        return [part.name or kind, *[kind] * (kind not in (part.name, "sequence"))]
+    return [part.place] if kind == "sequence" else [kind, part.place]
 
 
 def _box(title: str, notes: list[str], paint: str, times: int = 1) -> Box:

@@ -41,8 +41,6 @@ class Figure:
 
 
 class Box(Figure):
-    entry = "arrow"
-
     def __init__(
         self, title: str, notes: Sequence[str] = (), paint: str = "plain", times: int = 1
     ) -> None:
@@ -52,7 +50,7 @@ class Box(Figure):
         self.tooltip, self.key = "", ""  # with a key, the page opens it on a click
         self.text_width = max([self.style.width(title), *map(SMALL.width, notes)]) + 18
         self.height = 23.0 + _LINE * len(notes)
-        self.outlet = self
+        self.entry, self.outlet = "arrow", self
         self.widen(0)
 
     def widen(self, width: float) -> None:
@@ -185,7 +183,9 @@ class Concat(Branches):
 
     def spine(self, places: list[float]) -> float:
         fed = [x for x, branch in zip(places, self.branches, strict=True) if branch.entry != "none"]
-        return fed[0] if len(fed) == 1 else places[-1] / 2
+        middle = places[-1] / 2
+        # A line that only just misses a branch would look bent.
+        return next((x for x in fed if len(fed) == 1 or abs(x - middle) < _GUTTER), middle)
 
     def join(self, canvas: Canvas, x: float, y: float, ends: list[tuple[float, float]]) -> None:
         for end in ends:

@@ -1,6 +1,6 @@
 """A whole SVG file: an overview, and beside it each kind of block once."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from math import sqrt
 from xml.etree import ElementTree as xml
 
@@ -8,7 +8,7 @@ from archspec.analysis.outline import Part
 from archspec.diagnostics import ArchspecError, printable
 from archspec.network import Network, Repeat
 from archspec.report.diagram.canvas import CAPTION, FONT, SMALL, Canvas, element
-from archspec.report.diagram.drawing import MAX_BOXES, Drawing
+from archspec.report.diagram.drawing import MAX_BOXES, Drawing, is_container
 from archspec.report.inspection import Inspection
 from archspec.report.wording import compact, shorten
 
@@ -22,20 +22,31 @@ def diagram(inspection: Inspection) -> str:
     """With a depth, one drawing that is open to that depth."""
     network, top = inspection.network, inspection.top
     if top.path and not inspection.depth:
-        main = Drawing(network, top, lambda part: _is_small(part) or part in runs_of(top))
+        main = Drawing(network, top, opens_within(top))
     else:
-        main = Drawing(network, top, inspection.opened.__contains__)
+        inline = 0 if inspection.depth else _INLINE_LAYERS
+        main = Drawing(
+            network,
+            top,
+            lambda part: (
+                part in inspection.opened or (is_container(part) and part.layers <= inline)
+            ),
+        )
     panels = [_captioned(main, title_of(top), _costs(top))]
     if not inspection.depth:
         panels += _details(network, main)
     return to_svg(panels, title_of(top), paper=True) + "\n"
 
 
-def _is_small(part: Part) -> bool:
-    return part.layers <= _INLINE_LAYERS * len(part.nodes)
+def opens_within(block: Part) -> Callable[[Part], bool]:
+    def is_open(part: Part) -> bool:
+        small = part.layers <= _INLINE_LAYERS * len(part.nodes)
+        return small or is_container(part) or part in _runs(block)
+
+    return is_open
 
 
-def runs_of(part: Part) -> list[Part]:
+def _runs(part: Part) -> list[Part]:
     return part.children if isinstance(part.node, Repeat) else [part]
 
 
@@ -43,11 +54,11 @@ def _details(network: Network, main: Drawing) -> Iterator[Canvas]:
     alike: dict[Hashable, list[Part]] = {}
     drawings, boxes = [main], 0
     for drawing in drawings:  # which grows
-        for part in (run for closed in drawing.closed for run in runs_of(closed)):
+        for part in (run for closed in drawing.closed for run in _runs(closed)):
             others = alike.setdefault(_topology(part), [])
             others.append(part)
             if len(others) == 1:
-                drawings.append(Drawing(network, part, _is_small))
+                drawings.append(Drawing(network, part, opens_within(part)))
                 boxes += drawings[-1].boxes
             if boxes > MAX_BOXES:
                 message = f"the blocks' diagrams are past the limit of {MAX_BOXES:,} boxes"
