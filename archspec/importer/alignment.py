@@ -13,6 +13,7 @@ _ENOUGH = 0.5  # of the larger of two bodies must match, or else they make separ
 class Slot:
     steps: dict[int, Step] = field(default_factory=dict)  # by instance; some may lack it
     parts: list[list["Slot"]] = field(default_factory=list)
+    forms: dict[str, Step] = field(default_factory=dict)  # one of each that differs
 
     @property
     def sample(self) -> Step:
@@ -108,7 +109,7 @@ def _matches(a: Step, b: Step) -> bool:
 
 def _score(slot: Slot, step: Step) -> float:
     """How much of the step the slot covers. Equal arguments break ties."""
-    if not all(_matches(other, step) for other in slot.steps.values()):
+    if not all(_matches(other, step) for other in slot.forms.values()):
         return 0
     theirs = slot.sample.arguments
     equal = sum(bool({*cell} & {*theirs.get(name, ())}) for name, cell in step.arguments.items())
@@ -132,6 +133,7 @@ def _align(slots: list[Slot], steps: list[Step]) -> tuple[float, tuple[tuple[int
 def _absorb(slots: list[Slot], steps: list[Step], instance: int) -> list[Slot]:
     def fill(slot: Slot, step: Step) -> Slot:
         slot.steps[instance] = step
+        slot.forms[repr((step.kind, step.name, step.numbered, step.arguments))] = step
         parts = zip(slot.parts or [[] for _ in open_parts(step)], open_parts(step), strict=True)
         slot.parts = [_absorb(ours, theirs, instance) for ours, theirs in parts]
         return slot

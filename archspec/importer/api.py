@@ -4,7 +4,8 @@ import copy
 import os
 import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -57,8 +58,7 @@ def import_model(
     if out is not None:
         _require_place(Path(out), overwrite)
     load_installed_ops()
-    with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
-        torch.default_generator.manual_seed(0)
+    with _own_state():
         model, name, usual = _original(source, arguments or {})
         inputs = _shapes(usual if input is None else input)
         graph = read(trace(model, inputs), model, inputs)
@@ -71,6 +71,19 @@ def import_model(
     if out is not None:
         _write(Path(out).resolve(), imported.text)
     return imported
+
+
+@contextmanager
+def _own_state() -> Iterator[None]:
+    """The same result whatever the caller's generator and modes are, and those left alone."""
+    with (
+        torch.random.fork_rng(devices=[]),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        torch.default_generator.manual_seed(0)
+        yield
 
 
 def _require_place(out: Path, overwrite: bool) -> None:
@@ -133,7 +146,7 @@ def _import(model: nn.Module, graph: Graph, head: dict[str, Any]) -> Imported:
 
 
 def _outputs_in_evaluation(model: nn.Module, graph: Graph) -> int:
-    with blaming("the model does not run in evaluation mode"):
+    with blaming("the model does not run in evaluation mode"), torch.no_grad():
         inputs = [torch.zeros(BATCH, *node.shape) for node in graph.inputs.values()]
         return len(results(model.eval(), inputs))
 

@@ -178,7 +178,8 @@ def _first_argument(line: Line) -> str:
     if line.kind in CONTAINERS or line.parts:
         return CONTAINERS.get(line.kind, CONTAINERS["sequence"]).arguments[0]
     first = next(iter(OPS[line.kind].model_fields), "") if line.kind in OPS else ""
-    return "" if first in _HABITS or isinstance(op_defaults(line.kind).get(first), bool) else first
+    riddle = first in ("eps", "approximate") or isinstance(op_defaults(line.kind).get(first), bool)
+    return "" if riddle else first
 
 
 def comment(text: str) -> list[str]:

@@ -43,7 +43,9 @@ class Drafter:
             self.parameters = Parameters(self.template.instances, many_widths=True)
             lines = self.lines(self.template.slots, self.everyone, "")
         found = self.parameters
-        names = sorted(found.columns, key=lambda name: (name != "out", name != "width"))
+        names = sorted(
+            found.columns, key=lambda name: (name != "out", name != "width", name != "depth")
+        )
         return Block([*names, *found.derived], found.defaults() | found.derived, lines)
 
     def lines(

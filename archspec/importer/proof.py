@@ -34,7 +34,7 @@ class _SameMasks(TorchDispatchMode):  # type: ignore[no-untyped-call]
 
 
 def results(model: nn.Module, inputs: list[Tensor]) -> list[Tensor]:
-    with torch.no_grad(), _SameMasks():  # type: ignore[no-untyped-call]
+    with _SameMasks():  # type: ignore[no-untyped-call]
         output = model(*(tensor.clone() for tensor in inputs))
     return [leaf for leaf in tree_leaves(output) if isinstance(leaf, Tensor)]
 
@@ -72,14 +72,14 @@ def _errors(
     model: nn.Module, built: nn.Module, network: Network, keys: set[str], inputs: list[Tensor]
 ) -> Iterator[tuple[str, float]]:
     state = {key: tensor for key, tensor in model.state_dict().items() if key in keys}
-    with blaming("the model's weights do not load into the spec"):
-        loaded = built.load_state_dict(state, strict=False)
-    if unmatched := loaded.unexpected_keys + loaded.missing_keys:
-        raise ArchspecError(f"the spec and the model do not share {listing(unmatched, limit=4)}")
-    with blaming(f"the model does not run on a batch of {BATCH}"):
-        expected = results(model, inputs)
-    with blaming("the spec does not run", _HELP):
-        found = results(built, inputs)
+    _load(state, built)
+    inputs = [tensor.detach().requires_grad_() for tensor in inputs]
+    # Autograd records which functions ran, but keeps none of their tensors.
+    with torch.autograd.graph.saved_tensors_hooks(lambda _: None, lambda _: torch.empty(0)):
+        with blaming(f"the model does not run on a batch of {BATCH}"):
+            expected = results(model, inputs)
+        with blaming("the spec does not run", _HELP):
+            found = results(built, inputs)
     if [tensor.shape for tensor in found] != [tensor.shape for tensor in expected]:
         raise ArchspecError("the spec's outputs differ from the model's in number or shape", _HELP)
     for name, ours, theirs in zip(network.outputs, found, expected, strict=True):
@@ -87,14 +87,47 @@ def _errors(
         if not spread > 0:
             raise ArchspecError("on random weights, the model's output is constant or not finite")
         yield "its output" if len(found) == 1 else quote(name), _share(ours, theirs, spread)
-    after = translate(state, built, network)  # `state` shares the memory that training updated
+    if not model.training:
+        return
+    updated = translate(state, built, network)  # `state` is the model's own memory
     for key, ours in built.named_buffers():
-        if model.training and key in after and ours.is_floating_point():
-            yield quote(key, 200), _share(ours, after[key], after[key].abs().max())
+        if key in updated and ours.is_floating_point():
+            yield quote(key, 200), _share(ours, updated[key], updated[key].abs().max())
+    # A trace shows no backward pass, so one that is written by hand has to be compared.
+    if name := _own_backward(expected):
+        with blaming(f"cannot run {quote(name)}"):
+            ours, theirs = _gradient(built, inputs), _gradient(model, inputs)
+        yield f"the gradient through {quote(name)}", _share(ours, theirs, theirs.abs().max())
+
+
+def _load(state: dict[str, Tensor], built: nn.Module) -> None:
+    with blaming("the model's weights do not load into the spec"):
+        loaded = built.load_state_dict(state, strict=False)
+    if unmatched := loaded.unexpected_keys + loaded.missing_keys:
+        raise ArchspecError(f"the spec and the model do not share {listing(unmatched, limit=4)}")
+
+
+def _own_backward(outputs: list[Tensor]) -> str:
+    """The name of an autograd.Function on the way to these, if there is one."""
+    pending: list[Any] = [output.grad_fn for output in outputs]
+    seen = {None}
+    while pending:
+        if isinstance(node := pending.pop(), torch.autograd.function.BackwardCFunction):
+            return type(node).__name__
+        if node not in seen:
+            seen.add(node)
+            pending += [before for before, _ in node.next_functions]
+    return ""
+
+
+def _gradient(model: nn.Module, inputs: list[Tensor]) -> Tensor:
+    inputs = [tensor.detach().requires_grad_() for tensor in inputs]
+    torch.stack([output.sin().sum() for output in results(model, inputs)]).sum().backward()  # type: ignore[no-untyped-call]
+    return torch.cat([tensor.grad.flatten() for tensor in inputs if tensor.grad is not None])
 
 
 def _share(ours: Tensor, theirs: Tensor, scale: Tensor) -> float:
-    return float((ours - theirs).abs().max() / scale)
+    return ((ours - theirs).abs().max() / scale).item()
 
 
 @torch.no_grad()

@@ -19,7 +19,7 @@ from archspec.ops import Shape, ShapeError
 Wholes = dict[fx.Node, dict[str, Any]]  # the arguments of several calls that are read as one
 
 _SPLITS = ("chunk", "split", "split_with_sizes", "tensor_split")
-_HELP = "`archspec list` shows the ops, and `--plugin` adds your own"
+_HELP = "`archspec list` shows the ops; one from a `--plugin` stands for the function of its name"
 
 
 def read(program: ExportedProgram, model: nn.Module, inputs: dict[str, Shape]) -> Graph:
@@ -38,7 +38,7 @@ def read(program: ExportedProgram, model: nn.Module, inputs: dict[str, Shape]) -
     outputs = [reader.values[result] for result in results]
     if not (outputs and all(isinstance(output, Node) for output in outputs)):
         raise ArchspecError("the model must return tensors that it computes from its input")
-    return Graph(sources, reader.builder.nodes, list(dict.fromkeys(outputs)))
+    return Graph(sources, reader.builder.nodes, outputs)
 
 
 def _needed(graph: fx.Graph, results: list[fx.Node], wholes: Wholes) -> list[fx.Node]:

@@ -39,7 +39,11 @@ def _fold_parts(container: Step, taken: set[str | None]) -> None:
         part.clear()
         stages = 0
         for run in runs:
-            alone = run[0].kind in kinds and _worth_folding(run, whole=True)
+            alone = (
+                run[0].kind in kinds
+                and (run[0].name or "").isdigit()
+                and _worth_folding(run, whole=True)
+            )
             if (len(run) == 1 and alone) or _worth_folding(run, whole=False):
                 stages += 1
                 stage = Step("", run[0].input, run[-1].output, name=unique(f"stage{stages}", taken))
@@ -87,8 +91,8 @@ def _alike(run: list[Step]) -> bool:
 def _worth_folding(run: list[Step], whole: bool) -> bool:
     """Two convolutions with their norms are no stage. `whole`: the run is all of its module."""
     first = run[0]
-    if not _repeatable(first):
-        return False
+    if not _repeatable(first) or not (whole or len(run) > 2 or (first.name or "").isdigit()):
+        return False  # `layer1` and `layer2` keep their names
     layers = sum("out" in layer.arguments for layer in weighted([first]))
     if layers > 1 or any(len(step.parts) > 1 for step in first.walk()):
         return whole or len(run) > 1

@@ -20,7 +20,7 @@ class Steps(list[Any]):
 
 
 def in_expression(value: Any) -> str:
-    if isinstance(value, tuple):
+    if type(value) is tuple:
         return f"[{', '.join(map(in_expression, value))}]"
     return value if isinstance(value, str) else flow(value)
 

@@ -12,6 +12,7 @@ from archspec.ops import (  # noqa: F401  (importing them registers their ops)
     learned,
     linear,
     normalisation,
+    picking,
     pooling,
     reduction,
     regularisation,

@@ -3,8 +3,8 @@
 from typing import ClassVar, Literal
 
 from archspec.ops.arguments import Integer, Positive
-from archspec.ops.base import Argument, Call, Op
-from archspec.ops.shapes import Shape, axis_of, torch_dim
+from archspec.ops.base import Argument, Call, Op, small_module
+from archspec.ops.shapes import Shape, ShapeError, axis_of, torch_dim
 from archspec.ops.traced import Fields, Traced
 
 
@@ -125,6 +125,28 @@ class Tanh(Activation):
     """The hyperbolic tangent."""
 
     name, module, saves = "tanh", "Tanh", "output"
+
+
+class Clamp(Op):
+    """Keeps each value from `min` to `max`, as nn.Hardtanh does."""
+
+    name, synonyms, functions = "clamp", ("Hardtanh", "clip"), ("hardtanh", "clip")
+    trailing = True
+
+    min: float | None = None
+    max: float | None = None
+
+    def output(self, shape: Shape) -> Shape:
+        if self.min is None and self.max is None:
+            raise ShapeError("`clamp` needs `min`, `max` or both")
+        return shape
+
+    def call(self, shape: Shape) -> Call:
+        return small_module("Clamp", "x.clamp(self.min, self.max)", min=self.min, max=self.max)
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields:
+        return dict(zip(("min", "max"), call.arguments.values(), strict=True))
 
 
 class PReLU(Activation):

@@ -75,7 +75,7 @@ class Op(StrictModel):
         return 0
 
     def reach(self, shape: Shape) -> tuple[Reach, ...] | None:
-        """One for each axis after the channels; None if it mixes or rearranges them all."""
+        """One for each axis after the channels; None if it mixes them all, and () if unknown."""
         return (Reach(1, 1),) * (len(shape) - 1)
 
     def reorders(self, shape: Shape) -> Shape | None:

@@ -1,10 +1,10 @@
-"""Ops that rearrange or pick values. Axes count from 0, the channels; the batch has none."""
+"""Ops that rearrange values. Axes count from 0, the channels; the batch has none."""
 
 from math import prod
 from typing import Annotated, Any
 
 from archspec.diagnostics import quote
-from archspec.ops.arguments import Count, Integer, Natural, Sizes
+from archspec.ops.arguments import Count, Integer, Sizes
 from archspec.ops.base import Argument, Call, Op, small_module
 from archspec.ops.shapes import (
     Shape,
@@ -14,7 +14,6 @@ from archspec.ops.shapes import (
     show,
     torch_dim,
     with_size,
-    without_axis,
 )
 from archspec.ops.traced import Fields, Traced
 
@@ -136,97 +135,6 @@ class Permute(Rearranging):
             others = [axis for axis in range(rank) if axis != a]
             return {"axes": [*others[:b], a, *others[b:]]}
         return {"axes": [{a: b, b: a}.get(axis, axis) for axis in range(rank)]}
-
-
-class Split(View):
-    """Cuts an axis into equal `parts` and puts out the one numbered `take`, from 0."""
-
-    name = "split"
-    synonyms = ("chunk", "channel_split")
-    functions = ("slice",)
-
-    take: Natural
-    parts: Count = 2
-    axis: Integer = 0
-
-    def output(self, shape: Shape) -> Shape:
-        if self.take >= self.parts:
-            raise ShapeError(f"{self.parts} parts have no number {self.take}", "take")
-        index = axis_of(shape, self.axis)
-        size = divide(shape[index], "values" if index else "channels", self.parts, "parts")
-        return with_size(shape, index, size)
-
-    def call(self, shape: Shape) -> Call:
-        result = "x.chunk(self.parts, self.dim)[self.take]"
-        return small_module(
-            "Split", result, take=self.take, parts=self.parts, dim=torch_dim(self.axis)
-        )
-
-    @classmethod
-    def from_torch(cls, call: Traced) -> Fields | None:
-        if call.function != "slice" or "parts" not in call.arguments:
-            return None
-        axis = call.axis(call.arguments["dim"])
-        take = call.arguments["start"] // call.output[axis]
-        return {"take": take, "parts": call.arguments["parts"], "axis": axis}
-
-
-class Slice(View):
-    """Keeps `start` up to `stop` along an axis, as a Python slice does."""
-
-    name = "slice"
-    synonyms = ("narrow", "crop", "Cropping2D")
-    functions = ("narrow",)
-
-    start: Integer = 0
-    stop: Integer | None = None
-    axis: Integer = 0
-
-    def output(self, shape: Shape) -> Shape:
-        size = shape[axis_of(shape, self.axis)]
-        start, stop = (
-            edge + size if edge < 0 else edge
-            for edge in (self.start, size if self.stop is None else self.stop)
-        )
-        if start < 0 or stop > size or stop - start < 1:
-            raise ShapeError(f"this slice is empty or reaches outside an axis of {size}")
-        return with_size(shape, self.axis, stop - start)
-
-    def call(self, shape: Shape) -> Call:
-        result = "x[(slice(None),) * self.dim + (slice(self.start, self.stop),)]"
-        dim = axis_of(shape, self.axis) + 1
-        return small_module("Slice", result, start=self.start, stop=self.stop, dim=dim)
-
-    @classmethod
-    def from_torch(cls, call: Traced) -> Fields:
-        if call.arguments.get("step", 1) != 1:
-            raise ShapeError("it has a step")
-        axis, start = call.axis(call.arguments["dim"]), call.arguments["start"] or 0
-        stop = start % call.input[axis] + call.output[axis]
-        return {"start": start, "stop": stop if stop < call.input[axis] else None, "axis": axis}
-
-
-class Select(Rearranging):
-    """Takes one index along an axis and drops that axis, as for a class token."""
-
-    name = "select"
-
-    index: Integer
-    axis: Integer = 0
-
-    def output(self, shape: Shape) -> Shape:
-        size = shape[axis_of(shape, self.axis)]
-        if not -size <= self.index <= size - 1:
-            raise ShapeError(f"an axis of {size} has no index {self.index}", "index")
-        return without_axis(shape, self.axis, self.name)
-
-    def call(self, shape: Shape) -> Call:
-        result = "x.select(self.dim, self.index)"
-        return small_module("Select", result, index=self.index, dim=torch_dim(self.axis))
-
-    @classmethod
-    def from_torch(cls, call: Traced) -> Fields:
-        return {"index": call.arguments["index"], "axis": call.axis(call.arguments["dim"])}
 
 
 class ChannelShuffle(Op):

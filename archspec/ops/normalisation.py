@@ -1,7 +1,7 @@
 """Normalisation layers."""
 
 from math import prod
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
@@ -10,7 +10,7 @@ from archspec.ops.base import Argument, Call, Op, channels_in
 from archspec.ops.initialisation import Init, VectorInit
 from archspec.ops.layout import Permute
 from archspec.ops.shapes import Shape, ShapeError, TooSmall, divide, show, spatial
-from archspec.ops.traced import Fields, Traced
+from archspec.ops.traced import Fields, Traced, tidy
 
 _CHANNEL_NORM = '''
 class ChannelNorm(nn.Module):
@@ -50,6 +50,9 @@ class Norm(Op):
     def parameters(self, shape: Shape) -> int:
         return 2 * self.features(shape) if vars(self)["affine"] else 0
 
+    def spellings(self, shape: Shape) -> dict[str, tuple[Any, ...]]:
+        return {} if self.scheme() or not vars(self)["affine"] else {"init": (None, Init("ones"))}
+
     @classmethod
     def from_torch(cls, call: Traced) -> Fields:
         weight, given = call.arguments["weight"], call.arguments
@@ -87,7 +90,7 @@ class BatchNorm(Norm):
             raise ShapeError("its statistics stay frozen in training")
         if call.arguments["running_mean"] is None:
             raise ShapeError("it keeps no running statistics")
-        return super().from_torch(call) | {"momentum": call.arguments["momentum"]}
+        return super().from_torch(call) | {"momentum": tidy(call.arguments["momentum"])}
 
 
 class LayerNorm(Norm):

@@ -30,6 +30,8 @@ class Reduction(Op):
 
     @classmethod
     def from_torch(cls, call: Traced) -> Fields | None:
+        if "dim" not in call.arguments:  # the larger of two tensors
+            return None
         axis, *others = call.axes()
         return None if others else {"axis": axis, "keepdim": call.arguments["keepdim"]}
 

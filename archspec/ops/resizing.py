@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import model_validator
 
 from archspec.diagnostics import quote
-from archspec.ops.arguments import Count, Margin, Size, Sizes
+from archspec.ops.arguments import Count, Margin, Natural, Size, Sizes
 from archspec.ops.base import Argument, Call, Op, Reach, small_module
 from archspec.ops.shapes import (
     Shape,
@@ -165,7 +165,7 @@ class Pad(Op):
     @classmethod
     def from_torch(cls, call: Traced) -> Fields | None:
         if call.output[0] != call.input[0]:
-            raise ShapeError("it pads the channels")
+            return None
         count = 2 * (len(call.input) - 1)
         last_first = (*call.arguments["pad"], *[0] * count)[:count]
         before, after = compact(last_first[-2::-2]), compact(last_first[::-2])
@@ -175,6 +175,33 @@ class Pad(Op):
             "mode": call.arguments.get("mode", "constant"),
             "value": max(call.arguments["value"] or 0.0, LOWEST),
         }
+
+
+class PadChannels(Op):
+    """Adds channels of zeros: `padding` on both sides, unless `after` differs."""
+
+    name = "pad_channels"
+    functions = ("pad", "constant_pad_nd")
+    saves = "nothing"
+
+    padding: Natural
+    after: Natural | None = None
+
+    def output(self, shape: Shape) -> Shape:
+        after = self.padding if self.after is None else self.after
+        return (self.padding + shape[0] + after, *shape[1:])
+
+    def call(self, shape: Shape) -> Call:
+        after = self.padding if self.after is None else self.after
+        result = "nn.functional.pad(x, (0, 0) * (x.dim() - 2) + (self.padding, self.after))"
+        return small_module("PadChannels", result, padding=self.padding, after=after)
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        *others, before, after = call.arguments["pad"]
+        if any(others) or call.arguments["value"] or call.output[0] == call.input[0]:
+            return None
+        return {"padding": before, "after": None if after == before else after}
 
 
 class PixelShuffle(Op):

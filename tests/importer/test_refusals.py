@@ -51,6 +51,23 @@ def test_the_error_names_the_module_and_the_cause(tmp_path, layer, cause):
     assert not list(tmp_path.iterdir())
 
 
+class Doubling(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x, slope):
+        context.slope = slope
+        return x * 2
+
+    @staticmethod
+    def backward(context, gradient):
+        return gradient * context.slope, None
+
+
+def test_a_handwritten_backward_pass_that_is_the_true_one_imports():
+    with torch.inference_mode():
+        result = archspec.import_model(around(Odd(lambda x: Doubling.apply(x, 2))), (3, 8, 8))
+    assert "scale: 2" in result.text
+
+
 class OtherInEvaluation(nn.Module):
     def forward(self, x):
         return x if self.training else x * 1.01
@@ -64,6 +81,7 @@ class OtherInEvaluation(nn.Module):
         (Odd(lambda x: x / len(x)), "in evaluation, the spec differs"),
         (Odd(lambda x: x.view(2, 4, 6, 6)), "batch of 3"),
         (Odd(lambda x: x * 0), "constant"),
+        (Odd(lambda x: Doubling.apply(x, -2)), "gradient through `DoublingBackward`"),
     ],
 )
 def test_what_the_trace_hides_fails_the_proof(tmp_path, layer, cause):

@@ -209,6 +209,15 @@ FORMS = {
         "expand: [3, -1, -1]",
     ),
     "no_bias": (nn.LayerNorm(16, bias=False), "bias: false"),
+    "zero_shortcut": (
+        Model(
+            lambda m, x: m.a(x) + F.pad(x[:, :, ::2, ::2], (0, 0, 0, 0, 1, 1)),
+            a=conv(3, 5, stride=2),
+        ),
+        "pad_channels: 1",
+    ),
+    "clamped": (nn.Sequential(conv(), nn.Hardtanh(-1, 2), nn.ReLU6()), "max: 2.0"),
+    "local_response": (nn.Sequential(conv(3, 6), nn.LocalResponseNorm(3, 0.5)), "power"),
     "two_outputs": (Model(lambda m, x: (m.b(y := m.a(x)) + x, y), a=conv(), b=conv()), "outputs"),
 }
 
