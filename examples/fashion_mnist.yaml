@@ -1,30 +1,24 @@
 # archspec train examples/fashion_mnist.yaml --data fashion_mnist --out runs/fashion
 name: small_resnet
-description: A residual network for small images. It keeps their detail, with no strided stem.
+description: A residual network for small images. It convolves before it pools, to keep their detail.
 input: [1, 28, 28]
-params: {classes: 10, width: 32}
+params: {classes: 10, width: 48}
+defaults:
+  conv: {kernel: 3, padding: half, bias: false}
 
 blocks:
-  conv_bn:
-    params: {out: ~}
-    layers:
-      - conv: {out: $out, kernel: 3, padding: half, bias: false}
-      - batch_norm: {name: bn}
-      - relu
-
   stage:
     params: {out: ~}
     layers:
-      - conv: {out: $out, kernel: 3, padding: half, bias: false}
-      - max_pool: 2
-      - batch_norm: {name: bn}
+      - conv: $out
+      - max_pool: {kernel: 2, ceil_mode: true}
+      - batch_norm
       - relu
-      - residual:
-          - conv_bn: $out
+      - residual: [conv, batch_norm, relu]
 
 layers:
-  - conv_bn: {name: stem, out: $width}
-  - stage: {name: stage1, out: $width * 2, expect: [64, 14, 14]}
-  - stage: {name: stage2, out: $width * 4, expect: [128, 7, 7]}
+  - stage: {name: stage1, out: $width, expect: [48, 14, 14]}
+  - stage: {name: stage2, out: $width * 2, expect: [96, 7, 7]}
+  - stage: {name: stage3, out: $width * 4, expect: [192, 4, 4]}
   - global_avg_pool
   - linear: {name: fc, out: $classes}

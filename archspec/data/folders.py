@@ -36,8 +36,10 @@ def open_folder(root: Path) -> Data:
     if passed_over:
         count = plural(len(passed_over), "file")
         notes.append(f"Left out {count} outside a class or not an image, such as {passed_over[0]}")
-    splits = (_labelled(found, classes) if found else None for found in (train, val))
-    return Data(str(root), classes, *splits, source=str(root.resolve()), notes=notes)
+    train_files, val_files = (
+        _labelled(found, classes) if found else None for found in (train, val)
+    )
+    return Data(str(root), classes, train_files, val_files, str(root.resolve()), notes=notes)
 
 
 def find_images(folder: Path) -> list[str]:

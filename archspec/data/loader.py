@@ -17,7 +17,7 @@ from archspec.data.images import Picture, footprint
 from archspec.data.preprocessing import Preprocessing, as_fractions
 from archspec.data.samples import Arrays, Files, Samples
 from archspec.data.seeds import derive, seeded
-from archspec.diagnostics import ArchspecError, plural
+from archspec.diagnostics import ArchspecError, plural, printable
 
 CACHE_BYTES = 128 * 2**20
 _CHUNK = 32  # images decoded at once by the check
@@ -71,6 +71,11 @@ class Loader(Dataset[Batch | ArchspecError]):
             images = self._images(request)
             images = self.augment.distort(images) if self.augment else images
         return Batch(images, self.samples.labels[request.indices])
+
+    def in_order(self, batch_size: int) -> list[Request]:
+        """Requests for every sample, once."""
+        parts = torch.split(torch.arange(len(self.samples)), batch_size)
+        return [Request(indices, seed) for seed, indices in enumerate(parts)]
 
     def batches(
         self, requests: Sequence[Request], workers: int = 0, pin: bool = False
@@ -138,10 +143,11 @@ class Loader(Dataset[Batch | ArchspecError]):
 
 
 def _damaged(faults: list[str]) -> ArchspecError:
-    more = f"; {plural(len(faults) - _SHOWN, 'more file')} also failed" * (len(faults) > _SHOWN)
-    error = ArchspecError(faults[:_SHOWN][-1], help=f"repair or remove what cannot be read{more}")
-    error.diagnostics[:0] = [ArchspecError(fault).diagnostics[0] for fault in faults[:_SHOWN][:-1]]
-    return error
+    shown = [printable(fault) for fault in faults[:_SHOWN]]
+    if len(faults) > _SHOWN:
+        shown.append(f"and {len(faults) - _SHOWN:,} more")
+    message = "\n  ".join([f"{plural(len(faults), 'image')} cannot be used:", *shown])
+    return ArchspecError(message, help="repair or remove them")
 
 
 def _leave_signals_to_the_parent(_worker: int) -> None:

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 
 import torch
 from PIL import Image
-from pydantic import Field
+from pydantic import Field, ValidationError
 from torch import Tensor
 from torchvision.transforms.v2 import InterpolationMode
 from torchvision.transforms.v2 import functional as transforms
 
 from archspec.data.images import Picture, plain, size_of
-from archspec.diagnostics import ArchspecError
+from archspec.diagnostics import ArchspecError, quote
 from archspec.ops import show
 from archspec.syntax import StrictModel
 
@@ -33,7 +33,13 @@ class Preprocessing(Pixels):
     @classmethod
     def of(cls, shape: Sequence[int], choices: dict[str, Any]) -> "Preprocessing":
         """Fit `choices`, perhaps made for another input, to this one."""
-        made = cls(**{**choices, "shape": list(shape)})
+        try:
+            made = cls(**{**choices, "shape": list(shape)})
+        except ValidationError as error:  # the choices came with weights, from a file
+            fault = error.errors()[0]
+            raise ArchspecError(
+                f"the preprocessing's {quote(fault['loc'][0])} cannot be used: {fault['msg']}"
+            ) from None
         mean, std = (_per_channel(values, shape[0]) for values in (made.mean, made.std))
         return made.model_copy(update={"mean": mean, "std": std})
 

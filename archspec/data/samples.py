@@ -106,7 +106,7 @@ class Data:
         """The samples with labels that index `classes`: by name, or failing that by number."""
         index = {name: label for label, name in enumerate(classes)}
         numbers = {str(label): label for label in range(len(classes))}
-        used = [self.classes[label] for label in samples.labels.unique().tolist()]
+        used = [self.classes[label] for label in sorted(set(samples.labels.tolist()))]
         named_by_number = all(name in numbers for name in used) and not numbers.keys() & index
         if self.numbered or named_by_number:
             index = numbers
@@ -134,7 +134,7 @@ def _hold_out(labels: Tensor, fraction: float, seed: int) -> Tensor:
     order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(seed))
     by_class = order[labels[order].argsort(stable=True)]
     held = torch.zeros(len(labels), dtype=torch.bool)
-    for members in by_class.split(labels.bincount().tolist()):
+    for members in torch.split(by_class, labels.bincount().tolist()):
         count = min(max(1, round(fraction * len(members))), len(members) - 1)
         held[members[:count]] = True
     return held

@@ -34,6 +34,10 @@ def class_count(network: Network) -> int:
     return network.output[0]
 
 
+def takes_images(network: Network) -> bool:
+    return len(network.input) == 3 and network.input[0] in (1, 3)
+
+
 def with_classes(network: Network, count: int) -> Network:
     """The network with `count` outputs, by whichever of its parameters sets them."""
     if (present := class_count(network)) == count:
@@ -46,7 +50,7 @@ def with_classes(network: Network, count: int) -> Network:
     raise fault(
         "bad-shape",
         f"there are {count:,} classes, and {network.name} always puts out {present:,} scores",
-        (heads(network) or [network.root])[-1].span,
+        next(iter(heads(network)), network.root).span,
         help=f"write `$classes` here, and add `classes: {count}` under `params`",
     )
 

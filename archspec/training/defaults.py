@@ -13,7 +13,7 @@ from archspec.data.preprocessing import as_fractions
 from archspec.diagnostics import ArchspecError
 from archspec.network import Network
 from archspec.runtime.weight_files import Weights
-from archspec.training.classifier import activations, trained_preprocessing
+from archspec.training.classifier import activations, takes_images, trained_preprocessing
 from archspec.training.recipe import Recipe
 from archspec.training.schedule import steps_per_epoch
 
@@ -27,7 +27,6 @@ _OPTIMIZERS = {
 }
 _FINE_TUNING_RATE = 0.25
 _BATCH_ACTIVATIONS = 2**29  # values, or 2 GiB in fp32
-_MUON_BATCH = 128  # its cost is per step, so only a large batch repays it
 _AUGMENT_EPOCHS = 5  # a shorter run has no time to learn its images by heart
 _THUMBNAIL = 64  # below this, cropping and rescaling blurs more than it teaches
 
@@ -41,9 +40,9 @@ def resolve(
     per_epoch = steps_per_epoch(len(samples), batch * recipe.accumulate)
     epochs = recipe.epochs or _epochs(recipe, per_epoch, len(samples), tuning)
     steps = min(epochs * per_epoch, recipe.max_steps or epochs * per_epoch)
-    optimizer = recipe.optimizer or ("muon" if per_step >= _MUON_BATCH and not tuning else "adamw")
+    optimizer = recipe.optimizer or ("muon" if _suits_muon(network, per_step, tuning) else "adamw")
     lr, weight_decay = _OPTIMIZERS[optimizer]
-    lr *= min(2, math.sqrt(per_step / 128))
+    lr *= min(2, math.sqrt(per_step / 128)) * (1 if _has_batch_norm(network) else 0.5)
     if tuning and "backbone" not in recipe.freeze:
         lr *= _FINE_TUNING_RATE
     choices = {
@@ -68,7 +67,7 @@ def choose_preprocessing(
     given = recipe.preprocessing.model_dump(exclude_unset=True) if recipe.preprocessing else {}
     if _is_prepared(samples, network):
         return Preprocessing.of(network.input, {**given, "prepared": True})
-    if len(network.input) != 3 or network.input[0] not in (1, 3):
+    if not takes_images(network):
         raise ArchspecError(
             f"{network.name} takes {list(network.input)}, and images need [1 or 3, height, width]",
             help="change it with --input, or from Python give a Dataset of float tensors",
@@ -92,6 +91,22 @@ def _batch_size(network: Network, count: int, processes: int) -> int:
     return 1 << wanted.bit_length() - 1
 
 
+def _has_batch_norm(network: Network) -> bool:
+    """Without it, a network diverges at lower learning rates."""
+    return any(layer.kind == "batch_norm" for layer in network.layers)
+
+
+def _suits_muon(network: Network, per_step: int, tuning: bool) -> bool:
+    """Its cost is per step and grows with a weight's rank, so it needs large steps to repay it."""
+    ranks = [min(n.output[0], n.parameters // n.output[0]) for n in network.layers if n.parameters]
+    return (
+        per_step >= 128
+        and max(ranks, default=0) <= 1024
+        and _has_batch_norm(network)
+        and not tuning
+    )
+
+
 def _epochs(recipe: Recipe, per_epoch: int, count: int, tuning: bool) -> int:
     if recipe.max_steps:
         return math.ceil(recipe.max_steps / per_epoch)
@@ -104,7 +119,7 @@ def _milestones(epochs: int) -> list[int]:
 
 def _augment(network: Network, data: Data, samples: Samples, passes: float) -> Augment:
     """Only what keeps the class of any image: mirroring would turn a b into a d."""
-    if passes < _AUGMENT_EPOCHS or len(network.input) != 3 or _gives_floats(samples):
+    if passes < _AUGMENT_EPOCHS or _gives_floats(samples):
         return Augment()
     side = min(network.input[1:])
     if min(side, typical_side(samples)) < _THUMBNAIL:
@@ -123,7 +138,7 @@ def _is_prepared(samples: Samples, network: Network) -> bool:
     """Whether they are anything other than pixels from 0 to 1."""
     if not _gives_floats(samples):
         return False
-    if len(network.input) != 3 or network.input[0] not in (1, 3):
+    if not takes_images(network):
         return True
     tensors = (torch.as_tensor(samples.read(index)) for index in samples.spread(64))
     return any(tensor.min() < 0 or tensor.max() > 1 for tensor in tensors)

@@ -9,15 +9,16 @@ from typing import Any, TypeAlias
 import torch
 from torchvision.models import ResNet18_Weights
 
+from archspec.analysis.run_folder import is_run
 from archspec.data import Data, DataSource, Loader, Preprocessing, Samples, open_data
 from archspec.data.datasets import Items
 from archspec.data.folders import find_images
-from archspec.data.loader import Request
 from archspec.data.samples import Files
 from archspec.diagnostics import ArchspecError
 from archspec.network import Network, load
-from archspec.runtime.weight_files import read_weights
+from archspec.runtime.weight_files import Weights, read_weights
 from archspec.runtime.weights import apply_weights
+from archspec.spec import shipped_specs
 from archspec.training.classifier import (
     build_classifier,
     class_count,
@@ -63,32 +64,21 @@ class Classifier:
         quiet: bool = False,
     ) -> None:
         hardware, self.reporter = Hardware.choose(device, precision), Reporter(quiet)
-        if isinstance(source, Network) or not (isinstance(source, Run) or Path(source).is_dir()):
-            self.run, spec = None, source
-        else:
-            self.run = Run.open(source)
-            spec, weights = self.run.network, weights or self.run
-        network = load(spec, params, input)
-        if weights is None:
+        self.run = _as_run(source)
+        network = load(self.run.network if self.run else source, params, input)
+        if (weights := weights or self.run) is None:
             help = "give a run's folder, or add --weights FILE, RUN or hf:OWNER/NAME"
             raise ArchspecError(f"the spec {network.name} has no trained weights", help=help)
         found = read_weights(os.fspath(weights))
         trained = found.preprocessing or {}
-        if input is None and "shape" in trained and isinstance(spec, str | Path):
-            network = load(network, input=tuple(trained["shape"]))
+        if input is None and not isinstance(source, Network):
+            network = load(network, input=trained.get("shape"))
         network = with_classes(network, len(found.classes)) if found.classes else network
-
-        with torch.random.fork_rng([]):
-            model = build_classifier(network)
-        report = apply_weights(model, network, found)
-        if report.new:
-            help = "match the weights with --set classes=N or --input, or fine-tune with `train`"
-            raise ArchspecError(f"some layers would keep random weights\n{report}", help=help)
-        self.reporter.say(*[str(report)] * (not report.complete), *preprocessing_notes(found))
 
         self.named = found.classes is not None
         self.classes = found.classes or _usual_names(class_count(network))
         choices = trained_preprocessing(found) | {"prepared": trained.get("prepared", False)}
+        model = _trained_model(network, found, self.reporter)
         self.scorer = Scorer(model, network, Preprocessing.of(network.input, choices), hardware)
         self.scorer.batch_size = batch_size or self.scorer.batch_size
 
@@ -103,9 +93,7 @@ class Classifier:
     def predict(self, images: str | Path | Iterable[str | Path], top: int = 5) -> list[Prediction]:
         paths = _image_paths([images] if isinstance(images, str | os.PathLike) else images)
         loader = self._loader(Files(torch.zeros(len(paths), dtype=torch.long), paths))
-        requests = [
-            Request(part) for part in torch.arange(len(paths)).split(self.scorer.batch_size)
-        ]
+        requests = loader.in_order(self.scorer.batch_size)
         predictions: list[Prediction] = []
         with memory_advice(_MEMORY_ADVICE), self.reporter.task("Predicting", len(paths)) as advance:
             for batch in loader.batches(
@@ -167,6 +155,26 @@ def predict(
 ) -> list[Prediction]:
     """The likeliest classes of image files, or of folders of them. See `Classifier` for options."""
     return Classifier(source, **options).predict(images, top)
+
+
+def _as_run(source: Source) -> Run | None:
+    """A folder is a run, unless it only shares its name with a shipped spec."""
+    if isinstance(source, Network) or not Path(source).is_dir():
+        return None
+    return None if str(source) in shipped_specs() and not is_run(Path(source)) else Run.open(source)
+
+
+def _trained_model(network: Network, weights: Weights, reporter: Reporter) -> torch.nn.Module:
+    with torch.random.fork_rng([]):
+        model = build_classifier(network)
+    report = apply_weights(model, network, weights)
+    if report.new:
+        help = "match the weights with --set classes=N or --input, or fine-tune with `train`"
+        raise ArchspecError(f"some layers would keep random weights\n{report}", help=help)
+    if not report.complete:
+        reporter.say(str(report))
+    reporter.say(*preprocessing_notes(weights))
+    return model
 
 
 def _usual_names(count: int) -> list[str]:

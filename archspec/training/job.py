@@ -24,7 +24,13 @@ from archspec.network import Network
 from archspec.ops import show
 from archspec.runtime.weight_files import Weights, read_weights
 from archspec.runtime.weights import WeightsReport, apply_weights, layer_of
-from archspec.training.classifier import build_classifier, heads, preprocessing_notes, with_classes
+from archspec.training.classifier import (
+    build_classifier,
+    heads,
+    preprocessing_notes,
+    takes_images,
+    with_classes,
+)
 from archspec.training.defaults import choose_preprocessing, resolve, typical_side
 from archspec.training.progress import Reporter
 from archspec.training.recipe import Recipe
@@ -67,6 +73,7 @@ def plan_job(
     recipe = resolve(recipe, network, data, train, team.size, tuning=weights is not None)
     pixels = Pixels(**preprocessing.model_dump(include=set(Pixels.model_fields)))
     recipe = recipe.model_copy(update={"preprocessing": pixels})
+    _check_fit(network, recipe, len(train), team.size)
     reporter.say(*_upscaling_notes(train, preprocessing))
     model = build_classifier(network)
     report = weights and _start_from(weights, model, network, data.classes, reporter)
@@ -88,6 +95,7 @@ def reopen_job(
     facts = {"data": _data_facts(data, train, val), "weights": run.folder.manifest["weights"]}
     require_same_data(run, data, train, val)
     recipe = resolve(recipe, run.network, data, train, team.size, bool(facts["weights"]))
+    _check_fit(run.network, recipe, len(train), team.size)
     loaders = _loaders(train, val, recipe, run.preprocessing, team, reporter)
     model = build_classifier(run.network)
     return Job(run.network, model, recipe, run.preprocessing, loaders, facts)
@@ -152,6 +160,23 @@ def _start_from(
     return report
 
 
+def _check_fit(network: Network, recipe: Recipe, samples: int, processes: int) -> None:
+    """Refuse a recipe that would fail at the first step."""
+    smallest = min(
+        samples // Schedule(recipe, samples).per_epoch // processes, recipe.batch_size or 1
+    )
+    if smallest == 0:
+        raise ArchspecError(f"a step has fewer images than the {processes} processes that share it")
+    for layer in network.layers if smallest == 1 and not recipe.freeze else ():
+        if layer.kind == "batch_norm" and math.prod(layer.input[1:]) == 1:
+            raise ArchspecError(
+                f"{layer.path} would get one value a channel, from a batch of one image",
+                help="use a batch size of at least 2 for each process",
+            )
+    if recipe.augment != Augment() and not takes_images(network):
+        raise ArchspecError("`augment` needs grey or colour images, and this input is neither")
+
+
 def _upscaling_notes(samples: Samples, preprocessing: Preprocessing) -> list[str]:
     if preprocessing.prepared:
         return []
@@ -172,12 +197,6 @@ def _loaders(
     team: Team,
     reporter: Reporter,
 ) -> tuple[Loader, Loader]:
-    if len(train) // Schedule(recipe, len(train)).per_epoch < team.size:
-        raise ArchspecError(f"a step has fewer images than the {team.size} processes that share it")
-    if recipe.augment != Augment() and (
-        len(preprocessing.shape) != 3 or preprocessing.shape[0] not in (1, 3)
-    ):
-        raise ArchspecError("`augment` needs grey or colour images, and this input is neither")
     loaders = Loader(train, preprocessing, recipe.augment), Loader(val, preprocessing)
 
     def check() -> None:

@@ -1,7 +1,7 @@
 """A model and its optimiser: one step of training."""
 
 import copy
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -12,12 +12,12 @@ from torch.nn.parallel import DistributedDataParallel
 from archspec.data import Augment, Batch, Preprocessing
 from archspec.diagnostics import ArchspecError, quote, suggest
 from archspec.network import Network
-from archspec.training.classifier import activations, class_count, heads, logits
+from archspec.training.classifier import class_count, heads, logits
 from archspec.training.hardware import Hardware, channels_last
 from archspec.training.health import first_bad_layer
 from archspec.training.optimizers import make_optimizers
 from archspec.training.recipe import Recipe
-from archspec.training.recompute import recompute_blocks
+from archspec.training.recompute import recompute_blocks, should_recompute
 from archspec.training.small_maps import use_small_map_convs
 from archspec.training.team import Team
 
@@ -48,7 +48,7 @@ class Learner:
         use_small_map_convs(model, network)
         hardware.place(model)
         _freeze(model, recipe.freeze, [*new_layers, *head_paths])
-        if _should_recompute(recipe, network, hardware, team):
+        if should_recompute(network, recipe, hardware, team.size):
             recompute_blocks(model, network)
         self.optimizers = make_optimizers(model, recipe, head_paths, hardware.dtype)
         self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
@@ -67,19 +67,15 @@ class Learner:
         self._settle_norms(step)
         self.model.zero_grad()
         self._inputs = []
-        readings = []
+        readings, copied = [], None
         for batch in batches:
-            waits = (
-                self._parallel.no_sync() if self._parallel and batch is not batches[-1] else None
-            )
-            with waits or nullcontext():
+            with self._sharing_gradients(batch is batches[-1]):
                 loss, right = self._loss(batch)
                 reading = torch.stack([loss.detach(), right])
-                readings.append(reading.to("cpu", non_blocking=self.hardware.is_gpu))
-                copied = (
-                    torch.cuda.current_stream(loss.device).record_event() if loss.is_cuda else None
-                )
-                self.scaler.scale(loss * (self.team.size / step_size)).backward()
+                readings.append(reading.to("cpu", non_blocking=loss.is_cuda))
+                if loss.is_cuda:
+                    copied = torch.cuda.current_stream(loss.device).record_event()
+                torch.autograd.backward(self.scaler.scale(loss * (self.team.size / step_size)))
         if copied:  # this waits for the forward pass only: the GPU is busy with the backward
             copied.synchronize()
         return torch.stack(readings).double().sum(0)
@@ -123,6 +119,9 @@ class Learner:
             optimizer.load_state_dict(saved)
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
+
+    def _sharing_gradients(self, now: bool) -> AbstractContextManager[Any]:
+        return self._parallel.no_sync() if self._parallel and not now else nullcontext()
 
     def _loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         images, labels = (t.to(self.hardware.device, non_blocking=True) for t in batch)
@@ -171,13 +170,6 @@ def _freeze(model: nn.Module, patterns: list[str], new_layers: list[str]) -> Non
             inner.train(not isinstance(inner, _NORMS))
     if not any(parameter.requires_grad for parameter in model.parameters()):
         raise ArchspecError("there is nothing to train: no layer has weights that are not frozen")
-
-
-def _should_recompute(recipe: Recipe, network: Network, hardware: Hardware, team: Team) -> bool:
-    if recipe.recompute is not None:
-        return recipe.recompute
-    per_sample = activations(network) * hardware.dtype.itemsize
-    return (recipe.batch_size or 1) / team.size * per_sample > 0.7 * hardware.free_bytes()
 
 
 def _parallel(model: nn.Module, network: Network) -> DistributedDataParallel:

@@ -42,7 +42,7 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     """Newton-Schulz steps that pull the singular values towards 1. Three are enough to train."""
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalise(matrix.T).T
-    x = matrix / matrix.norm().clamp(min=1e-12)
+    x: Tensor = matrix / matrix.norm().clamp(min=1e-12)
     for _ in range(3):
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)

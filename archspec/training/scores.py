@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from archspec.data import Loader
-from archspec.data.loader import Request
 from archspec.diagnostics import plural
 from archspec.training.inference import Scorer
 from archspec.training.team import Team
@@ -67,11 +66,10 @@ def score(
     `advance` hears of each batch. If it returns True, scoring ends there and the result is void.
     """
     labels = loader.samples.labels
-    batches = torch.arange(len(labels)).split(scorer.batch_size)[team.rank :: team.size]
-    requests = [Request(indices, seed=int(indices[0])) for indices in batches]
+    requests = loader.in_order(scorer.batch_size)[team.rank :: team.size]
     table = torch.zeros(4, len(labels), dtype=torch.float64)
     loaded = loader.batches(requests, workers, pin=scorer.hardware.is_gpu)
-    for indices, batch in zip(batches, loaded, strict=True):
+    for (indices, _), batch in zip(requests, loaded, strict=True):
         log_p = scorer(batch.images).double().log_softmax(1)
         best, predicted = log_p.max(1)
         top5 = log_p.topk(min(5, log_p.shape[1])).indices

@@ -20,20 +20,12 @@ class SmallMapConv(nn.Module):
         super().__init__()
         self.weight, self.bias = conv.weight, conv.bias
         self.output_size = output_size
-        # Unfolding a map of position numbers shows which one each tap sees, or 0 for padding.
-        positions = torch.arange(1.0, prod(size) + 1)
-        seen = nn.functional.unfold(
-            positions.view(1, *size),
-            conv.kernel_size,
-            conv.dilation,
-            tuple(map(int, conv.padding)),
-            conv.stride,
-        )
-        links = seen[:, :, None] == positions  # tap, output position, input position
+        links = _tap_map(conv, size)
         self.register_buffer("taps", links.byte().argmax(0).flatten(), persistent=False)
         self.register_buffer("reaches", links.any(0).view(-1, 1), persistent=False)
         self.everywhere = bool(self.reaches.all())
-        rows, columns = (seen > 0).any(1).view(conv.kernel_size).nonzero().T.tolist()
+        rows, columns = links.flatten(1).any(1).view(conv.kernel_size).nonzero().T.tolist()
+        # The part of the weight that can have a gradient.
         self.live = (..., slice(min(rows), max(rows) + 1), slice(min(columns), max(columns) + 1))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -56,10 +48,16 @@ def use_small_map_convs(model: nn.Module, network: Network) -> None:
         conv, size, output_size = model.get_submodule(layer.path), layer.input[1:], layer.output[1:]
         if type(conv) is not nn.Conv2d or conv.groups > 1 or uses[layer.path] > 1:
             continue
-        centred = all(int(p) <= k // 2 for p, k in zip(conv.padding, conv.kernel_size, strict=True))
-        if (
-            centred
-            and conv.dilation == (1, 1)
-            and prod(size) * prod(output_size) <= 2 * prod(conv.kernel_size)
-        ):
+        small = prod(size) * prod(output_size) <= 2 * prod(conv.kernel_size)
+        if small and _tap_map(conv, size).any():
             model.set_submodule(layer.path, SmallMapConv(conv, size, output_size))
+
+
+def _tap_map(conv: nn.Conv2d, size: Shape) -> Tensor:
+    """Whether each tap, at each output position, sees each input position."""
+    positions = torch.arange(1.0, prod(size) + 1)  # padding unfolds as 0, which is none of these
+    padding = tuple(map(int, conv.padding))
+    seen = nn.functional.unfold(
+        positions.view(1, *size), conv.kernel_size, conv.dilation, padding, conv.stride
+    )
+    return seen[:, :, None] == positions

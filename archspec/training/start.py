@@ -26,6 +26,7 @@ from archspec.training.learner import Learner
 from archspec.training.loop import Loop, Position
 from archspec.training.progress import Reporter
 from archspec.training.recipe import Recipe, RecipeSource, load_recipe
+from archspec.training.recompute import MEMORY_ADVICE
 from archspec.training.run import Run
 from archspec.training.store import Store, lock, refuse_to_overwrite
 from archspec.training.team import Team, joined
@@ -34,10 +35,6 @@ from archspec.training.team import Team, joined
 RESUME_SETTINGS = (
     *("epochs", "max_steps", "early_stop", "device", "precision", "workers", "recompute"),
     *("compile", "checkpoint_minutes", "tensorboard"),
-)
-_MEMORY_ADVICE = (
-    "use --recompute, or a smaller --batch-size (`accumulate` keeps the step's size), "
-    "or a smaller --input"
 )
 
 
@@ -65,19 +62,16 @@ def train(
         job = plan_job(network, data, chosen, weights, team, reporter)
         store = Store(folder, {"format": files.FORMAT, **job.facts, **_machine(hardware, team)})
         loop = _loop(job, store, hardware, team, reporter)
-
-        def claim() -> None:
-            held.callback(lock(folder).release)
-            refuse_to_overwrite(folder)  # another process may have been quicker
-
-        team.lead(claim)
+        team.lead(lambda: _claim(folder, held))
+        team.lead(lambda: refuse_to_overwrite(folder))  # another process may have been quicker
         try:
-            loop.save()
             team.lead(lambda: _describe(job, store))
+            loop.save()
+            # The manifest comes last: with it, the folder is a run that can be resumed.
+            team.lead(lambda: store.update(status="running", created=_now()))
             _run(loop, stop_after)
-        except ArchspecError as error:
-            useless = isinstance(error, OutOfMemory) or not files.is_run(folder)
-            if useless and loop.at.step == 0 and team.leads:
+        except OutOfMemory:
+            if loop.at.step == 0 and team.leads:
                 store.discard()
             raise
     return Run.open(folder)
@@ -95,7 +89,7 @@ def resume(
     run = Run.open(run)
     recipe = _resumed_recipe(run, {k: v for k, v in settings.items() if v is not None})
     with _session(recipe, quiet) as (hardware, team, reporter), ExitStack() as held:
-        team.lead(lambda: held.callback(lock(run.path).release) and None)
+        team.lead(lambda: _claim(run.path, held))
         checkpoint = read_torch_file(run.path / files.CHECKPOINT)
         job = reopen_job(run, data, recipe, team, reporter)
         store = Store(run.path, run.folder.manifest | job.facts | _machine(hardware, team))
@@ -118,10 +112,14 @@ def _session(recipe: Recipe, quiet: bool) -> Iterator[tuple[Hardware, Team, Repo
     with (
         joined(hardware.device) as team,
         seeded(derive(recipe.seed), hardware.device),
-        memory_advice(_MEMORY_ADVICE),
+        memory_advice(MEMORY_ADVICE),
         torch.enable_grad(),
     ):
         yield hardware, team, Reporter(quiet or not team.leads)
+
+
+def _claim(folder: Path, held: ExitStack) -> None:
+    held.callback(lock(folder).release)
 
 
 def _loop(job: Job, store: Store, hardware: Hardware, team: Team, reporter: Reporter) -> Loop:
@@ -141,7 +139,7 @@ def _loop(job: Job, store: Store, hardware: Hardware, team: Team, reporter: Repo
 
 def _run(loop: Loop, stop_after: int | None) -> None:
     try:
-        with memory_advice(_MEMORY_ADVICE):
+        with memory_advice(MEMORY_ADVICE):
             loop.run(stop_after)
     except Exception:
         if loop.team.leads:
@@ -151,14 +149,16 @@ def _run(loop: Loop, stop_after: int | None) -> None:
 
 
 def _describe(job: Job, store: Store) -> None:
-    """The manifest comes last: with it, the folder is a run that can be resumed."""
     loader, classes = job.loaders[0], job.facts["classes"]
     images, labels = loader.load(Request(torch.tensor(loader.samples.spread(24))))
     shown = job.recipe.augment.move(images) if job.recipe.augment else images
     store.write(files.SAMPLES, figures.sample_grid(shown, [classes[i] for i in labels.tolist()]))
     store.write(files.SPEC, job.network.spec.to_yaml())
     store.write(files.RECIPE, job.recipe.to_yaml())
-    store.update(status="running", created=datetime.now(UTC).isoformat(timespec="seconds"))
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def _machine(hardware: Hardware, team: Team) -> dict[str, Any]:
@@ -194,3 +194,5 @@ def _restore(loop: Loop, checkpoint: Any) -> None:
     except (KeyError, TypeError, ValueError, RuntimeError):
         file = loop.store.folder / files.CHECKPOINT
         raise ArchspecError(f"{file} does not belong with the spec and recipe beside it") from None
+    if loop.at.step > loop.schedule.steps:
+        raise ArchspecError(f"the run is at step {loop.at.step:,}, which is past that length")

@@ -16,11 +16,14 @@ from archspec.analysis import run_folder as files
 from archspec.data import Loader
 from archspec.data.loader import Request
 from archspec.diagnostics import ArchspecError
+from archspec.report.run_page import write_run_page
 from archspec.runtime.weight_files import METADATA_KEY
 from archspec.training import figures
 from archspec.training.scores import Scores
 
 _LOCK = ".lock"
+_PARTIAL = ".partial"
+_FIRST_FILES = (files.SAMPLES, files.SPEC, files.RECIPE, files.CHECKPOINT, files.METRICS)
 _MISTAKES = 24
 
 
@@ -30,7 +33,10 @@ def refuse_to_overwrite(folder: Path) -> None:
             f"{folder} already holds a run",
             help=f"choose another folder, or continue it with `archspec train --resume {folder}`",
         )
-    if folder.exists() and (folder.is_file() or any(p.name != _LOCK for p in folder.iterdir())):
+    names = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
+    if _LOCK in names:  # left by a start that was cut off before its first step
+        names = {name for name in names - {_LOCK, *_FIRST_FILES} if not name.endswith(_PARTIAL)}
+    if names or folder.is_file():
         raise ArchspecError(f"{folder} exists and is not an empty folder", help="choose another")
 
 
@@ -67,6 +73,7 @@ class Store:
         if (metrics := run.metrics()) and (best := run.validation()):
             self.write(files.CURVES, figures.curves(metrics))
             self.write(files.CONFUSION, figures.confusion_matrix(best["confusion"], run.classes))
+            write_run_page(self.folder)
 
     def log_to_tensorboard(self, row: dict[str, Any]) -> None:
         from torch.utils.tensorboard import SummaryWriter
@@ -77,18 +84,11 @@ class Store:
 
     def discard(self) -> None:
         """Remove a run that has learnt nothing, so that its folder is free for the next try."""
-        for name in (
-            files.MANIFEST,
-            files.SPEC,
-            files.RECIPE,
-            files.SAMPLES,
-            files.CHECKPOINT,
-            files.METRICS,
-        ):
+        for name in (files.MANIFEST, *_FIRST_FILES):
             (self.folder / name).unlink(missing_ok=True)
 
     def _replace(self, name: str, write: Callable[[IO[bytes]], object]) -> None:
-        partial = self.folder / f".{name}.partial"
+        partial = self.folder / f".{name}{_PARTIAL}"
         try:
             with partial.open("wb") as file:
                 write(file)
@@ -101,7 +101,7 @@ class Store:
             raise ArchspecError(
                 f"could not write {self.folder / name}: {reason}",
                 help="what was saved before is intact; make room, then run again with --resume"
-                if (self.folder / files.CHECKPOINT).exists()
+                if files.is_run(self.folder)
                 else "make room, or choose another folder",
             ) from None
         finally:

@@ -1,0 +1,103 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch.optim import lr_scheduler
+
+import archspec
+from archspec.data import Augment, open_data
+from archspec.training.defaults import resolve
+from archspec.training.recipe import Recipe, load_recipe
+from archspec.training.schedule import Schedule
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "help"),
+    [
+        ("epochs: 2\nlearning_rate: 1e-3", 2, "did you mean `lr`?"),
+        ("optimizer: adamm", 1, "did you mean `adam`?"),
+        ("augment:\n  flp: true", 2, "did you mean `flip`?"),
+        ("epochs: true", 1, None),
+        ("lr: .nan", 1, None),
+    ],
+)
+def test_a_faulty_recipe_points_at_its_line(spec_file, text, line, help):
+    with pytest.raises(archspec.SpecError) as caught:
+        load_recipe(spec_file(text))
+    (diagnostic,) = caught.value.diagnostics
+    assert (diagnostic.span.line, diagnostic.help) == (line, help)
+
+
+def test_settings_win_over_the_file(spec_file):
+    recipe = load_recipe(spec_file("{lr: 1e-3, epochs: 2}"), epochs=np.int64(5), lr=None)
+    assert (recipe.lr, recipe.epochs) == (0.001, 5)
+    with pytest.raises(archspec.SpecError, match="did you mean `epochs`"):
+        load_recipe(epoch=3)
+
+
+def test_the_example_recipes_load():
+    stl10 = load_recipe(ROOT / "examples/stl10_recipe.yaml")
+    assert (stl10.optimizer, stl10.lr, stl10.batch_size, stl10.epochs) == ("adam", 1e-3, 8, 5)
+    assert (stl10.schedule, stl10.factor, stl10.patience) == ("plateau", 0.1, 10)
+    assert load_recipe(ROOT / "examples/fine_tune_recipe.yaml").freeze
+
+
+def test_the_manual_has_every_setting():
+    manual = (ROOT / "docs/training.md").read_text(encoding="utf-8")
+    assert [
+        key for key in Recipe.model_fields | Augment.model_fields if f"`{key}`" not in manual
+    ] == []
+
+
+def test_unknown_images_are_never_mirrored(tiny, photos):
+    def flips(source):
+        data = open_data(source)
+        return resolve(Recipe(), archspec.load(tiny), data, data.train, 1, False).augment.flip
+
+    assert flips("shapes") and not flips(photos)
+
+
+LOSSES = [5, 4, 4, 4, 4, 3, 3.5, 3.5, 3.5, 3.5]
+
+
+@pytest.mark.parametrize(
+    ("name", "reference"),
+    [
+        ("linear", lambda o: lr_scheduler.LinearLR(o, 1, 0, 10)),
+        ("cosine", lambda o: lr_scheduler.CosineAnnealingLR(o, 10)),
+        ("steps", lambda o: lr_scheduler.MultiStepLR(o, [2, 7], 0.5)),
+        ("plateau", lambda o: lr_scheduler.ReduceLROnPlateau(o, factor=0.5, patience=1)),
+    ],
+)
+def test_schedules_equal_pytorchs(name, reference):
+    recipe = Recipe(
+        schedule=name, epochs=10, batch_size=4, lr=0.1, milestones=[2, 7], factor=0.5, patience=1
+    )
+    optimizer = torch.optim.SGD([torch.zeros(1)], 0.1)
+    ours, theirs = Schedule(recipe, samples=4), reference(optimizer)
+    for step, loss in enumerate(LOSSES):
+        assert ours.lr(step, LOSSES[:step]) == pytest.approx(optimizer.param_groups[0]["lr"])
+        optimizer.step()
+        theirs.step(*[loss] * (name == "plateau"))
+
+
+def test_warm_up_rises_to_the_peak():
+    schedule = Schedule(Recipe(epochs=5, batch_size=4, lr=1.0, warmup_steps=3), samples=4)
+    assert [schedule.lr(step, []) for step in range(5)] == [0.25, 0.5, 0.75, 1, 0.5]
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3])
+@pytest.mark.parametrize("accumulate", [1, 3])
+def test_an_epoch_sees_each_sample_once(ranks, accumulate):
+    for samples in range(2 * ranks, 70):
+        schedule = Schedule(Recipe(epochs=1, batch_size=4 * ranks, accumulate=accumulate), samples)
+        seen = []
+        for step, indices in schedule.rest_of_epoch(0):
+            shares = [schedule.requests(step, indices, rank, ranks) for rank in range(ranks)]
+            assert len({len(share) for share in shares}) == 1
+            seen += [request.indices for share in shares for request in share]
+        assert sorted(torch.cat(seen).tolist()) == list(range(samples))
+        assert all(2 <= len(batch) <= 5 for batch in seen)

@@ -1,0 +1,183 @@
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import archspec
+from archspec import ArchspecError
+from archspec.training import loop, store
+from archspec.training.learner import Learner
+
+EVERYTHING = {
+    "crop": 0.5,
+    "shift": 1,
+    "flip": True,
+    "policy": "trivial",
+    "erase": 0.3,
+    "mixup": 0.2,
+}
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"optimizer": "muon", "ema": 0.9, "augment": EVERYTHING, "precision": "bf16"},
+        {"optimizer": "sgd", "schedule": "plateau", "patience": 0, "accumulate": 2, "clip": 1},
+        {"optimizer": "rmsprop", "schedule": "cosine", "recompute": True},
+    ],
+)
+def test_two_epochs_and_two_more_equal_four(train, assert_same_run, settings):
+    paused = train(epochs=4, stop_after=2, **settings)
+    assert (paused.status, len(paused.metrics)) == ("stopped", 2)
+    assert_same_run(archspec.resume(paused), train(epochs=4, **settings))
+
+
+@pytest.mark.parametrize("short", [{"epochs": 2}, {"epochs": None, "max_steps": 5}])
+def test_a_finished_run_can_be_made_longer(train, last, short):
+    steady = {"schedule": "constant", "warmup_steps": 0}
+    longer = archspec.resume(train(**short, **steady), epochs=4)
+    assert [row["step"] for row in longer.metrics] == [3, 6, 9, 12]
+    torch.testing.assert_close(last(longer), last(train(epochs=4, **steady)), rtol=0, atol=0)
+
+
+def test_resuming_a_finished_run_changes_nothing(train, assert_same_run):
+    assert_same_run(archspec.resume(train()), train())
+
+
+def interrupt(monkeypatch, owner, method, call, action):
+    """Do `action` just before the given call of a method."""
+    original, calls = getattr(owner, method), iter(range(1, 10**6))
+
+    def wrapper(*args, **kwargs):
+        if next(calls) == call:
+            action()
+        return original(*args, **kwargs)
+
+    monkeypatch.setattr(owner, method, wrapper)
+
+
+@pytest.mark.parametrize(
+    ("owner", "method", "call", "step"), [(Learner, "backward", 5, 5), (loop, "score", 1, 3)]
+)
+def test_ctrl_c_saves_then_interrupts(
+    train, assert_same_run, tmp_path, monkeypatch, owner, method, call, step
+):
+    interrupt(monkeypatch, owner, method, call, lambda: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        train(out=tmp_path / "run")
+    assert torch.load(tmp_path / "run/checkpoint.pt")["position"]["step"] == step
+    assert_same_run(archspec.resume(tmp_path / "run"), train())
+
+
+@posix
+def test_a_full_disk_loses_nothing(train, assert_same_run, tmp_path, monkeypatch):
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    fill = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))  # noqa: E731
+    interrupt(monkeypatch, store.Store, "save_checkpoint", 3, fill)
+    try:
+        with pytest.raises(ArchspecError, match=r"(?s)checkpoint.pt: File too large.*--resume"):
+            train(out=tmp_path / "run", epochs=3, quiet=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list((tmp_path / "run").glob("*.partial"))
+    assert_same_run(archspec.resume(tmp_path / "run"), train(epochs=3))
+
+
+def command(*arguments, **environment):
+    environment = os.environ | {"OMP_NUM_THREADS": str(torch.get_num_threads())} | environment
+    arguments = [sys.executable, "-m", "archspec", *map(str, arguments)]
+    return subprocess.Popen(
+        arguments, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
+
+
+@posix
+@pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGKILL", -9)])
+def test_a_killed_command_resumes(train, assert_same_run, tiny, photos, tmp_path, name, status):
+    settings = ["--epochs", 12, "--batch-size", 8, "--precision", "fp32", "--device", "cpu"]
+    with command("train", tiny, "--data", photos, "--out", tmp_path / "run", *settings) as process:
+        next(line for line in process.stderr if line.startswith("Epoch 1/"))
+        process.send_signal(getattr(signal, name))
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode == status
+    assert_same_run(archspec.resume(tmp_path / "run"), train(epochs=12))
+
+
+def test_moved_data_resumes_and_changed_data_does_not(train, photos, tmp_path):
+    run = train(data=shutil.copytree(photos / "train", tmp_path / "data"), epochs=3, stop_after=1)
+    moved = (tmp_path / "data").rename(tmp_path / "moved")
+    assert len(archspec.resume(run, moved, stop_after=2).metrics) == 2
+    (moved / "red/0.png").rename(moved / "red/z.png")
+    with pytest.raises(ArchspecError, match="is not the data that"):
+        archspec.resume(run)
+
+
+def test_what_cannot_resume_is_explained(train):
+    run = train(stop_after=1)
+    with pytest.raises(ArchspecError, match="`lr` cannot change"):
+        archspec.resume(run, lr=0.5, batch_size=8)
+    held = store.lock(run.path)
+    with pytest.raises(ArchspecError, match="another process"):
+        archspec.resume(run)
+    held.release()
+    (run.path / "checkpoint.pt").write_bytes(b"PK")
+    with pytest.raises(ArchspecError, match=r"checkpoint\.pt is damaged"):
+        archspec.resume(run)
+    (run.path / "run.json").write_text('{"format": 99}')
+    with pytest.raises(ArchspecError, match="has format 99"):
+        archspec.resume(run)
+
+
+def test_two_ranks_learn_as_one_and_count_each_image_once(train, last, tiny, paint, tmp_path):
+    data = paint(tmp_path / "data/train", blue=9, red=8).parent
+    paint(data / "val", blue=5)
+    (data / "val/red").mkdir()
+    for index in range(1, 5):  # only the first keeps its right label
+        (data / f"val/blue/{index}.png").rename(data / f"val/red/{index}.png")
+    (recipe := tmp_path / "recipe.yaml").write_text(
+        "{optimizer: sgd, epochs: 4, accumulate: 2, batch_size: 5, precision: fp32, device: cpu}"
+    )
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = str(free.getsockname()[1])
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    team = {
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": port,
+        "WORLD_SIZE": "2",
+        "GLOO_SOCKET_IFNAME": loopback,
+    }
+    arguments = [
+        "train",
+        tiny,
+        "--data",
+        data,
+        "--out",
+        tmp_path / "run",
+        "--recipe",
+        recipe,
+        "--json",
+    ]
+    arguments += ["--set", "dropout=0", "--set", "norm=identity"]
+    ranks = [command(*arguments, RANK=rank, OMP_NUM_THREADS="1", **team) for rank in "01"]
+    (result, said), (silence, _) = (rank.communicate() for rank in ranks)
+    assert [rank.returncode for rank in ranks] == [0, 0], said
+    assert (
+        json.loads(result)["samples"],
+        json.loads(result)["metrics"][-1]["val_top1"],
+        silence,
+    ) == (5, 0.2, "")
+    alone = train(
+        data=data, recipe=recipe, epochs=4, batch_size=5, params={"dropout": 0, "norm": "identity"}
+    )
+    torch.testing.assert_close(last(tmp_path / "run"), last(alone))

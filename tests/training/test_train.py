@@ -1,0 +1,267 @@
+import base64
+import io
+import json
+import random
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+import torch
+from PIL import Image
+from torch.utils.data import TensorDataset
+
+import archspec
+from archspec import ArchspecError
+from archspec.training.learner import Learner
+
+
+def test_the_folder_holds_the_whole_story(trained):
+    names = {path.name for path in trained.path.iterdir()} - {".lock"}
+    pictures = {"samples.png", "curves.png", "confusion.png"}
+    assert names >= {
+        "run.json",
+        "spec.yaml",
+        "recipe.yaml",
+        "checkpoint.pt",
+        "report.html",
+        *pictures,
+    }
+    assert all(Image.open(trained.path / name).width > 200 for name in pictures)
+    assert (trained.classes, trained.network.output) == (["blue", "green", "red"], (3,))
+    assert [row["epoch"] for row in trained.metrics] == list(range(1, 9))
+    keys = {
+        "train_loss",
+        "train_top1",
+        "val_loss",
+        "val_top1",
+        "lr",
+        "seconds",
+        "images_per_second",
+    }
+    assert trained.metrics[0].keys() >= keys
+    assert trained.best["top1"] == 1 and trained.status == "finished"
+
+
+def test_the_commands_agree_after_the_spec_is_gone(cli, tiny, photos, tmp_path):
+    spec, out = shutil.copy(tiny, tmp_path), tmp_path / "run"
+    trained = cli(
+        "train",
+        spec,
+        "--data",
+        photos,
+        "--out",
+        out,
+        "--epochs",
+        2,
+        "--set",
+        "dropout=0",
+        "--input",
+        "1,30,30",
+    )
+    assert "upscaled 2.7 times" in trained.stderr and "\x1b" not in trained.stderr
+    Path(spec).unlink()
+    moved = out.rename(tmp_path / "moved")
+    scores = json.loads(cli("eval", moved, "--data", photos, "--json").stdout)
+    assert f"top-1 {scores['top1']:.2%} on 7 validation images" in trained.stdout
+    best = archspec.Run.open(moved).best
+    assert {"epoch": best["epoch"], **scores} == best
+
+
+def test_mistakes_and_confusion_are_stored_as_data(train, photos, tmp_path):
+    data = shutil.copytree(photos, tmp_path / "data")
+    (data / "val/red/0.png").rename(data / "val/blue/wrong.png")
+    stored = train(data=data, epochs=8, lr=0.03).folder.validation()
+    assert stored["confusion"] == [[0, 0, 3], [0, 2, 1], [1, 1, 2], [2, 2, 1]]
+    (mistake,) = stored["mistakes"]
+    assert (Path(mistake["image"]).name, mistake["true"], mistake["predicted"]) == (
+        "wrong.png",
+        0,
+        2,
+    )
+    assert Image.open(io.BytesIO(base64.b64decode(mistake["thumbnail"]))).size == (8, 8)
+
+
+@pytest.mark.parametrize(("counts", "batch_size"), [((3, 2), 4), ((2, 1), 4), ((2, 1), 2)])
+def test_no_batch_is_left_with_one_image(train, paint, tmp_path, counts, batch_size):
+    for split in ("train", "val"):
+        paint(tmp_path / "few" / split, blue=counts[0], red=counts[1])
+    run = train(data=tmp_path / "few", batch_size=batch_size)
+    assert (run.best["samples"], run.best["top5"], len(run.metrics)) == (sum(counts), 1, 2)
+
+
+def test_batch_norm_on_one_value_is_explained(train, tmp_path):
+    with pytest.raises(ArchspecError, match=r"(?s)body\.2\.batch_norm.*at least 2"):
+        train(batch_size=1, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_nothing_is_overwritten(train, trained, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    for out, message in (
+        (trained.path, "already holds a run"),
+        (tmp_path, "not an empty folder"),
+        (tmp_path / "notes.txt", "not an empty"),
+    ):
+        with pytest.raises(ArchspecError, match=message):
+            train(out=out)
+
+
+def test_a_cut_image_stops_the_run_before_it_begins(train, photos, tmp_path):
+    data = shutil.copytree(photos, tmp_path / "data")
+    (data / "val/red/1.png").write_bytes((data / "val/red/1.png").read_bytes()[:200])
+    with pytest.raises(ArchspecError, match=r"red.1\.png cannot be read"):
+        train(data=data, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_class_names_stay_text(cli, tiny, photos, tmp_path):
+    data = shutil.copytree(photos / "train", tmp_path / "data")
+    (data / "red").rename(data / "$\\frac{$ [bold]빨강\x1b[2J")
+    run = archspec.train(tiny, data, tmp_path / "run", epochs=1)
+    shown = cli("predict", run.path, data / "blue/0.png").stdout
+    assert "[bold]빨강\\x1b[2J" in shown
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        "params: {outputs: 7, width: 7}\nlayers: [conv: $width, global_avg_pool, linear: $outputs]",
+        "params: {classes: 7}\nlayers: [conv: $classes, global_avg_pool: {keepdim: true}]",
+        "layers: [flatten, linear: 3, softmax]",
+    ],
+)
+def test_other_heads_learn(train, network, layers):
+    run = train(network(f"name: net\ninput: [3, 4, 4]\n{layers}"), epochs=4, lr=0.2)
+    assert run.network.output[0] == 3 and run.best["top1"] == 1
+    assert run.best["loss"] < 0.5  # a second softmax could not go below 0.55
+
+
+@pytest.mark.parametrize(
+    ("layers", "message"),
+    [
+        ("[flatten, linear: 10]", r"write `\$classes` here"),
+        ("[conv: 3]", "one score for each class"),
+    ],
+)
+def test_a_spec_that_cannot_classify_is_explained(train, network, layers, message):
+    with pytest.raises(ArchspecError, match=message):
+        train(network(f"name: net\ninput: [3, 4, 4]\nlayers: {layers}"))
+
+
+@pytest.mark.parametrize("shape", [(5,), (2, 6), (3, 4, 4)])
+def test_float_tensors_reach_the_network_unchanged(train, network, photos, shape):
+    x = torch.randn(40, *shape, generator=torch.Generator().manual_seed(0))
+    y = (x.flatten(1)[:, 0] > 0).long()
+    spec = network(f"name: net\ninput: {list(shape)}\nlayers: [flatten, linear: 2]")
+    run = train(spec, (TensorDataset(x[:30], y[:30]), TensorDataset(x[30:], y[30:])), epochs=5)
+    loss = torch.nn.functional.cross_entropy(run.model()(x[30:]), y[30:])
+    assert run.best["loss"] == pytest.approx(loss.item(), rel=1e-5)
+    with pytest.raises(ArchspecError, match="already transformed"):
+        archspec.predict(run, photos / "val")
+
+
+def test_the_process_is_left_as_it_was(train):
+    def state():
+        handlers = signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
+        return random.getstate(), torch.get_rng_state().tolist(), handlers
+
+    before = state()
+    archspec.evaluate(train())
+    assert state() == before
+
+
+def test_the_seed_decides(train, last, assert_same_run):
+    first = train(seed=1)
+    assert_same_run(first, train(seed=1, workers=1))
+    assert not torch.equal(last(first)["fc.weight"], last(train(seed=2))["fc.weight"])
+
+
+@pytest.mark.parametrize(
+    ("key", "what"),
+    [("body.1.conv.weight", "the loss"), ("body.1.batch_norm.running_var", "`running_var`")],
+)
+def test_divergence_names_the_layer_and_keeps_the_checkpoint(
+    train, last, tmp_path, monkeypatch, key, what
+):
+    update = Learner.update
+
+    def spoil(self, step, lr):
+        update(self, step, lr)
+        if step == 3:
+            self.model.state_dict()[key][0] = torch.inf
+
+    monkeypatch.setattr(Learner, "update", spoil)
+    layer = key.rpartition(".")[0]
+    with pytest.raises(
+        ArchspecError, match=f"{what} is not finite, and the first bad layer is `{layer}`"
+    ):
+        train(out=tmp_path / "run")
+    run = archspec.Run.open(tmp_path / "run")
+    assert (run.status, len(run.metrics)) == ("failed", 1)
+    assert all(tensor.isfinite().all() for tensor in last(run).values())
+
+
+def test_running_out_of_memory_gives_advice_and_frees_the_folder(train, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Learner, "backward", lambda *_: torch.empty(2**55))
+        with pytest.raises(ArchspecError, match=r"(?s)not enough memory.*--batch-size"):
+            train(out=tmp_path / "run")
+    assert train(out=tmp_path / "run").status == "finished"
+
+
+def test_early_stopping_and_max_steps_end_a_run(train):
+    idle = train(epochs=9, early_stop=2, lr=1e-12, params={"norm": "identity"})
+    assert len(idle.metrics) == 3
+    assert [row["step"] for row in train(epochs=None, max_steps=7).metrics] == [3, 6, 7]
+
+
+def test_tensorboard_gets_the_metrics(train):
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    run = train(tensorboard=True)
+    logged = events.EventAccumulator(str(run.path / "tensorboard")).Reload().Scalars("val_loss")
+    assert [event.value for event in logged] == pytest.approx(
+        [row["val_loss"] for row in run.metrics]
+    )
+
+
+def test_fine_tuning_keeps_the_backbone_and_its_preprocessing(
+    train, trained, paint, tmp_path, capsys
+):
+    data = paint(tmp_path / "two", blue=9, red=9)
+    run = train(data=data, weights=trained, freeze=["backbone"])
+    assert "new: fc.weight" in capsys.readouterr().err
+    assert run.preprocessing == trained.preprocessing
+    torch.testing.assert_close(
+        run.model().body.state_dict(), trained.model().body.state_dict(), rtol=0, atol=0
+    )
+
+
+def test_a_head_for_other_classes_is_new_even_if_it_fits(train, trained, photos, tmp_path):
+    data = shutil.copytree(photos / "train", tmp_path / "data")
+    (data / "blue").rename(data / "sky")
+    run = train(data=data, weights=trained, freeze=["body.[01]"])
+    assert list(run.folder.manifest["weights"]["new"]) == ["fc.weight", "fc.bias"]
+    same = [
+        torch.equal(a.conv.weight, b.conv.weight)
+        for a, b in zip(run.model().body, trained.model().body, strict=True)
+    ]
+    assert same == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--data", "absent"], 1, "neither a folder"),
+        (["--lr", "nan"], 1, "not a finite number"),
+        (["--epochs", "0"], 2, "--epochs"),
+        (["--device", "cuda:99"], 1, "no cuda:99"),
+        (["--freeze", "backbone"], 1, "random weights"),
+        (["--recipe", "absent.yaml"], 1, "absent.yaml"),
+        (["--resume", "run"], 2, "from the run"),
+    ],
+)
+def test_bad_options_leave_nothing(cli, tiny, photos, tmp_path, arguments, status, message):
+    result = cli("train", tiny, "--data", photos, "--out", tmp_path / "run", *arguments)
+    assert (result.exit_code, message in result.stderr) == (status, True)
+    assert not (tmp_path / "run").exists()
