@@ -1,6 +1,7 @@
 """Python text: safe names and literals, and lines wrapped as ruff would wrap them."""
 
 import keyword
+import math
 import re
 import textwrap
 from collections.abc import Container
@@ -13,7 +14,7 @@ INDENT = "    "
 
 # What generated source itself refers to, and what ruff calls ambiguous.
 _RESERVED = {"self", "torch", "nn", "super", "range", "isinstance", "l", "O", "I", "pad_same"}
-_RESERVED |= {"min", "max", "abs", "len", "sum", "round"}
+_RESERVED |= {"min", "max", "abs", "len", "sum", "round", "float"}
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 
@@ -36,6 +37,8 @@ def literal(value: Any) -> str:
         return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, float) and not math.isfinite(value):  # as a plugin's default may be
+        return f'float("{value}")'
     text = ascii(value)
     if isinstance(value, str) and '"' not in text:
         return f'"{text[1:-1]}"'

@@ -1,10 +1,13 @@
 """Writes a spec or a run as one file to deploy. The file appears only once it has been checked.
 
-exporting   picks the format by the file's suffix, and replaces the file whole or not at all
-python      standalone source; the only format that needs no torch
-subject     the module with its weights, class names and preprocessing
-onnx, pt2, safetensors   each writes its file and reads it back as a function
-comparison  holds that function against the module
+Its parts:
+
+    exporting    picks the format by the suffix, and replaces the file whole or not at all
+    python       standalone source; the only format that needs no torch
+    subject      the module with its weights, class names and preprocessing
+    onnx, pt2 and safetensors each write their file, and read it back as a function
+    windows      adaptive pools in a form that ONNX has
+    comparison   holds the function that was read back against the module
 """
 
 from archspec.exporter.exporting import FORMATS, Exported, ExportWarning, export, export_file

@@ -3,7 +3,7 @@
 import io
 import logging
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -26,19 +26,26 @@ TOLERANCE = 1e-3  # of an output's largest value; other runtimes sum in another 
 def compare(subject: Subject, write: Writer, file: Path) -> float:
     """Write `file` and run it. Returns the largest relative difference from the module."""
     differences = []
-    with _reporting_failure(subject, file):
+    with _reporting_failure(subject, file), torch.no_grad():
         exported = write(subject, file)
         for batch in BATCHES:
-            with torch.no_grad():
-                expected, found = (
-                    _listed(run(*example_inputs(subject.network, batch)))
-                    for run in (subject.model, exported)
-                )
+            inputs, expected = _finite_case(subject, batch)
+            found = _listed(exported(*inputs))
             for name, ours, theirs in zip(subject.network.outputs, expected, found, strict=True):
-                differences.append(
-                    _difference(f"{quote(name)} at batch size {batch}", ours, theirs)
-                )
+                what = f"{quote(name)} at batch size {batch}"
+                differences.append(_difference(what, ours, theirs))
     return max(differences)
+
+
+def _finite_case(subject: Subject, batch: int) -> tuple[Sequence[Tensor], list[Tensor]]:
+    """Inputs and the module's outputs. A network that takes roots needs positive inputs."""
+    signed = example_inputs(subject.network, batch)
+    for inputs in (signed, [x.abs() for x in signed]):
+        outputs = _listed(subject.model(*inputs))
+        if all(output.isfinite().all() for output in outputs):
+            return inputs, outputs
+    message = "the module's output is not finite, so the export cannot be checked"
+    raise ArchspecError(message, help="`archspec probe` shows where the values blow up")
 
 
 def _listed(result: Tensor | list[Tensor] | Mapping[str, Tensor]) -> list[Tensor]:
@@ -48,9 +55,6 @@ def _listed(result: Tensor | list[Tensor] | Mapping[str, Tensor]) -> list[Tensor
 
 
 def _difference(what: str, expected: Tensor, found: Tensor) -> float:
-    if not expected.isfinite().all():
-        message = f"the module's {what} is not finite, so the export cannot be checked"
-        raise ArchspecError(message, help="`archspec probe` shows where the values blow up")
     if found.shape != expected.shape:
         problem = f"is {show(tuple(found.shape))}, and the module's {show(tuple(expected.shape))}"
     else:

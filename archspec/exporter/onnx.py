@@ -8,6 +8,7 @@ from torch import Tensor
 
 from archspec.diagnostics import ArchspecError
 from archspec.exporter.subject import Subject
+from archspec.exporter.windows import with_plain_windows
 from archspec.runtime.weight_files import METADATA_KEY
 
 try:
@@ -28,7 +29,7 @@ def write(subject: Subject, file: Path) -> Callable[..., list[Tensor]]:
     # ONNX has one set of names, and a step may be named like an input.
     outputs = [f"{name}_output" if name in network.inputs else name for name in network.outputs]
     program = torch.onnx.export(
-        subject.model,
+        with_plain_windows(subject.model, network),
         subject.example,
         input_names=list(network.inputs),
         output_names=outputs,

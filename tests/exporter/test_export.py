@@ -114,6 +114,15 @@ def test_several_inputs_and_outputs(suffix, network, tmp_path):
     assert json.loads(about)["inputs"] == {"image": [2, 6], "extra": [4]}
 
 
+def test_adaptive_pools_with_uneven_windows_reach_onnx(network, tmp_path):
+    pools = "[adaptive_max_pool: [2, 4, 3], adaptive_avg_pool: [2, 4, 3]]"
+    checked = network(f"{{input: [2, 5, 3, 7], layers: {{concat: {pools}}}}}")
+    x = torch.randn(4, 2, 5, 3, 7)
+    (found,), _ = read_onnx(archspec.export(checked, tmp_path / "pools.onnx").path, x)
+    expected = [torch.nn.AdaptiveMaxPool3d((2, 4, 3))(x), torch.nn.AdaptiveAvgPool3d((2, 4, 3))(x)]
+    torch.testing.assert_close(found, torch.cat(expected, 1))
+
+
 @pytest.mark.parametrize("override", [{"outputs": ["stem"]}, {"params": {"classes": 5}}])
 @pytest.mark.parametrize("suffix", [".py", ".safetensors"])
 def test_class_names_do_not_outlive_their_head(run, override, suffix, tmp_path):
@@ -159,6 +168,15 @@ def test_a_wrong_export_never_appears(spoil, message, spec_file, tmp_path, monke
     assert result.exit_code == 1 and message in result.stderr
     assert out.read_text() == "earlier"
     assert set(tmp_path.iterdir()) == {spec, out}
+
+
+def test_an_output_that_is_never_finite_is_refused(network, tmp_path):
+    root = "power: 0.5"
+    positive = network(f"{{input: [4], layers: [{root}]}}")
+    assert archspec.export(positive, tmp_path / "a.pt2").difference == 0
+    negative = network(f"{{input: [4], layers: [scale: -1, {root}]}}")
+    with pytest.raises(archspec.ArchspecError, match="not finite"):
+        archspec.export(negative, tmp_path / "b.pt2")
 
 
 def test_it_never_overwrites_what_it_reads(run, tmp_path, cli):

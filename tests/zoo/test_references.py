@@ -62,7 +62,10 @@ def two_images(shape):
 
 def randomness(model):
     """What only training shows: the rates of dropout and stochastic depth, and norms' momenta."""
-    rates = [module.p for module in model.modules() if getattr(module, "p", 0)]
+    # EfficientNet's blocks that have no shortcut hold a stochastic depth that they never call.
+    plain = [module for module in model.modules() if not getattr(module, "use_res_connect", True)]
+    idle = [getattr(module, "stochastic_depth", None) for module in plain]
+    rates = [m.p for m in model.modules() if getattr(m, "p", 0) and m not in idle]
     momenta = {module.momentum for module in model.modules() if hasattr(module, "momentum")}
     return sorted(rates), momenta
 
