@@ -69,10 +69,14 @@ def _repetitions(repeat: Step, module: Step, path: tuple[str, ...]) -> Iterator[
         yield from _rules(item, (*path, name, item.name or ""))
     stem, first = numbering(items[0]) or ("", 0)
     number = f"{{n + {first}}}" if first else "{n}"
-    if repeat.origin is None:  # the original has no such level
+    if repeat.origin is not None:
+        if (theirs := relative(stem, repeat) + number) != "{n}":
+            yield Rule((*path, name), "{n}", theirs)
+    elif list(module.members())[-1] is repeat:
         yield Rule(path, f"{name}.{{n}}", relative(stem, module) + number)
-    elif (theirs := relative(stem, repeat) + number) != "{n}":
-        yield Rule((*path, name), "{n}", theirs)
+    else:  # with a pattern, a repetition that someone adds would take the next layer's keys
+        for item in items:
+            yield Rule(path, f"{name}.{item.name}", relative(item.origin or "", module))
 
 
 def _generalised(rules: list[Rule]) -> list[Rule]:

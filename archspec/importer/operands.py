@@ -39,21 +39,31 @@ def without_input(function: str, arguments: dict[str, Any], result: Any) -> Any:
     match first, function:
         case _, "empty" | "new_empty":
             return Constant(shape, ())
+        case _, "zeros" | "new_zeros":  # as for a recurrent layer, which the error should name
+            return Constant(shape, (0.0,))
         case Constant(), "bernoulli" if isinstance(arguments.get("p"), float):
             return Mask(shape, arguments["p"])
         case Mask(), "div" if isinstance(arguments["other"], float):
             return first._replace(scale=first.scale / arguments["other"])
         case Stored() | Constant(), _ if function in _KEEP_VALUES:
             return first._replace(shape=shape)
+        case Stored() | Constant(), "slice" if shape == first.shape:  # as in `weight[:, None]`
+            return first
         case Stored(), "mul" if isinstance(arguments["other"], float):
             return first._replace(factor=first.factor * arguments["other"])
         case Stored(), "batch_norm":
             return Standardized(first, arguments["eps"], arguments["weight"])
+        case Stored(), "layer_norm" if arguments["weight"] is None:
+            return Standardized(first, arguments["eps"], None)
+        case Standardized(gain=None), "mul" if isinstance(arguments["other"], Stored):
+            return first._replace(gain=arguments["other"])
+        case Standardized(gain=Stored() as gain), "mul":
+            return first._replace(gain=without_input(function, arguments | {"self": gain}, result))
         case Standardized(), _ if function in RESHAPES:
             return first._replace(weight=first.weight._replace(shape=shape))
         case Stored(), "expand" | "repeat" if prod(shape[1:]) == prod(first.shape):
             return first._replace(shape=(1, *shape[1:]))
-        case Constant(), "detach":
+        case Constant(), "detach" | "expand":
             return first
         case Stored(), _:
             raise ShapeError(f"it calculates with the parameter {quote(first.key, 200)} alone")

@@ -1,9 +1,11 @@
 """Holds the built spec against the model, on random weights, in evaluation and in training."""
 
+import random
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -13,6 +15,7 @@ from archspec.diagnostics import ArchspecError, listing, quote
 from archspec.importer.sources import blaming
 from archspec.network import Network
 from archspec.runtime import build
+from archspec.runtime.capacity import require_room_for_one_sample
 from archspec.runtime.keys import translate
 from archspec.runtime.verification import example_inputs
 
@@ -21,6 +24,7 @@ BATCH = 3  # not the trace's, so that a batch size that was taken for a constant
 # pass the first in a deep network, and then the second decides.
 TOLERANCES = {torch.float32: 1e-4, torch.float64: 1e-6}
 _HELP = "the model does something that tracing does not see, or that the spec's ops do differently"
+_RANDOM_HELP = "to skip a block at random, use torchvision's StochasticDepth"
 
 
 class _SameMasks(TorchDispatchMode):  # type: ignore[no-untyped-call]
@@ -39,11 +43,27 @@ def results(model: nn.Module, inputs: list[Tensor]) -> list[Tensor]:
     return [leaf for leaf in tree_leaves(output) if isinstance(leaf, Tensor)]
 
 
+@contextmanager
+def _refusing_other_randomness() -> Iterator[None]:
+    """A trace takes what Python or NumPy drew for a constant, and a proof may agree by luck."""
+    before = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        drew = repr((random.getstate(), np.random.get_state())) != repr(before)
+        random.setstate(before[0])
+        np.random.set_state(before[1])
+        if drew:
+            raise ArchspecError("the model draws random numbers outside PyTorch", _RANDOM_HELP)
+
+
+@_refusing_other_randomness()
 def prove(model: nn.Module, network: Network, in_training: Network, keys: set[str]) -> float:
     """The largest error, or else an ArchspecError. It overwrites the model's weights.
 
     `in_training` also returns what the model returns only then. `keys` are those that it reads.
     """
+    require_room_for_one_sample(network)
     # Pooling would make samples of the same noise look alike, so each gets a level of its own.
     inputs = [
         tensor + torch.randn(*tensor.shape[:2], *[1] * (tensor.dim() - 2))
@@ -122,7 +142,7 @@ def _own_backward(outputs: list[Tensor]) -> str:
 
 def _gradient(model: nn.Module, inputs: list[Tensor]) -> Tensor:
     inputs = [tensor.detach().requires_grad_() for tensor in inputs]
-    torch.stack([output.sin().sum() for output in results(model, inputs)]).sum().backward()  # type: ignore[no-untyped-call]
+    torch.autograd.backward([output.sin().sum() for output in results(model, inputs)])
     return torch.cat([tensor.grad.flatten() for tensor in inputs if tensor.grad is not None])
 
 

@@ -19,8 +19,10 @@ BATCH = 2
 
 
 def trace(model: nn.Module, inputs: dict[str, Shape]) -> ExportedProgram:
-    examples = tuple(torch.zeros(BATCH, *shape) for shape in inputs.values())
     try:
+        examples = tuple(torch.empty(BATCH, *shape) for shape in inputs.values())
+        if any(map(nn.parameter.is_lazy, model.parameters())):
+            model.eval()(*(example.zero_() for example in examples))
         with _silence():
             return torch.export.export(model.train(), examples, strict=False)
     except GuardOnDataDependentSymNode as error:

@@ -28,15 +28,18 @@ def test_torchvision(imported, name, most_lines):
     result = imported(models.get_model(name), SMALL)
     assert not result.notes
     assert len(result.text.splitlines()) <= most_lines
+    depths = [depth + 1 for depth in result.network.params["depths"]]
+    deeper = archspec.build(result.network, {"depths": depths, "classes": 7})
+    assert deeper(torch.randn(2, *SMALL)).shape == (2, 7)
 
 
 @slow
 @pytest.mark.parametrize(
-    "name", ["tf_efficientnet_lite0", "res2net50_48w_2s", "dla46_c", "test_vit"]
+    "name", ["tf_efficientnet_lite0", "res2net50_48w_2s", "dla46_c", "vit_tiny_patch16_224"]
 )
 def test_timm(imported, name):
     model = timm.create_model(name)
-    shape = model.pretrained_cfg["input_size"] if name == "test_vit" else SMALL
+    shape = model.pretrained_cfg["input_size"] if name == "vit_tiny_patch16_224" else SMALL
     assert not imported(model, shape).notes
 
 

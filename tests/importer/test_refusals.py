@@ -1,6 +1,7 @@
 """What cannot be expressed or proven is refused by name, and nothing of the user's changes."""
 
 import copy
+import random
 
 import pytest
 import torch
@@ -51,6 +52,11 @@ def test_the_error_names_the_module_and_the_cause(tmp_path, layer, cause):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_recurrent_layer_is_named():
+    with pytest.raises(archspec.ArchspecError, match=r"`lstm` in the model \(LSTM\)"):
+        archspec.import_model(nn.LSTM(4, 4, batch_first=True), (5, 4))
+
+
 class Doubling(torch.autograd.Function):
     @staticmethod
     def forward(context, x, slope):
@@ -81,6 +87,7 @@ class OtherInEvaluation(nn.Module):
         (Odd(lambda x: x / len(x)), "in evaluation, the spec differs"),
         (Odd(lambda x: x.view(2, 4, 6, 6)), "batch of 3"),
         (Odd(lambda x: x * 0), "constant"),
+        (Odd(lambda x: x if random.random() < 0.999 else x * 0), "random numbers outside"),
         (Odd(lambda x: Doubling.apply(x, -2)), "gradient through `DoublingBackward`"),
     ],
 )

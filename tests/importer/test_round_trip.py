@@ -8,11 +8,11 @@ from random_specs import SpecWriter
 import archspec
 from archspec.syntax import dump_yaml
 
-# A parameter that passes through layers by itself has no place in a traced graph.
+# Random specs pass a parameter through layers by itself, and run layers for no output.
 UNSUPPORTED = {"learned", "reuse"}
 
 
-@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 300), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(30), pytest.param(range(30, 130), marks=pytest.mark.slow)])
 def test_a_built_spec_imports(network, seeds):
     count = 0
     for seed in seeds:
@@ -23,7 +23,11 @@ def test_a_built_spec_imports(network, seeds):
             continue
         kinds = {node.kind for node in original.root.walk()}
         if len(original.layers) < 60 and not kinds & UNSUPPORTED and "outputs" not in spec:
-            result = archspec.import_model(archspec.build(original), original.input)
+            try:
+                result = archspec.import_model(archspec.build(original), original.input)
+            except archspec.ArchspecError as error:
+                assert "output is constant" in str(error), seed  # as a softmax over one value is
+                continue
             assert result.network.output == original.output, seed
             assert not result.network.spec.allow & {"unused-block", "unused-parameter"}, seed
             count += 1

@@ -272,3 +272,9 @@ def test_unused_weights_are_reported(imported):
 def test_what_the_original_does_wrong_is_allowed():
     result = archspec.import_model(nn.Sequential(conv(), nn.BatchNorm2d(3)), (3, 8, 8))
     assert result.network.spec.allow == {"bias-before-norm"}
+
+
+def test_lazy_layers_take_their_size_from_the_input():
+    model = nn.Sequential(nn.LazyConv2d(4, 3), nn.Flatten(), nn.LazyLinear(2))
+    assert archspec.import_model(model, (3, 5, 5)).network.parameters == 4 * 28 + 2 * 37
+    assert model[0].has_uninitialized_params()
