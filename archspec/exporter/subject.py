@@ -8,10 +8,8 @@ from math import prod
 from typing import Any, Self
 
 import torch
-from pydantic import ValidationError
 from torch import Tensor, nn
 
-from archspec.diagnostics import ArchspecError
 from archspec.network import Network
 from archspec.runtime import build, verify
 from archspec.runtime.verification import example_inputs
@@ -43,10 +41,9 @@ class Subject:
         else:
             weights = read_weights(os.fspath(source))
         report = apply_weights(model, network, weights)
-        # The names describe a trained head, not a new one or a backbone's features.
-        named = not report.new and prod(network.output) == len(weights.classes or ())
+        # The names describe a trained head, not a new one.
+        classes = None if report.new else _class_names(network, weights)
         notes = () if report.complete else (str(report),)
-        classes = weights.classes if named else None
         return cls(network, model, classes, _preprocessing(network, weights), notes)
 
     @property
@@ -68,12 +65,18 @@ class Subject:
         return json.dumps(facts)
 
 
+def _class_names(network: Network, weights: Weights) -> list[str] | None:
+    names = weights.classes
+    if names is None and weights.source.startswith("hf:timm/"):  # it names only other classes
+        from torchvision.models import ResNet18_Weights
+
+        names = ResNet18_Weights.DEFAULT.meta["categories"]
+    return list(names) if names and len(names) == prod(network.output) else None
+
+
 def _preprocessing(network: Network, weights: Weights) -> dict[str, Any] | None:
     if not weights.preprocessing:
         return None
     from archspec.data import Preprocessing  # it imports torchvision
 
-    try:
-        return Preprocessing.of(network.input, weights.preprocessing).model_dump()
-    except (ValidationError, TypeError):
-        raise ArchspecError(f"the preprocessing that {weights.source} states is damaged") from None
+    return Preprocessing.of(network.input, weights.preprocessing).model_dump()

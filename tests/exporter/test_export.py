@@ -94,6 +94,15 @@ def test_source_and_safetensors_together_are_the_trained_model(run, tmp_path):
     assert list(source["INPUT_PREPROCESSING"]["mean"]) == about["preprocessing"]["mean"]
 
 
+@pytest.mark.download
+def test_published_weights_bring_their_classes_and_preprocessing(tmp_path):
+    exported = archspec.export(
+        "resnet18", tmp_path / "resnet18.safetensors", weights="hf:timm/resnet18.a1_in1k"
+    )
+    assert exported.classes[:2] == ["tench", "goldfish"]
+    assert exported.preprocessing["interpolation"] == "bicubic"
+
+
 def test_source_needs_no_torch(run, tmp_path):
     script = (
         "import sys; from archspec.cli import cli; cli(sys.argv[1:], standalone_mode=False);"
@@ -198,7 +207,7 @@ def test_mistakes_are_named(spec_file, tmp_path, cli):
         (["--out", tmp_path / "net.py", "--weights", weights], 1, "cannot hold weights"),
         (["--out", spec / "net.py"], 1, "could not write"),
         (["--out", tmp_path / "m.pt2", "--weights", tmp_path / "none.pt"], 1, "no weights at"),
-        (["--out", tmp_path / "m.pt2", "--weights", weights], 1, "damaged"),
+        (["--out", tmp_path / "m.pt2", "--weights", weights], 1, "`std`"),
     ]:
         result = cli("export", spec, *arguments)
         assert result.exit_code == code and message in result.stderr
