@@ -4,7 +4,7 @@ from math import inf, isfinite
 from typing import NamedTuple
 
 from archspec.analysis.flow import Flow
-from archspec.network import Layer, Merge, Network, Node
+from archspec.network import Input, Layer, Merge, Network, Node
 from archspec.ops import Reach, Shape
 
 _LARGEST = 2**40  # strides go on multiplying on a map of size 1, where they mean nothing
@@ -31,7 +31,7 @@ def receptive_fields(network: Network) -> dict[Node, Field]:
 
 def last_local_field(fields: dict[Node, Field]) -> Field:
     """The field of the last feature map that has a stride: that of the backbone."""
-    ends = (fields[node] for node in reversed(fields))
+    ends = (fields[node] for node in reversed(fields) if not isinstance(node, Input))
     return next((field for field in ends if field.stride), Field())
 
 

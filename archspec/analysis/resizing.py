@@ -34,7 +34,7 @@ class Resizer(Flow[Shape]):
         self.wired = _wired(network)
         self.reads_channels, self.runs = cache(self._reads_channels), cache(self._runs)
         self.spent = 0
-        self.met: list[tuple[Layer, Shape]] = []
+        self.weighted: list[tuple[Layer, Shape]] = []
 
     def verdict(self, shape: Shape) -> Verdict:
         first = next(iter(self.network.inputs.values()))
@@ -52,7 +52,9 @@ class Resizer(Flow[Shape]):
         """Whether an input that fits needs weights of other shapes, as after a `flatten`."""
         fresh = Resizer(self.network, self.forms)
         fresh.verdict(shape)
-        return any(n.op.parameters(given) != n.op.parameters(n.input) for n, given in fresh.met)
+        return any(
+            layer.op.parameters(given) != layer.parameters for layer, given in fresh.weighted
+        )
 
     def _expand(self, shape: Shape) -> Verdict:
         attempt = Attempt(self.network.spec, input=shape)
@@ -88,7 +90,8 @@ class Resizer(Flow[Shape]):
 
     def layer(self, node: Layer, shape: Shape) -> Shape:
         output = node.op.output(shape)
-        self.met.append((node, shape))
+        if node.parameters:
+            self.weighted.append((node, shape))
         return output
 
     def merge(self, node: Merge, shapes: list[Shape]) -> Shape:

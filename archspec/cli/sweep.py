@@ -5,17 +5,15 @@ from typing import Any
 
 import click
 
-from archspec.analysis.grid import Costs, count_points, sweep
+from archspec.analysis.grid import Costs, Grid
 from archspec.analysis.memory import Training
 from archspec.cli.options import parse_shape, plugin_option
 from archspec.cli.output import echo, print_json
 from archspec.cli.report_options import format_options, memory_options
-from archspec.diagnostics import ArchspecError
-from archspec.network.attempt import Attempt
 from archspec.ops import Shape
 from archspec.report.sweep import flat_record, point_record, sweep_markdown, sweep_text
 from archspec.report.tables import csv_table
-from archspec.spec import Spec, read_spec
+from archspec.spec import read_spec
 from archspec.syntax import parse_yaml
 
 _RANGE = re.compile(r"(-?[0-9]{1,18})\.\.(-?[0-9]{1,18})(?::([0-9]{1,18}))?")
@@ -47,14 +45,14 @@ def _grid(settings: tuple[str, ...]) -> dict[str, Sequence[Any]]:
 def _sizes(text: str | None) -> Sequence[int]:
     if text is None:
         return ()
-    return _values(text, "--size") if ".." in text and _RANGE.fullmatch(text) else parse_shape(text)
+    return _values(text, "--size") if _RANGE.fullmatch(text.strip()) else parse_shape(text)
 
 
 @click.command("sweep")
 @click.argument("source", metavar="SPEC")
 @click.option(
     "--set",
-    "grid",
+    "params",
     multiple=True,
     metavar="NAME=A,B,C",
     callback=lambda _context, _option, settings: _grid(settings),
@@ -80,7 +78,7 @@ def _sizes(text: str | None) -> Sequence[int]:
 @format_options
 def command(
     source: str,
-    grid: dict[str, Sequence[Any]],
+    params: dict[str, Sequence[Any]],
     inputs: list[Shape],
     sizes: Sequence[int],
     as_json: bool,
@@ -95,14 +93,13 @@ def command(
     \b
     archspec sweep resnet --set block=basic,bottleneck --size 128..256:64
     """
-    if not (grid or inputs or sizes):
+    if not (params or inputs or sizes):
         raise click.UsageError("Give something to sweep: --set NAME=A,B,C, --size or --input.")
     spec, training = read_spec(source), Training(**settings)
-    count = count_points(*grid.values(), inputs or [None], sizes or [None])
-    shapes = _resized(inputs or [_own_input(spec)], sizes) if sizes else inputs
-    found = sweep(spec, grid, shapes or [None], training)
-    quiet = count < 50 or not sys.stderr.isatty()
-    with click.progressbar(found, count, file=sys.stderr, hidden=quiet) as progress:
+    grid = Grid(params, inputs, sizes)
+    quiet = grid.count < 50 or not sys.stderr.isatty()
+    found = grid.points(spec, training)
+    with click.progressbar(found, grid.count, file=sys.stderr, hidden=quiet) as progress:
         points = list(progress)
 
     if as_json:
@@ -112,14 +109,3 @@ def command(
     else:
         echo((sweep_markdown if as_markdown else sweep_text)(points, training))
     raise SystemExit(0 if any(isinstance(point.result, Costs) for point in points) else 1)
-
-
-def _own_input(spec: Spec) -> Shape:
-    return Attempt(spec).root.input  # known even if the spec fits only at other sizes
-
-
-def _resized(shapes: list[Shape], sizes: Sequence[int]) -> list[Shape]:
-    if any(len(shape) < 2 for shape in shapes):
-        help = "give whole shapes with --input"
-        raise ArchspecError("--size needs an input with axes after the channels", help=help)
-    return [(shape[0], *[size] * (len(shape) - 1)) for shape in shapes for size in sizes]

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from archspec import __version__
 from archspec.analysis.fields import last_local_field
 from archspec.analysis.outline import Part
 from archspec.diagnostics import ArchspecError, printable
@@ -34,31 +33,40 @@ class Panel(NamedTuple):
 
 
 def network_page(inspection: Inspection) -> str:
-    return render("network.html", inspection)
+    return render("network.html", inspection, **details(inspection))
 
 
-def render(template: str, inspection: Inspection, **more: Any) -> str:
+def render(template: str, inspection: Inspection, **values: Any) -> str:
+    """Without `details` among the values, the network's part has only its headline figures."""
+    return (
+        _environment()
+        .get_template(template)
+        .render(
+            inspection=inspection,
+            network=inspection.network,
+            top=inspection.top,
+            field=last_local_field(inspection.fields),
+            facts=facts(inspection),
+            **values,
+        )
+    )
+
+
+def details(inspection: Inspection) -> dict[str, Any]:
+    """The diagrams, the bars and the table."""
     top = inspection.top
     parts = set(top.walk())
     if len(parts) > MAX_PARTS:
         message = f"the page would have {len(parts):,} parts, past the limit of {MAX_PARTS:,}"
         raise ArchspecError(message, help="show one block, by giving its path")
     explorer = _Explorer(inspection)
-    rows = list(rows_of(top, parts))
-    page = _environment().get_template(template)
-    return page.render(
-        inspection=inspection,
-        network=inspection.network,
-        top=top,
-        field=last_local_field(inspection.fields),
-        facts=facts(inspection),
-        overview=explorer.overview,
-        panels=explorer.panels,
-        rows=[(row, figures(row, inspection)) for row in rows],
-        by_stage=_by_stage(inspection),
-        by_op=_by_op(top),
-        **more,
-    )
+    return {
+        "overview": explorer.overview,
+        "panels": explorer.panels,
+        "rows": [(row, figures(row, inspection)) for row in rows_of(top, parts)],
+        "by_stage": _by_stage(inspection),
+        "by_op": _by_op(top),
+    }
 
 
 class _Explorer:
@@ -86,21 +94,22 @@ class _Explorer:
 def _by_stage(inspection: Inspection) -> list[tuple[str, int, int]]:
     """The closed rows of the table that cost anything; of too many, the dearest."""
     top = inspection.top
-    closed = [row.part for row in inspection.rows if row.part.name]
-    closed = [p for p in closed if (p.parameters or p.macs) and not _is_split(p, inspection)]
+    shown = (row.part for row in inspection.rows if not _is_split(row.part, inspection))
+    closed = [part for part in shown if part.parameters or part.macs]
 
     def weight(part: Part) -> float:
         return part.parameters / (top.parameters or 1) + part.macs / (top.macs or 1)
 
     kept = set(sorted(closed, key=weight, reverse=True)[:_MOST_BARS])
-    bars = [(part.place, part.parameters, part.macs) for part in closed if part in kept]
+    names = {part: part.place if part.name else wording.describe(part)[0] for part in kept}
+    bars = [(names[part], part.parameters, part.macs) for part in closed if part in kept]
     if rest := [part for part in closed if part not in kept]:
         bars.append(("the rest", sum(p.parameters for p in rest), sum(p.macs for p in rest)))
     return bars
 
 
 def _is_split(part: Part, inspection: Inspection) -> bool:
-    return part in inspection.opened and bool(part.children)
+    return bool(part.children) and (part in inspection.opened or not part.name)
 
 
 def _by_op(top: Part) -> list[tuple[str, int, int]]:
@@ -124,6 +133,6 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"version": __version__, "words": wording, "show": show}
+    environment.globals |= {"words": wording, "show": show}
     environment.filters["grouped"] = "{:,}".format
     return environment

@@ -1,6 +1,7 @@
 """The page of a training run: its curves, confusion matrix and worst mistakes, then its network."""
 
 from collections import Counter
+from contextlib import suppress
 from math import ceil, floor, isfinite, log10
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,12 +12,12 @@ from archspec.analysis.run_folder import PAGE, RunFolder
 from archspec.diagnostics import ArchspecError
 from archspec.report.files import save
 from archspec.report.inspection import Inspection
-from archspec.report.page import render
+from archspec.report.page import details, render
 
 _MOST_CLASSES = 24
 _TICKS = 5
 _CURVES = (
-    ("Loss", "{:.3g}", {"training": "train_loss", "validation": "val_loss"}),
+    ("Loss", "{:.5g}", {"training": "train_loss", "validation": "val_loss"}),
     ("Top-1 accuracy", "{:.1%}", {"training": "train_top1", "validation": "val_top1"}),
     ("Learning rate", "{:.3g}", {"training": "lr"}),
 )
@@ -45,6 +46,9 @@ def write_run_page(folder: str | Path) -> Path:
 
 def run_page(run: RunFolder, inspection: Inspection) -> str:
     metrics, best = run.metrics(), run.validation()
+    network_details = {}
+    with suppress(ArchspecError):  # training must not end because its network is too large to draw
+        network_details = details(inspection)
     try:
         return render(
             "run.html",
@@ -55,6 +59,7 @@ def run_page(run: RunFolder, inspection: Inspection) -> str:
             best=best,
             charts=[_chart(metrics, *curve) for curve in _CURVES] if metrics else [],
             confusion=best and _confusion(best["confusion"], len(run.classes)),
+            **network_details,
         )
     except (LookupError, TypeError, ValueError, UndefinedError) as error:
         raise ArchspecError(f"the records of {run.path} are damaged: {error!r}") from error

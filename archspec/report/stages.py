@@ -28,7 +28,8 @@ _NARROWEST_NAME = 16
 
 
 def stage_table(network: Network) -> str:
-    return "\n".join([_title(Inspection(network)), "", *_table(Inspection(network))])
+    inspection = Inspection(network)
+    return "\n".join([_title(inspection), "", *_table(inspection)])
 
 
 def terminal_report(inspection: Inspection) -> str:

@@ -74,8 +74,8 @@ def measured_peak(net, training):
 @pytest.mark.parametrize(
     ("name", "training"),
     [
-        ("resnet18", Training(16)),
-        ("resnet18", Training(8, "bf16", "sgd")),
+        ("resnet18", Training(32)),
+        ("resnet18", Training(16, "bf16", "sgd")),
         ("resnet50", Training(8)),
         ("inception_resnet_v2", Training(2)),
     ],

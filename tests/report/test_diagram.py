@@ -18,6 +18,7 @@ def texts(svg):
     return [text.text for text in ElementTree.fromstring(svg).findall(".//{*}text")]
 
 
+@pytest.mark.slow
 def test_no_shipped_spec_has_an_overlap_or_a_crossing(visit, tmp_path):
     file = tmp_path / "all.html"
     file.write_text("<meta charset=utf-8>" + "".join(map(draw, shipped_specs())), "utf-8")
@@ -29,6 +30,13 @@ def test_nor_have_long_skips_that_interleave(visit, wired, tmp_path, depth):
     file = tmp_path / "wired.svg"
     file.write_text(draw(wired, depth=depth), "utf-8")
     assert_tidy(visit(file))
+
+
+def test_skips_drawn_without_regard_would_be_caught(visit, wired, tmp_path, monkeypatch):
+    monkeypatch.setattr("archspec.report.diagram.skips._is_clear", lambda *_: True)
+    (tmp_path / "wired.svg").write_text(draw(wired), "utf-8")
+    with pytest.raises(AssertionError):
+        assert_tidy(visit(tmp_path / "wired.svg"))
 
 
 def test_a_block_shows_its_branches_scale_and_shapes():

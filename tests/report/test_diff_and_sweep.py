@@ -58,6 +58,12 @@ def test_a_point_that_does_not_fit_is_listed_with_its_reason(cli):
     assert "127,289,898" in fit
 
 
+def test_a_size_keeps_the_channels_that_a_parameter_sets(cli, spec_file):
+    spec = spec_file("input: [$c, 8]\nparams: {c: 3}\nlayers: [conv]")
+    result = json.loads(cli("sweep", spec, "--set", "c=1,2", "--size", "5", "--json").stdout)
+    assert [point["input"] for point in result["points"]] == [[1, 5], [2, 5]]
+
+
 def test_a_sweep_fails_if_no_point_fits(cli, spec_file):
     assert cli("sweep", spec_file(MLP), "--set", "width=0,0.5").exit_code == 1
 

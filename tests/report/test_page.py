@@ -105,6 +105,13 @@ def test_a_run_has_curves_confusion_and_mistakes(visit, run):
     assert page.locator("script").count() == 1
 
 
+def test_a_run_has_a_page_even_if_its_network_is_too_large_to_draw(visit, run, monkeypatch):
+    monkeypatch.setattr("archspec.report.page.MAX_PARTS", 1)
+    page = visit(write_run_page(run))
+    assert page.locator("#confusion").count() == 1
+    assert "too large to draw" in page.inner_text("main")
+
+
 def test_inspect_takes_a_run(cli, page_of, run):
     assert json.loads(cli("inspect", run.path, "--json").stdout)["parameters"] == 579
     assert page_of(run.path).locator("#confusion").count() == 1
