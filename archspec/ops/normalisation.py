@@ -1,9 +1,9 @@
 """Normalisation layers."""
 
 from math import prod
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import AfterValidator, model_validator
 
 from archspec.ops.arguments import Count, Fraction, Positive
 from archspec.ops.base import Argument, Call, Op, channels_in
@@ -19,14 +19,28 @@ class ChannelNorm(nn.Module):
     def __init__(self, channels, eps=1e-5, elementwise_affine=True, bias=True):
         super().__init__()
         self.shape, self.eps = (channels,), eps
-        self.weight = nn.Parameter(torch.ones(channels)) if elementwise_affine else None
-        self.bias = nn.Parameter(torch.zeros(channels)) if elementwise_affine and bias else None
+        self.weight = self.bias = None
+        if elementwise_affine:
+            self.weight = nn.Parameter(torch.ones(channels))
+            self.bias = nn.Parameter(torch.zeros(channels)) if bias else None
+
+    def extra_repr(self):
+        return f"{self.shape}, eps={self.eps}"
 
     def forward(self, x):
         x = x.movedim(1, -1)
         x = nn.functional.layer_norm(x, self.shape, self.weight, self.bias, self.eps)
         return x.movedim(-1, 1)
 '''
+
+
+def _is_small(eps: float) -> float:
+    if eps >= 1:  # as in `batch_norm: 64`
+        raise ValueError("this sets `eps`, which must be below 1; channels are inferred: remove it")
+    return eps
+
+
+Epsilon = Annotated[Positive, AfterValidator(_is_small)]
 
 
 class Norm(Op):
@@ -70,7 +84,7 @@ class BatchNorm(Norm):
     synonyms = ("BatchNorm2d", "BatchNormalization", "bn")
     storage = "own"
 
-    eps: Positive = 1e-5
+    eps: Epsilon = 1e-5
     momentum: Fraction = 0.1
     affine: bool = True
     init: VectorInit | None = None
@@ -99,7 +113,7 @@ class LayerNorm(Norm):
     name = "layer_norm"
     synonyms = ("LayerNormalization", "LayerNorm2d", "ln")
 
-    eps: Positive = 1e-5
+    eps: Epsilon = 1e-5
     affine: bool = True
     init: VectorInit | None = None
     axis: Literal[0, -1] = 0
@@ -148,7 +162,7 @@ class GroupNorm(Norm):
     storage = "own"
 
     groups: Count
-    eps: Positive = 1e-5
+    eps: Epsilon = 1e-5
     affine: bool = True
     init: VectorInit | None = None
 
@@ -179,7 +193,7 @@ class InstanceNorm(Norm):
     name = "instance_norm"
     synonyms = ("InstanceNorm2d",)
 
-    eps: Positive = 1e-5
+    eps: Epsilon = 1e-5
     affine: bool = False
     init: VectorInit | None = None
 
