@@ -122,11 +122,11 @@ def _layer(part: Part, layer: Layer) -> list[str]:
         title += f", {spread([node.output[axis] for node in part.nodes])}"
     details = []
     for position, (name, value) in enumerate(first.items()):
-        leads = position == 0 and name in ("p", "factor", "scale", "size", "shape", "axes")
+        leads = position == 0 and name in ("p", "factor", "size", "shape", "axes")
         if name in (*_MINOR, "out", "kernel") or value is None:
             continue
         if leads:
-            title += f" {'×' * (name == 'scale')}{_argument(name, value, last[name])}"
+            title += f" {_argument(name, value, last[name])}"
         elif value != fields[name].default and not (name == "axis" and layer.op.trailing):
             word = value is True or isinstance(value, str)
             text = _argument(name, value, last[name])
