@@ -37,6 +37,7 @@ WarningCode = Literal[
     "needless-shortcut",
     "discarded-result",
     "odd-input",
+    "norm-across-tokens",
 ]
 Code = ErrorCode | WarningCode
 

@@ -20,6 +20,7 @@ class Attempt:
         self.spec = spec if input is None else spec.after_changing("input")
         self.walk = Expander(self.spec, edits or {})
         self.findings = self.walk.findings
+        self.findings.add(*spec.faults)
         self.params: dict[str, Bound] = {}
         self.scope = Scope(self.walk.budget, self.params, {})
         self.root = Block(spec.name, spec.span, (), (), steps=[], params={})

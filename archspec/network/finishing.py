@@ -18,6 +18,7 @@ def finish(node: Node, tapped: set[Node], path: str = "", counted: bool = True) 
     if isinstance(node, Layer):
         node.parameters *= counted
     elif isinstance(node, Reuse):
+        _keep_input(node.target)  # what was spare where it first ran may not be here
         finish(node.again, tapped, node.target.path.rpartition(".")[0], counted=False)
         for ours, first in zip(node.again.walk(), node.target.walk(), strict=True):
             if isinstance(ours, Layer) and isinstance(first, Layer):
@@ -26,12 +27,17 @@ def finish(node: Node, tapped: set[Node], path: str = "", counted: bool = True) 
     else:
         spare = False  # whether the value that flows here may be overwritten
         for part in node.parts:
-            if isinstance(part, Layer) and not spare and vars(part.op).get("inplace"):
-                part.op = part.op.model_copy(update={"inplace": False})
+            if not spare:
+                _keep_input(part)
             finish(part, tapped, node.path, counted)
             spare = isinstance(node, Sequence) and _leaves_spare(part, spare, tapped)
         node.parameters = sum(part.parameters for part in node.parts)
         node.macs = sum(part.macs for part in node.parts)
+
+
+def _keep_input(node: Node) -> None:
+    if isinstance(node, Layer) and vars(node.op).get("inplace"):
+        node.op = node.op.model_copy(update={"inplace": False})
 
 
 def _leaves_spare(node: Node, spare: bool, tapped: set[Node]) -> bool:

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 from archspec.diagnostics import Diagnostic, Note, plural, quote, suggest
 from archspec.network.attempt import Attempt
-from archspec.network.tree import Block, Layer, Merge, Node, Residual, Sequence, Use
+from archspec.network.tree import Block, Layer, Merge, Node, Residual, Reuse, Sequence, Use
 from archspec.ops import Shape, show
 from archspec.ops.convolution import Conv, Convolution
 from archspec.ops.linear import Linear
-from archspec.ops.normalisation import BatchNorm
+from archspec.ops.normalisation import BatchNorm, LayerNorm
 from archspec.ops.pooling import SlidingPool
 from archspec.spec import Spec
 from archspec.spec.model import PARAMETER_SYNONYMS
@@ -29,12 +29,15 @@ def unread_overrides(spec: Spec, survey: Survey) -> Iterator[Diagnostic]:
 
 def warnings(attempt: Attempt, survey: Survey, tapped: set[Node]) -> Iterator[Diagnostic]:
     nodes = list(attempt.root.walk())
+    read_again = tapped | {node.target for node in nodes if isinstance(node, Reuse)}
+    yield from _norms_across_tokens([node for node in nodes if isinstance(node, Layer)])
     yield from _unused_blocks(attempt.spec, survey, nodes)
     yield from _unused_parameters(attempt.spec, survey)
     yield from _idle_overrides(attempt)
     yield from _discarded_results(attempt)
     for node in attempt.inputs.values():
-        if help := misread_input(node.output):
+        by_convolution = any(isinstance(n, Layer) and n.kind == "conv" for n in nodes[:6])
+        if (help := misread_input(node.output)) and (len(node.output) > 2 or by_convolution):
             message = (
                 f"this input has {plural(node.output[0], 'channel')} of {show(node.output[1:])}"
             )
@@ -45,11 +48,13 @@ def warnings(attempt: Attempt, survey: Survey, tapped: set[Node]) -> Iterator[Di
         elif isinstance(node, Residual):
             yield from _needless_shortcut(node)
         elif isinstance(node, Sequence):
-            yield from _bias_before_norm(node, tapped)
+            yield from _bias_before_norm(node, read_again)
 
 
 def misread_input(shape: Shape) -> str | None:
     """Advice for a shape that looks like an image written another tool's way."""
+    if len(shape) == 2 and shape[0] == shape[1] >= 16:
+        return f"channels come first: did you mean `input: {[3, *shape]}`?"
     if len(shape) == 3 and shape[2] in (1, 3) and min(shape[:2]) >= 16 and shape[0] < 2 * shape[1]:
         return f"channels come first: did you mean `input: {[shape[2], *shape[:2]]}`?"
     if len(shape) == 4 and shape[1] in (1, 3) and shape[0] != 3 and min(shape[2:]) >= 16:
@@ -121,6 +126,20 @@ def _discarded_results(attempt: Attempt) -> Iterator[Diagnostic]:
         )
 
 
+def _norms_across_tokens(layers: list[Layer]) -> Iterator[Diagnostic]:
+    by_token = [n for n in layers if n.kind in ("attention", "linear") and len(n.input) > 1]
+    tokens = {shape for layer in by_token for shape in (layer.input, layer.output)}
+    for layer in layers:
+        if (
+            isinstance(layer.op, LayerNorm)
+            and "axis" not in layer.arguments
+            and layer.input in tokens
+        ):
+            message = f"this normalises across the first axis of {show(layer.input)}, the tokens"
+            help = "for the features, give it `axis: -1`; or `axis: 0` if this was meant"
+            yield Diagnostic("norm-across-tokens", message, layer.span, help=help)
+
+
 def _skipped_pixels(layer: Layer) -> Iterator[Diagnostic]:
     if isinstance(layer.op, Conv | SlidingPool):
         window = layer.op.window(layer.input)
@@ -138,7 +157,9 @@ def _skipped_pixels(layer: Layer) -> Iterator[Diagnostic]:
 
 def has_needless_shortcut(node: Residual) -> bool:
     """A lone norm on the shortcut, as in RepVGG, still leaves the identity's path open."""
-    return node.input == node.output and node.branches[1].macs > 0
+    shortcut = node.branches[1]
+    lateral = any(isinstance(step, Use) for step in shortcut.walk())
+    return node.input == node.output and shortcut.macs > 0 and not lateral
 
 
 def _needless_shortcut(node: Residual) -> Iterator[Diagnostic]:

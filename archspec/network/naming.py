@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from archspec.diagnostics import Note, Span, fault, quote, suggest
+from archspec.diagnostics import Note, Span, closest, fault, quote, suggest
 from archspec.network.tree import Node, Reuse, Skipped, Wire
 from archspec.spec.steps import CONTAINERS
 
@@ -71,7 +71,8 @@ class Directory:
         first, *rest = path.split(".")
         level = next((level for level in reversed(self.levels) if first in level), None)
         if level is None:
-            help = suggest(first, [name for level in self.levels for name in level])
+            names = [name for level in self.levels for name in level]
+            help = suggest(first, names) if len(names) > 1 or closest(first, names) else None
             message = f"no earlier step is named {quote(first)}"
             raise fault("unknown-step", message, span, help=help or "give the step a `name`")
         return descend(level[first], rest, span)

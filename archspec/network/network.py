@@ -53,11 +53,11 @@ class Network:
     @property
     def waiver(self) -> str:
         """What a report says of expectations that no longer apply; empty if all do."""
-        expect = self.spec.expect
-        if not self.waived or (expect and expect.span.source in self.spec.trusted):
-            return ""  # a variant that states its own totals has replaced them
+        if not self.waived:
+            return ""
         reason = f"{listing(self.spec.changed, limit=4)} overridden"
-        return f"{plural(self.waived, 'inherited expectation')} not checked: {reason}"
+        own = f"{plural(self.expectations, 'expectation')} met; " * bool(self.expectations)
+        return f"{own}{plural(self.waived, 'inherited expectation')} not checked: {reason}"
 
     @cached_property
     def layers(self) -> list[Layer]:

@@ -1,5 +1,6 @@
 """What an expression can see, and the chain of calls that led to it."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,6 +15,7 @@ from archspec.spec.schema import Settings
 from archspec.spec.survey import unknown_parameter
 from archspec.syntax import ExpressionError, Value, explain, is_expression
 from archspec.syntax.expression import expression_in, narrow
+from archspec.syntax.validation import spelling_hint
 
 Model = TypeVar("Model", bound=BaseModel)
 MAX_CHAIN = 64  # parameters that are defined through one another
@@ -110,7 +112,19 @@ class Scope(NamedTuple):
             look_up = partial(self.look_up, value, asker, depth)
             return expression_in(value).evaluate(look_up, self.budget.calculate)
         except ExpressionError as error:
-            raise self.annotate(error.within(value), [value]) from None
+            raise self.blame(error, value, asker) from None
+
+    def blame(self, error: ExpressionError, value: Value, asker: Bound | None) -> SpecError:
+        """A parameter that cannot be calculated with is one fault, however often it is read."""
+        for name in expression_in(value).variables if error.operand is not None else ():
+            bound = self.find(name, asker)
+            if bound and name != "i" and bound.state == "done" and bound.result is error.operand:
+                origin = bound.origin()
+                help = None if "$" in (error.help or "") else error.help
+                help = _spelling(origin) or spelling_hint(origin.result) or help
+                used = Note("used here", narrow(value, error.start, error.end))
+                return fault("bad-expression", str(error), origin.value.span, used, help=help)
+        return self.annotate(error.within(value), [value])
 
     def look_up(self, value: Value, asker: Bound | None, depth: int, name: str) -> Any:
         if name == "in":
@@ -173,10 +187,21 @@ def validated(model: type[Model], arguments: dict[str, Bound]) -> Model:
     raise SpecError(diagnostics)
 
 
+def _spelling(bound: Bound) -> str | None:
+    """Advice for text that would be an expression, if only it had its `$`."""
+    text = bound.value.data
+    if not isinstance(text, str) or is_expression(text):
+        return None
+    marked = re.sub(
+        r"\w+", lambda w: "$" * bool(bound.scope.find(w[0]) not in (None, bound)) + w[0], text[:200]
+    )
+    return f"for a parameter, write `{marked}`" if "$" in marked else None
+
+
 def _explained(diagnostic: Diagnostic, origin: Bound, use: Bound) -> Diagnostic:
     value, scope = origin.value, origin.scope
-    if isinstance(value.data, str) and scope.find(value.data):
-        diagnostic = replace(diagnostic, help=f"for the parameter, write `${value.data}`")
+    if help := _spelling(origin):
+        diagnostic = replace(diagnostic, help=help)
     elif (
         is_expression(value.data)
         and isinstance(origin.result, float)

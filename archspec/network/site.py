@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from archspec.diagnostics import Span, SpecError, fault, listing
-from archspec.network.scope import Bound, Scope
+from archspec.network.scope import Bound, Scope, setting
 from archspec.ops import Shape
 from archspec.spec import Spec
-from archspec.spec.steps import COMMON, Signature, bind, likely_callee, parse_step, resolve
+from archspec.spec.advice import likely_callee
+from archspec.spec.steps import COMMON, Signature, Step, bind, callees, parse_step, resolve
 from archspec.syntax import Value, is_expression
 
 Edits = Mapping[Span, dict[str, Value]]  # arguments to change, by the span of their step
@@ -58,11 +59,21 @@ def prepare(
     try:
         signature = resolve(spec, written, name, scope.block)
     except SpecError as error:
-        meant = likely_callee(spec, name, sure=True) if isinstance(name, str) else None
-        if meant is None or meant == scope.block:
+        when = (
+            step.given.data.get("when")
+            if step.given and isinstance(step.given.data, dict)
+            else None
+        )
+        if written is not step.callee and when and not setting("when", Bound(when, scope)):
+            # As in `$act: {when: $act != none}`: what is never built needs no op.
+            switched_off = {"when": Bound(when, scope)}
+            return Site(
+                resolve(spec, written, "identity"), step.callee.span, switched_off, shape, scope
+            )
+        if (guess := _guess(spec, step, name, scope)) is None:
             raise
         report(error, scope)
-        signature = resolve(spec, step.callee, meant)
+        signature = guess
 
     own = bind(step.given, signature)
     arguments: dict[str, Bound] = {}
@@ -72,8 +83,20 @@ def prepare(
         defaults, outer = bind(spec.defaults[signature.name], signature), scope._replace(params={})
         arguments = {key: Bound(given, outer) for key, given in defaults.arguments.items()}
         faults, clear = faults + defaults.faults, clear and defaults.clear
+    if own.arguments.keys() & {"shortcut", "project"} and signature.is_container:
+        arguments = {k: v for k, v in arguments.items() if k not in ("shortcut", "project")}
     for key, given in (own.arguments | edits.get(step.callee.span, {})).items():
         arguments[key] = Bound(given, scope)
     if faults:
         report(SpecError(faults), scope)
     return Site(signature, step.callee.span, arguments, shape, scope, clear)
+
+
+def _guess(spec: Spec, step: Step, name: object, scope: Scope) -> Signature | None:
+    """What a misspelt step calls, if its arguments bear that out."""
+    meant = likely_callee(name, callees(spec), sure=True) if isinstance(name, str) else None
+    if meant is None or meant == scope.block:
+        return None
+    signature = resolve(spec, step.callee, meant)
+    arguments, _, clear = bind(step.given, signature)
+    return signature if clear and arguments.keys() >= set(signature.required) else None

@@ -21,6 +21,9 @@ class SelfAttention(nn.Module):
             nn.init.zeros_(self.qkv.bias)
             nn.init.zeros_(self.proj.bias)
 
+    def extra_repr(self):
+        return f"heads={self.heads}, dropout={self.dropout}, causal={self.causal}"
+
     def forward(self, x):
         qkv = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         dropout = self.dropout if self.training else 0.0

@@ -116,9 +116,11 @@ def channels_in(name: str, count: int) -> Argument:
 def small_module(name: str, result: str, **values: object) -> Call:
     """A call of a small class that stores `values` and returns `result`."""
     stored = "".join(f"        self.{key} = {key}\n" for key in values)
+    shown = ", ".join(f"{key}={{self.{key}}}" for key in values)
     source = (
         f"class {name}(nn.Module):\n"
         f"    def __init__(self, {', '.join(values)}):\n        super().__init__()\n{stored}\n"
+        f'    def extra_repr(self):\n        return f"{shown}"\n\n'
         f"    def forward(self, x):\n        return {result}\n"
     )
     return Call(name, tuple(Argument(*item) for item in values.items()), helpers=(source,))

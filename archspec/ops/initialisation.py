@@ -5,7 +5,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic_core import core_schema
 
-from archspec.diagnostics import listing
+from archspec.diagnostics import closest, listing
 
 
 class Scheme(NamedTuple):
@@ -32,6 +32,13 @@ SCHEMES = {
     "trunc_normal": Scheme("trunc_normal_({weight}, std={value})"),
     "uniform": Scheme("uniform_({weight}, -{value}, {value})"),
     "constant": Scheme("constant_({weight}, {value})"),
+}
+
+_SYNONYMS = {
+    **dict.fromkeys(["he_normal", "kaiming_normal", "kaiming", "he"], "kaiming_fan_in"),
+    "he_uniform": "kaiming_uniform",
+    "glorot_normal": "xavier_normal",
+    "glorot_uniform": "xavier_uniform",
 }
 
 
@@ -75,6 +82,10 @@ class _Schemes:
                 if number <= 0 and name != "constant":
                     raise ValueError("must have a spread above 0")
                 return Init(name, float(number))
+        if value in self.names(True):
+            raise ValueError(f"`{value}` needs a number; write `{{{value}: 0.01}}`")
+        if isinstance(value, str) and (meant := closest(value, self.names(False), _SYNONYMS)):
+            raise ValueError(f"there is no such scheme; did you mean `{meant}`?")
         forms = self.names(False) + [f"{{{name}: N}}" for name in self.names(True)]
         raise ValueError(f"must be {listing(forms, 'or')}")
 

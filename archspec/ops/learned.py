@@ -18,6 +18,9 @@ class Learned(nn.Module):
         self.weight = nn.Parameter(torch.zeros(shape))
         self.shape = shape
 
+    def extra_repr(self):
+        return str(self.shape)
+
     def forward(self, x):
         return self.weight.expand(x.size(0), *self.shape)
 '''
@@ -26,6 +29,9 @@ class Scale(nn.Module):
     def __init__(self, factor, shift=0.0):
         super().__init__()
         self.factor, self.shift = factor, shift
+
+    def extra_repr(self):
+        return f"{self.factor}, shift={self.shift}"
 
     def forward(self, x):
         return x * self.factor + self.shift if self.shift else x * self.factor
@@ -67,7 +73,7 @@ class Scale(Op):
     """`factor * x + shift`, with constants."""
 
     name = "scale"
-    synonyms = ("Rescaling", "mul")
+    synonyms = ("Rescaling",)
     functions = ("mul", "div", "add", "sub", "rsub", "neg")
     saves = "nothing"
     trailing = True

@@ -29,12 +29,9 @@ class Same{base}(nn.{base}):
         return mean / super().forward(inside)
 """
 _GLOBAL = """
-class Global{base}(nn.Adaptive{base}):
-    def __init__(self):
-        super().__init__(1)
-
+class Global{base}(nn.Module):
     def forward(self, x):
-        return super().forward(x).flatten(1)
+        return nn.functional.adaptive_{function}(x, 1).flatten(1)
 """
 
 
@@ -186,7 +183,8 @@ class GlobalPool(Op):
         base = f"{self.kind}Pool{len(shape) - 1}d"
         if self.keepdim:
             return Call(f"nn.Adaptive{base}", (Argument("output_size", 1, positional=True),))
-        return Call(f"Global{base}", helpers=(_GLOBAL.format(base=base),))
+        function = f"{self.kind.lower()}_pool{len(shape) - 1}d"
+        return Call(f"Global{base}", helpers=(_GLOBAL.format(base=base, function=function),))
 
     @classmethod
     def from_torch(cls, call: Traced) -> Fields | None:

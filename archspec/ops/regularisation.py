@@ -18,6 +18,9 @@ class StochasticDepth(nn.Module):
         super().__init__()
         self.p = p
 
+    def extra_repr(self):
+        return f"p={self.p}"
+
     def forward(self, x):
         if not self.training or self.p == 0:
             return x

@@ -22,7 +22,8 @@ def probe_table(probe: Probe) -> str:
     def row(stage: Stage | None) -> str:
         if stage is None:
             return "  …"
-        text = f"{stage.node.path:<{width}}{stage.activation:>12.3g}"
+        activation = "" if stage.activation is None else f"{stage.activation:.3g}"
+        text = f"{stage.path:<{width}}{activation:>12}"
         if stage.gradient is None:
             return text
         drawn = stage.gradient and math.isfinite(stage.gradient)
@@ -32,7 +33,7 @@ def probe_table(probe: Probe) -> str:
         return f"{text}{stage.gradient:>12.3g}  {'█' * length}".rstrip()
 
     shown = _folded(probe.stages)
-    width = max(len(stage.node.path) for stage in shown if stage) + 4
+    width = max(len(stage.path) for stage in shown if stage) + 4
     lines = [f"{'stage':<{width}}{'activation':>12}{'gradient':>12}  (log scale)", *map(row, shown)]
     title = printable(f"{probe.network.name} at initialisation, loss {probe.loss:.3g}")
     return "\n\n".join([title, "\n".join(lines), textwrap.fill(probe.verdict, 80)])
@@ -64,5 +65,5 @@ def write_plot(probe: Probe, file: Path) -> None:
         axes.grid(alpha=0.3)
     starts = {stage.node.span: k for k, stage in reversed(list(enumerate(probe.stages)))}
     ticks = sorted(starts.values())[:: len(starts) // 30 + 1]
-    bottom.set_xticks(ticks, [probe.stages[k].node.path for k in ticks], rotation=60, ha="right")
+    bottom.set_xticks(ticks, [probe.stages[k].path for k in ticks], rotation=60, ha="right")
     figure.savefig(file, dpi=130)

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from archspec.diagnostics import ArchspecError
-from archspec.network import Block, Layer, Network, Node, Sequence
+from archspec.network import Layer, Merge, Network, Node, Repeat, Sequence
+from archspec.ops import regularisation
 from archspec.runtime import build
 from archspec.runtime.capacity import require_room_for_a_step
 from archspec.runtime.verification import example_inputs
@@ -18,21 +19,32 @@ from archspec.runtime.verification import example_inputs
 @dataclass
 class Stage:
     node: Node
-    activation: float = 0.0  # root mean square of its output
-    spread: float = 0.0  # the same, of the part that differs between samples
+    activation: float | None = None  # root mean square of its output; None for an unnamed merge
+    spread: float | None = None  # the same, of the part that differs between samples
     gradient: float | None = None  # norm over its weights; None if it has none
     opens: bool = False  # it has weights that start at zero and will move
 
+    @property
+    def path(self) -> str:
+        node = self.node
+        return (
+            node.path if node.is_module else f"{node.path}.{node.kind}@{node.span.line}".lstrip(".")
+        )
+
 
 def stages_of(node: Node, total: int) -> Iterator[Node]:
-    """The top-level steps, with repeats and any step that is most of the network opened up."""
-    for member in node.members():
-        if member.is_module:
-            size = sum(isinstance(inner, Layer) for inner in member.walk())
-            if isinstance(member, Sequence) and (not isinstance(member, Block) or size > total / 2):
-                yield from stages_of(member, total)
-            else:
-                yield member
+    """The steps on the network's main path. A merge is one, unless it is most of the network."""
+    for step in node.children:
+        longest = max(step.branches, key=_size) if isinstance(step, Merge) else step
+        is_most = _size(longest) > max(total / 2, 8)
+        if isinstance(longest, Sequence) and (is_most or type(step) in (Sequence, Repeat)):
+            yield from stages_of(longest, total)
+        elif step.is_module or isinstance(step, Merge):
+            yield step
+
+
+def _size(node: Node) -> int:
+    return sum(isinstance(inner, Layer) for inner in node.walk())
 
 
 def measure(network: Network, batch_size: int, seed: int) -> tuple[list[Stage], float]:
@@ -41,11 +53,15 @@ def measure(network: Network, batch_size: int, seed: int) -> tuple[list[Stage], 
         raise ArchspecError(f"{network.name} has no weights, so there is no gradient to probe")
     require_room_for_a_step(network, batch_size)
     stages = [Stage(node) for node in stages_of(network.root, len(network.layers))]
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():  # type: ignore[no-untyped-call]
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.manual_seed(seed)
         model = build(network).train()
+        for layer in network.layers:  # chance could drop a block from a small batch altogether
+            if type(layer.op).__module__ == regularisation.__name__:
+                model.get_submodule(layer.path).eval()
         for stage in stages:
-            model.get_submodule(stage.node.path).register_forward_hook(partial(_record, stage))
+            if stage.node.is_module:
+                model.get_submodule(stage.path).register_forward_hook(partial(_record, stage))
         result = model(*example_inputs(network, batch_size))
         losses = [
             _loss(output) for output in (result.values() if isinstance(result, dict) else [result])
@@ -53,7 +69,7 @@ def measure(network: Network, batch_size: int, seed: int) -> tuple[list[Stage], 
         if (total := torch.stack(losses).sum()).requires_grad:
             total.backward()  # type: ignore[no-untyped-call]
     for stage in stages:
-        _record_gradient(stage, model.get_submodule(stage.node.path))
+        _record_gradient(stage, model)
     return stages, losses[0].item()
 
 
@@ -70,10 +86,11 @@ def _record(stage: Stage, _module: nn.Module, _inputs: Any, output: Any) -> None
     stage.spread = (values - values.mean(0)).square().mean().sqrt().item()
 
 
-def _record_gradient(stage: Stage, module: nn.Module) -> None:
-    named = dict(module.named_parameters())
+def _record_gradient(stage: Stage, model: nn.Module) -> None:
+    modules = [model.get_submodule(n.path) for n in stage.node.walk() if isinstance(n, Layer)]
+    named = [pair for module in modules for pair in module.named_parameters()]
     # A bias learns even where no signal arrives, which would hide that fault.
-    weights = [tensor for name, tensor in named.items() if not name.endswith("bias")]
+    weights = [tensor for name, tensor in named if not name.endswith("bias")]
     if weights:
         norms = [0.0 if w.grad is None else w.grad.double().norm().item() for w in weights]
         stage.gradient = sum(norm * norm for norm in norms) ** 0.5

@@ -39,8 +39,8 @@ class Probe:
     @property
     def ratio(self) -> float | None:
         """The first stage's gradient over the last one's before the head."""
-        sizes = [stage.gradient for stage in self.stages if stage.gradient]
-        return sizes[0] / sizes[max(len(sizes) - 2, 0)] if sizes else None
+        ends = _ends(self.stages)
+        return ends[2] if ends else None
 
     @property
     def verdict(self) -> str:
@@ -59,7 +59,7 @@ class Probe:
 
         stages = [
             {
-                "path": s.node.path,
+                "path": s.path,
                 "activation": number(s.activation),
                 "gradient": number(s.gradient),
             }
@@ -97,20 +97,28 @@ def probe(
 def _forward(stages: list[Stage]) -> Iterator[Problem]:
     held = False  # by weights that start at zero, on purpose
     for count, stage in enumerate(stages, 1):
-        path, before = stage.node.path, _nodes(stages[:count]) if _is_off(stage) else []
         held = held or stage.opens
+        if stage.activation is None or stage.spread is None:
+            continue
         if not stage.activation <= LOUDEST:
             size = f"{stage.activation:.0e}" if math.isfinite(stage.activation) else "infinity"
-            message = f"Activations explode: they reach {size} at `{path}`."
-            yield Problem("exploding-signal", message, _why_unscaled(before))
-        elif before and not (held and stage.spread == 0):
-            message = f"The signal dies: by `{path}`, every sample looks the same."
-            yield Problem("vanishing-signal", message, _why_faint(before))
+            message = f"Activations explode: they reach {size} at `{stage.path}`."
+            yield Problem("exploding-signal", message, _why_unscaled(_nodes(stages[:count])))
+        elif stage.node.kind == "learned" or (held and stage.spread == 0):
+            held = True
+        elif stage.spread < FAINTEST:
+            message = f"The signal dies: by `{stage.path}`, every sample looks the same."
+            yield Problem("vanishing-signal", message, _why_faint(_nodes(stages[:count])))
 
 
-def _is_off(stage: Stage) -> bool:
-    reads_input = stage.node.kind != "learned"
-    return not stage.activation <= LOUDEST or (reads_input and stage.spread < FAINTEST)
+def _ends(stages: list[Stage]) -> tuple[Stage, Stage, float] | None:
+    """The first stage, the last before the head, and the ratio of their gradients."""
+    # A lone norm's few weights say little beside a convolution's many.
+    sized = [(stage, stage.gradient) for stage in stages if stage.gradient and stage.node.macs]
+    if not sized:
+        return None
+    (early, first), (late, last) = sized[0], sized[-2 if len(sized) > 2 else -1]
+    return early, late, first / last
 
 
 def _backward(stages: list[Stage]) -> Iterator[Problem]:
@@ -118,14 +126,11 @@ def _backward(stages: list[Stage]) -> Iterator[Problem]:
     for position, stage in enumerate(learning):
         if stage.gradient == 0 and not any(other.opens for other in learning[position:]):
             cause = "Its result is discarded, or multiplied by zero."
-            yield Problem("no-gradient", f"No gradient reaches `{stage.node.path}`.", cause)
+            yield Problem("no-gradient", f"No gradient reaches `{stage.path}`.", cause)
 
-    # A lone norm's few weights say little beside a convolution's many.
-    sized = [s for s in learning if s.gradient and s.node.macs] or learning
-    early, late = sized[0], sized[max(len(sized) - 2, 0)]
-    if early.gradient and late.gradient:
-        ratio, nodes = early.gradient / late.gradient, _nodes(stages)
-        first, last = f"`{early.node.path}`", f"`{late.node.path}`"
+    if ends := _ends(stages):
+        (early, late, ratio), nodes = ends, _nodes(stages)
+        first, last = f"`{early.path}`", f"`{late.path}`"
         if not ratio <= WIDEST_RATIO:
             message = f"Gradients explode on the way back: {first}'s is {_times(ratio)} {last}'s"
             yield Problem(
@@ -143,9 +148,10 @@ def _backward(stages: list[Stage]) -> Iterator[Problem]:
 
 
 def _output(network: Network, loss: float) -> Iterator[Problem]:
-    if len(network.output) > 1 or network.output[0] == 1:
-        return
-    last, guess = network.layers[-1], math.log(network.output[0])
+    if len(network.output) > 1 or network.output in ((1,), network.input):
+        return  # it is no classifier
+    last = next(layer for layer in reversed(network.layers) if layer.op.storage != "view")
+    guess = math.log(network.output[0])
     if last.kind in ("softmax", "sigmoid", "relu") and len(network.outputs) == 1:
         message = f"The network ends with `{last.kind}`, but cross-entropy takes raw logits."
         yield Problem("squashed-logits", message, "Remove it: it flattens the gradient.")

@@ -4,10 +4,10 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from archspec.diagnostics import Findings, Note, Source, Span, closest, fault, quote
+from archspec.diagnostics import Diagnostic, Findings, Note, Source, Span, closest, fault, quote
 from archspec.spec.model import BlockDefinition, Override, Spec, same
-from archspec.spec.schema import SYNONYMS, SpecFile
-from archspec.syntax import Value, read_yaml, validate
+from archspec.spec.schema import validate_structure
+from archspec.syntax import Value, read_yaml
 
 MAX_FILES = 64
 _SUFFIXES = (".yaml", ".yml")
@@ -23,12 +23,14 @@ def shipped_specs() -> dict[str, Path]:
 def read_spec(source: str | os.PathLike[str]) -> Spec:
     """Read the spec at a path, or with a name."""
     text = os.fspath(source)
-    return _Reader().read(_locate(text, Path(), Span(Source(text, ""))), None)
+    reader = _Reader()
+    spec = reader.read(_locate(text, Path(), Span(Source(text, ""))), None)
+    return replace(spec, faults=tuple(reader.faults))
 
 
 def _locate(name: str, folder: Path, span: Span, asker: Path | None = None) -> Path:
     """A file in `folder` comes first, but a file that names itself means the shipped spec."""
-    if len(os.fsencode(Path(name).name)) > 250:  # the system would refuse even to look
+    if len(os.fsencode(name)) > 2000 or any(len(os.fsencode(p)) > 250 for p in Path(name).parts):
         raise fault("file", f"{quote(name)} is too long for a file name", span)
     beside = [folder / (name + suffix) for suffix in ("", *_SUFFIXES)]
     shipped = shipped_specs()
@@ -56,6 +58,7 @@ class _Reader:
     def __init__(self) -> None:
         self.done: dict[str, Spec] = {}
         self.open: list[str] = []
+        self.faults: list[Diagnostic] = []
 
     def read(self, path: Path, named_at: Span | None) -> Spec:
         key = os.path.realpath(path)
@@ -79,7 +82,7 @@ class _Reader:
             problem = "this file is empty" if document.data is None else "this is not a spec"
             help = "a spec has `input:` and `layers:`; `archspec new` writes a starter"
             raise fault("bad-value", problem, document.span, help=help)
-        validate(SpecFile, document, SYNONYMS)
+        self.faults += validate_structure(document)
         keys = {key: value for key, value in document.data.items() if value.data is not None}
         spec = _own(path, keys, Span(document.span.source))
         included = [self.follow(name, path) for name in _words(keys.get("include"))]

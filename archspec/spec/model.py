@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from archspec.diagnostics import Findings, Source, Span, fault, quote, suggest
+from archspec.diagnostics import Diagnostic, Findings, Source, Span, fault, quote, suggest
 from archspec.syntax import Value, dump_yaml, parse_yaml
 
 PARAMETER_SYNONYMS = {
@@ -48,6 +48,7 @@ class Spec:
     keys: dict[str, Value] = field(default_factory=dict)
     allow: frozenset[str] = frozenset()
     overrides: tuple[Override, ...] = ()
+    faults: tuple[Diagnostic, ...] = ()  # unknown keys, to report along with any other errors
     trusted: frozenset[Source] = frozenset()  # the files whose expectations still apply
     changed: tuple[str, ...] = ()  # what was overridden, so that the others' do not
 

@@ -4,9 +4,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from archspec.diagnostics import Diagnostic, SpecError, closest
 from archspec.diagnostics.message import WarningCode
 from archspec.ops.arguments import Dimensions, Integer, Natural
-from archspec.syntax import StrictModel
+from archspec.syntax import StrictModel, Value, validate
 
 SYNONYMS = {
     **dict.fromkeys(["parameters", "args", "arguments", "variables"], "params"),
@@ -72,3 +73,31 @@ class Settings(StrictModel):
     output: Dimensions = (1,)
     parameters: Natural = 0
     macs: Natural = 0
+
+
+def validate_structure(document: Value) -> list[Diagnostic]:
+    """Unknown keys are returned, and put right in `document` so that checking can go on."""
+    try:
+        validate(SpecFile, document, SYNONYMS)
+    except SpecError as error:
+        if any(found.code != "unknown-key" for found in error.diagnostics):
+            raise
+        _correct(document, SpecFile)
+        for key, model in (("blocks", BlockFile), ("expect", ExpectFile)):
+            if table := document.data.get(key):
+                for value in table.items() if key == "blocks" else [table]:
+                    _correct(value, model)
+        try:
+            validate(SpecFile, document)
+        except SpecError:
+            raise error from None
+        return error.diagnostics
+    return []
+
+
+def _correct(table: Value, model: type[StrictModel]) -> None:
+    given = table.data if isinstance(table.data, dict) else {}
+    for key in [key for key in given if key not in model.model_fields]:
+        value = given.pop(key)
+        if meant := closest(key, model.model_fields, SYNONYMS):
+            given.setdefault(meant, value)

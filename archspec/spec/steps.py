@@ -1,11 +1,11 @@
 """Reads one step: what it calls, and which argument is which."""
 
-import re
 from functools import cache
 from typing import NamedTuple
 
-from archspec.diagnostics import ArchspecError, Diagnostic, closest, fault, listing, quote, suggest
+from archspec.diagnostics import ArchspecError, Diagnostic, closest, fault, listing, quote
 from archspec.ops import OPS, Op
+from archspec.spec import advice
 from archspec.spec.model import BlockDefinition, Spec
 from archspec.syntax import Value
 
@@ -37,31 +37,6 @@ CONTAINERS = {
         "reuse": ("step",),
     }.items()
 }
-
-_CONTAINER_SYNONYMS = {"Sequential": "sequence", "cat": "concat", "Concatenate": "concat"}
-_ARGUMENT_SYNONYMS = {
-    **dict.fromkeys(["out_channels", "out_features", "filters", "units", "channels"], "out"),
-    **dict.fromkeys(["kernel_size", "pool_size", "k", "size"], "kernel"),
-    **dict.fromkeys(["repeats", "times", "count", "n"], "repeat"),
-    **dict.fromkeys(["rate", "prob", "drop_prob"], "p"),
-    **dict.fromkeys(["dim", "start_dim"], "axis"),
-    "s": "stride",
-    "pad": "padding",
-    "dilation_rate": "dilation",
-    "use_bias": "bias",
-    "epsilon": "eps",
-    "kernel_initializer": "init",
-    "num_groups": "groups",
-    "if": "when",
-    "num_heads": "heads",
-    "scale_factor": "scale",
-    "output_size": "size",
-    "dims": "axes",
-    "downsample": "project",
-    "steps": "layers",
-    "elementwise_affine": "affine",
-}
-_INFERRED = ("in", "in_channels", "in_features", "num_features", "num_channels", "input_shape")
 
 
 class Step(NamedTuple):
@@ -111,7 +86,12 @@ def resolve(spec: Spec, callee: Value, name: object, inside: str | None = None) 
     if name in OPS:
         return _signature(OPS[name])
     message = f"there is no op or block {quote(name)}"
-    raise fault("unknown-op", message, callee.span, help=_unknown_callee(spec, name))
+    raise fault(
+        "unknown-op",
+        message,
+        callee.span,
+        help=advice.for_callee(name, callees(spec), list(spec.params)),
+    )
 
 
 @cache
@@ -133,19 +113,8 @@ def _signature(op: type[Op]) -> Signature:
     return Signature(op.name, tuple(op.model_fields), required, op=op)
 
 
-def likely_callee(spec: Spec, name: str, sure: bool = False) -> str | None:
-    synonyms = {word: op.name for op in OPS.values() for word in op.synonyms} | _CONTAINER_SYNONYMS
-    bare = re.sub(r"^(torch\.)?nn\.", "", name)
-    return closest(bare, [*CONTAINERS, *OPS, *spec.blocks], synonyms, sure)
-
-
-def _unknown_callee(spec: Spec, name: str) -> str:
-    if name in spec.params:
-        return f"for the parameter, write `${name}`"
-    if typed := re.fullmatch(r"(\w+)[:( ]\s*([^()]+)\)?", name[:200]):
-        return f"arguments follow a colon and a space: `{typed[1]}: {typed[2]}`"
-    match = likely_callee(spec, name)
-    return f"did you mean `{match}`?" if match else "`archspec list` shows the ops"
+def callees(spec: Spec) -> list[str]:
+    return [*CONTAINERS, *OPS, *spec.blocks]
 
 
 class Binding(NamedTuple):
@@ -159,22 +128,33 @@ def bind(given: Value | None, signature: Signature) -> Binding:
     if given is None or given.data is None:
         return Binding({}, [])
     if not isinstance(given.data, dict):
+        words = (
+            word
+            for item in given.items()
+            for word in (item.data if isinstance(item.data, dict) else [item.text])
+        )
+        if signature.op and any(word in OPS for word in words):
+            message = f"`{signature.name}` is an op, and holds no steps"
+            help = (
+                "branches go under `concat`, `add` or `multiply`, and a shortcut's under `residual`"
+            )
+            return Binding({}, [Diagnostic("bad-step", message, given.span, help=help)], False)
         if signature.arguments:
             return Binding({signature.arguments[0]: given}, [])
         message = f"`{signature.name}` takes no argument"
-        return Binding({}, [Diagnostic("unknown-key", message, given.span)])
+        return Binding({}, [Diagnostic("unknown-key", message, given.span)], False)
 
     known = (*signature.arguments, *COMMON)
     arguments, faults, clear = {}, [], True
     for name, value in given.data.items():
         if name not in known:
             message = f"`{signature.name}` has no argument {quote(name)}"
-            help = _unknown_argument(name, signature)
-            faults.append(Diagnostic("unknown-key", message, value.place, help=help))
-            if name in _INFERRED:
+            hint = advice.for_argument(name, known, is_step=name in OPS or name in CONTAINERS)
+            faults.append(Diagnostic("unknown-key", message, value.place, help=hint))
+            if name in advice.INFERRED:
                 continue
-            meant = closest(name, known, _ARGUMENT_SYNONYMS, sure=True)
-            if meant and meant not in given.data:
+            meant = closest(name, known, advice.ARGUMENT_SYNONYMS, sure=True)
+            if meant and meant not in given.data and not advice.idiom(name, of_callee=False):
                 arguments[meant] = value
             else:
                 clear = False
@@ -186,19 +166,6 @@ def bind(given: Value | None, signature: Signature) -> Binding:
     if signature.is_container and signature.arguments[0] not in arguments:
         del faults[1:]  # steps or branches written straight under the container: one mistake
     return Binding(arguments, faults, clear)
-
-
-def _unknown_argument(name: str, signature: Signature) -> str | None:
-    known = (*signature.arguments, *COMMON)
-    if name in _INFERRED:
-        return "input sizes are inferred: remove it"
-    if name == "activation" and signature.op:
-        return "an activation is a step of its own: `- relu`"
-    if signature.name in ("sequence", "residual") and name in (*OPS, *CONTAINERS):
-        return "steps go under `layers`"
-    if "branches" in known and not closest(name, known, _ARGUMENT_SYNONYMS):
-        return "write the branches as a list, or put named ones under `branches`"
-    return suggest(name, known, _ARGUMENT_SYNONYMS)
 
 
 def branches_in(value: Value) -> list[tuple[Value | None, Value]]:

@@ -7,7 +7,16 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from archspec.diagnostics import Findings, Span, SpecError, closest, fault, quote, suggest
+from archspec.diagnostics import (
+    Diagnostic,
+    Findings,
+    Span,
+    SpecError,
+    closest,
+    fault,
+    quote,
+    suggest,
+)
 from archspec.spec.keys import parse_rule
 from archspec.spec.model import PARAMETER_SYNONYMS, BlockDefinition, Spec
 from archspec.spec.names import check_name, check_word
@@ -130,6 +139,13 @@ class Survey:
         expression = expression_in(value)
         self.words |= expression.words
         own = block.params if block else {}
+        for word, place in expression.compared.items():
+            if word == "i" or word in own or word in self.spec.params:
+                help = f"for its value, write `${word}`; for the word itself, `'{word}'`"
+                message = f"this compares with the word `{word}`"
+                self.findings.add(
+                    Diagnostic("bad-expression", message, narrow(value, *place), help=help)
+                )
         for name in expression.variables:
             # A block's default may pass on the spec's parameter of the same name.
             table = own if name in own and name != default_of else self.spec.params

@@ -13,11 +13,11 @@ MAX_ITEMS = 10_000
 
 
 class Undefined(Exception):
-    """An operation that has no result."""
+    """An operation that has no result. `operand` is the one to blame, if there is one."""
 
-    def __init__(self, message: str, help: str | None = None) -> None:
+    def __init__(self, message: str, help: str | None = None, operand: Any = None) -> None:
         super().__init__(message)
-        self.help = help
+        self.help, self.operand = help, operand
 
 
 def whole(number: Any) -> Any:
@@ -29,7 +29,9 @@ def whole(number: Any) -> Any:
 
 def truth(value: Any) -> bool:
     if isinstance(value, str):  # or else `no` and `off` would count as true
-        raise Undefined(f"the word {quote(value)} is no condition", "write `true` or `false`")
+        raise Undefined(
+            f"the word {quote(value)} is no condition", "write `true` or `false`", value
+        )
     return bool(value)
 
 
@@ -61,10 +63,12 @@ def apply(function: Callable[..., Any], *operands: Any) -> Any:
     except OverflowError:
         raise Undefined("the number is too large: the limit is 1e18") from None
     except (TypeError, ValueError):
-        words = [word for word in operands if isinstance(word, str) and word.isidentifier()]
+        words = [word for word in operands if isinstance(word, str)]
         help = f"for a parameter, write `${words[0]}`" if words else None
         given = " and ".join(map(quote, operands)) or "nothing"
-        raise Undefined(f"this cannot be calculated from {given}", help) from None
+        raise Undefined(
+            f"this cannot be calculated from {given}", help, next(iter(words), None)
+        ) from None
 
 
 def _numeric(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -92,13 +96,14 @@ def _power(base: float, exponent: float) -> Any:
 
 def _index(items: Any, index: Any) -> Any:
     if not isinstance(items, list):
-        raise Undefined(f"{quote(items)} is not a list")
+        raise Undefined(f"{quote(items)} is not a list", "write a list as `[1, 2]`", items)
     try:
         return items[whole(index)]
     except IndexError:
         raise Undefined(
             f"there is no index {index} in {quote(items)}",
             f"it has {plural(len(items), 'item')}, counted from 0",
+            items if isinstance(index, int) else None,
         ) from None
 
 

@@ -31,6 +31,7 @@ class ExpressionError(Exception):
     def __init__(self, message: str, start: int, end: int, help: str | None = None) -> None:
         super().__init__(message)
         self.start, self.end, self.help = start, end, help
+        self.operand: Any = None  # the value to blame, if there is one
 
     @classmethod
     def at(cls, node: ast.expr, message: str, help: str | None = None) -> "ExpressionError":
@@ -56,6 +57,7 @@ class Expression:
     tree: ast.expr
     variables: dict[str, tuple[int, int]]  # each with the place of its first use
     words: set[str]
+    compared: dict[str, tuple[int, int]]  # the bare words that stand in comparisons
 
     def evaluate(self, lookup: Lookup, spend: Spend = lambda size: None) -> Any:
         return evaluate(self.tree, lookup, spend)
@@ -80,7 +82,9 @@ def parse_expression(text: str) -> Expression:
         start = min((getattr(error, "offset", 0) or len(text)) - 1, len(text) - 1)
         raise ExpressionError(f"{quote(text)} is not a valid expression", start, start) from None
     whitelist = _Whitelist(text)
-    return Expression(whitelist.visit(tree), whitelist.variables, whitelist.words)
+    return Expression(
+        whitelist.visit(tree), whitelist.variables, whitelist.words, whitelist.compared
+    )
 
 
 def expression_in(value: Value) -> Expression:
@@ -95,6 +99,7 @@ class _Whitelist(ast.NodeTransformer):
         self.text = text
         self.variables: dict[str, tuple[int, int]] = {}
         self.words: set[str] = set()
+        self.compared: dict[str, tuple[int, int]] = {}
         self.depth = 0
 
     def source(self, node: ast.expr) -> str:
@@ -132,6 +137,12 @@ class _Whitelist(ast.NodeTransformer):
         self.variables.setdefault(node.id, (node.col_offset, node.col_offset + len(node.id) + 1))
         return node
 
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        for side in (node.left, *node.comparators):
+            if isinstance(side, ast.Name) and self.text[side.col_offset] != "$":
+                self.compared[side.id] = side.col_offset, side.col_offset + len(side.id)
+        return self.generic_visit(node)
+
     def visit_Call(self, node: ast.Call) -> ast.expr:
         name = self.source(node.func)
         if not isinstance(node.func, ast.Name) or name not in FUNCTIONS:
@@ -150,7 +161,9 @@ def evaluate(node: ast.expr, lookup: Lookup, spend: Spend = lambda size: None) -
         spend(size(result))
         return result
     except Undefined as error:
-        raise ExpressionError.at(node, str(error), error.help) from None
+        placed = ExpressionError.at(node, str(error), error.help)
+        placed.operand = error.operand
+        raise placed from None
 
 
 def _evaluate(node: ast.expr, lookup: Lookup, spend: Spend) -> Any:

@@ -5,6 +5,7 @@ no tag can ever construct an object.
 """
 
 import math
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -155,6 +156,8 @@ class _Composer:
             value.key = key.span
             if isinstance(key.data, list | dict):
                 raise fault("yaml-syntax", "a key must be a word, not a collection", key.span)
+            if re.match(r"\w+:[{\[]", key.text):  # as in `conv:{out: 8}`
+                raise typos.unspaced(key.span.source_line[key.span.column - 1 :], key.span)
             if value.data is None and not value.text:
                 value.span = key.span  # a blank has no place of its own
                 if ":" in key.text or "=" in key.text:

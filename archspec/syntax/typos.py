@@ -45,7 +45,7 @@ def _fix(span: Span) -> str | None:
     if match := re.search(r"\[[^\[\]]*\]\s*[\[*+].*\$", line[:400]):
         return _quoted(line, match.start())
     for text in span.source.lines[max(0, span.line - 2) : span.line]:
-        if match := re.match(r"[\s-]*(\w+):([^\s:]+)\s*$", text):
+        if match := re.match(r"[\s-]*(\w+):([^\s:]+|[{\[].*)\s*$", text):
             return f"put a space after the colon: `{match[1]}: {match[2]}`"
     if line[at : at + 1] == ":" and ": " in line[:at]:
         return 'text that holds a colon needs "quotes"; arguments on one line need {braces}'

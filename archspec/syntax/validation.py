@@ -81,20 +81,36 @@ def _bad_value(detail: Mapping[str, Any], here: Value) -> Diagnostic:
     )
     rule = rule.replace("'", "`").replace(" after validation", "")
     if not rule.startswith("must"):
-        return Diagnostic("bad-value", rule, here.span)
+        message, _, advice = rule.partition("; ")
+        return Diagnostic("bad-value", message, here.span, help=advice or None)
 
-    choices = re.findall(r"`(\w+)`", rule)
+    choices = re.findall(r"`([\w-]+)`", rule)
     if not re.search(r", not \d+$", rule):
         rule += f", not {'empty' if given is None else quote(given)}"
-    return Diagnostic("bad-value", f"{subject} {rule}", here.span, help=_hint(given, choices))
+    help = spelling_hint(given) or _hint(given, kind, choices)
+    return Diagnostic("bad-value", f"{subject} {rule}", here.span, help=help)
 
 
-def _hint(given: object, choices: list[str]) -> str | None:
-    if not isinstance(given, str):
-        return None
-    word = given.strip().lower()
-    if "true" in choices and word in ("yes", "on", "y", "no", "off", "n", "true", "false"):
-        return f"write `{'true' if word in ('yes', 'on', 'y', 'true') else 'false'}`"
+def _hint(given: object, kind: str, choices: list[str]) -> str | None:
+    if isinstance(given, str):
+        word = given.lower()
+        if "true" in choices and word in ("yes", "on", "y", "no", "off", "n", "true", "false"):
+            return f"write `{'true' if word in ('yes', 'on', 'y', 'true') else 'false'}`"
+        return suggest(given, choices) if choices else None
+    if isinstance(given, list) and given[:1] in ([None], ["None"], [-1]):
+        return "leave out the batch axis"
+    if isinstance(given, list) and kind in ("int_type", "dict_type", "model_type"):
+        return "name each part, as in `{name: value, other: value}`"
+    return None
+
+
+def spelling_hint(given: object) -> str | None:
+    """Advice for text that was meant as a number, a list or a mapping."""
+    word = given.strip().lower()[:200] if isinstance(given, str) else ""
+    if re.fullmatch(r"[1-9]\d{0,2}(,\d{3}){2,}", word):
+        return f"group thousands as `{word.replace(',', '_')}`"
+    if pair := re.fullmatch(r"([a-z_]+):(\S+)", word):
+        return f"put a space after the colon: `{pair[1]}: {pair[2]}`"
     if re.fullmatch(r"[-+]?[\d.]+(e-?\d+)?", word):
         return "write the number without quotes"
     if re.fullmatch(r"0,\d+", word):
@@ -103,7 +119,7 @@ def _hint(given: object, choices: list[str]) -> str | None:
         return f"write a list as `[{', '.join(re.findall('[0-9]+', word))}]`"
     if re.fullmatch(r"[\d\s.()]+([-+*/]+[\d\s.()]+)+", word):
         return "only text with a `$parameter` in it is calculated; write the result"
-    return suggest(given, choices) if choices else None
+    return None
 
 
 def _keys(model: type[BaseModel], path: tuple[str | int, ...]) -> list[str]:

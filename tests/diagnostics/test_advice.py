@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import pytest
@@ -88,9 +89,63 @@ def test_users_text_cannot_drive_the_terminal(cli, spec_file):
         "layers: [conv: {name: a}, use: input, concat: [identity, use: a]]",
         "params: {kind: a}\nblocks: {a: {layers: relu}, b: {layers: tanh}}\nlayers: $kind",
         "params: {p: 0.1, on: false}\nlayers: [dropout: {p: $p, when: $on}]",
+        "layers: [conv: {name: a}, batch_norm, reuse: a]",
+        "layers: [conv: {name: a}, relu, residual: {layers: conv, shortcut: [use: a, conv]}]",
+        "params: {act: none}\nlayers: [$act: {when: $act != none}]",
         "allow: [bias-before-norm]\nlayers: [conv, batch_norm]",
         "extends: resnet\nparams: {block: basic, classes: 10}",
     ],
 )
 def test_no_false_alarm(network, text):
     assert network(f"input: [4, 8, 8]\n{text}").warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("step", "words"),
+    [
+        ("batch_norm: 64", "channels are inferred"),
+        ("conv: {repeat: 2, stride: $width if i == 0 else 1}", "`$i`"),
+        ("relu: {when: $in != width}", "`$width`"),
+        ("conv: width * 2", "`$width * 2`"),
+        ("softmax: {dim: 1}", "`axis: 0`"),
+        ("concat: {axis: 1, branches: [conv: 8, conv: 6]}", "`axis: 0` on the `concat`"),
+        ("conv: {init: he_normal}", "`kaiming_fan_in`"),
+        ("conv: {init: normal}", "`{normal: 0.01}`"),
+        ("conv: {padding_mode: reflect}", "`pad: "),
+        ("conv: [8, 3, 1]", "name each part"),
+        ("conv:{out: 8}", "`conv: {out: 8}`"),
+        ("conv:\n      out:8", "`out: 8`"),
+        ("repeat: {times: 3, layers: relu}", "`sequence: {repeat"),
+        ("sum: [conv, identity]", "`add`"),
+        ("SeparableConv2D: 8", "depthwise"),
+        ("use: typo", "give the step a `name`"),
+        ("[pool, linear: 3]", "`max_pool`"),
+        (
+            "residual: [conv: {kernel: 3}, relu, conv: {kernel: 3}]",
+            "`padding: half` on each `conv`",
+        ),
+        ("concat: [conv, [max_pool: 3, conv]]", "`stride: 1, padding: half` on the `max_pool`"),
+        ("residual: {layers: [conv: {stride: 2}], project: [conv]}", "`stride: 2` on the `conv`"),
+    ],
+)
+def test_a_common_mistake_is_one_error_with_its_cure(errors, step, words):
+    (found,) = errors(f"{START}layers:\n  - {step}")
+    assert words in found.help
+
+
+@pytest.mark.parametrize(("depths", "words"), [("1,1,1,1", "[1, 1, 1, 1]"), ("[1,2]", "2 items")])
+def test_a_parameter_that_many_expressions_read_is_blamed_once(cli, depths, words):
+    report = json.loads(cli("check", "resnet18", "--set", f"depths={depths}", "--json").stdout)
+    (found,) = report["diagnostics"]
+    assert found["file"] == "--set depths" and words in found["help"]
+
+
+def test_an_unknown_key_of_the_file_hides_no_other_error(errors):
+    found = errors(
+        "input: [4]\nparms: {w: 2}\nblocks: {a: {param: {n: 1}, layers: [linear: $n]}}\nlayers: [a: $w, rellu]"
+    )
+    assert [(d.code, d.line) for d in found] == [
+        ("unknown-key", 2),
+        ("unknown-key", 3),
+        ("unknown-op", 4),
+    ]

@@ -190,3 +190,15 @@ def test_init(network):
     assert model.conv.weight.std().item() == pytest.approx((2 / (512 * 9)) ** 0.5, rel=0.05)
     assert model.linear.weight.std().item() == pytest.approx(0.01, rel=0.05)
     assert not (model.conv.bias.any() or model.linear.bias.any() or model.batch_norm.weight.any())
+
+
+def test_a_reused_activation_leaves_the_shortcut_alone(network):
+    model = archspec.build(network(of("[conv, relu: {name: act}, conv, residual: [reuse: act]]")))
+    x = torch.randn(2, 4, 8, 8)
+    entering = model.conv_1(model.conv(x).relu())
+    torch.testing.assert_close(model(x), entering + entering.relu())
+
+
+def test_a_residuals_own_shortcut_wins_over_a_default(network):
+    text = of("[residual: {layers: relu, project: conv}]", "defaults: {residual: {shortcut: conv}}")
+    assert paths(network(text)) == ["relu"]

@@ -42,6 +42,23 @@ def test_networks_that_train_pass(name, overrides):
         ("linear: {repeat: 9, out: 32, init: {normal: 1}}", "exploding-signal", "normalises"),
         ("linear: {out: 32, init: zeros}, relu, linear: 5", "vanishing-signal", "starts at zero"),
         ("linear: 32, use: input, linear: 5", "no-gradient", "`linear`"),
+        ("linear: 5, softmax, flatten", "squashed-logits", "raw logits"),
+        ("linear: 8, relu, linear: 32, sigmoid", None, "Healthy"),
+        (
+            "residual: {repeat: 9, layers: [linear: 32, stochastic_depth: 0.9]}, linear: 5",
+            None,
+            "Healthy",
+        ),
+        (
+            "linear: 32, residual: [linear: 32, multiply: [identity, learned: {init: {constant: 1e-6}}]], linear: 5",
+            None,
+            "Healthy",
+        ),
+        (
+            "concat: {name: c, branches: [sequence: {repeat: 20, layers: [linear: 32, sigmoid, dropout]}]}, linear: 5",
+            "vanishing-signal",
+            "`sigmoid`",
+        ),
         ("linear: 5, softmax", "squashed-logits", "raw logits"),
         ("linear: {out: 5, init: {normal: 9}}", "high-loss", "uniform guess"),
         ("linear: 32, relu, linear: {out: 5, init: zeros}", None, "one step only"),

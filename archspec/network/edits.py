@@ -1,0 +1,113 @@
+"""Changes that might make a merge's branches fit, the likeliest first."""
+
+from collections.abc import Iterable, Iterator
+from itertools import product
+from typing import Any, NamedTuple
+
+from archspec.diagnostics import quote
+from archspec.network.merging import Mismatch, steps_of
+from archspec.network.tree import Block, Layer, Node, Residual
+from archspec.ops import UNKNOWN
+from archspec.ops.pooling import SlidingPool
+from archspec.syntax import is_expression
+
+
+class Edit(NamedTuple):
+    """The same arguments, given to one step or to several."""
+
+    nodes: list[Node]
+    arguments: dict[str, Any]
+
+    def describe(self, file: str | None) -> str:
+        settings = quote(self.arguments, 140)[2:-2]
+        spans = [node.span for node in self.nodes]
+        places = dict.fromkeys(f"line {s.line}" if s.source.name == file else str(s) for s in spans)
+        kinds = " and ".join(dict.fromkeys(f"`{node.kind}`" for node in self.nodes))
+        article = "the" if len(self.nodes) == 1 else "each"
+        return f"`{settings}` on {article} {kinds} at {' and '.join(places)}"
+
+
+def kinds_of_edit(mismatch: Mismatch) -> list[Iterator[Edit]]:
+    """One fix of each kind is worth offering."""
+    if mismatch.merge.axis:  # PyTorch's `dim=1` is our `axis: 0`
+        return [iter([Edit([mismatch.merge], {"axis": 0})]), _to_layers(mismatch)]
+    kinds = [_to_layers(mismatch), _projections(mismatch)]
+    return kinds[::-1] if _was_meant(mismatch) else kinds
+
+
+def _was_meant(mismatch: Mismatch) -> bool:
+    """Whether the layers change the shape on purpose: by a stride, or to a width that is passed."""
+    widths = _written(mismatch.merge.branches[0], "out")
+    return _has_stride(mismatch) or (0 in mismatch.axes and any(map(is_expression, widths[-1:])))
+
+
+def _has_stride(mismatch: Mismatch) -> bool:
+    strides = (vars(n.op).get("stride") for n in mismatch.merge.walk() if isinstance(n, Layer))
+    return any(mismatch.axes) and any(stride not in (None, 1) for stride in strides)
+
+
+def _written(branch: Node, argument: str) -> list[Any]:
+    return [n.arguments[argument].data for n in steps_of(branch) if argument in n.arguments]
+
+
+def _takes(node: Node) -> Iterable[str]:
+    if isinstance(node, Layer):
+        return type(node.op).model_fields
+    return node.params if isinstance(node, Block) else ()
+
+
+def _to_layers(mismatch: Mismatch) -> Iterator[Edit]:
+    odd = mismatch.odd_branches()
+    parted = [step for branch in odd if (step := mismatch.parting(branch))]
+    parted.sort(key=lambda node: "padding" not in node.arguments)
+    written = [step for branch in odd for step in steps_of(branch)]
+    others = [*reversed(written), *(node for step in written for node in step.walk())]
+    others = list({node.span: node for node in others if node not in parted}.values())
+
+    if isinstance(mismatch.merge, Residual):  # a shortcut is there to follow the layers
+        yield from _single(mismatch, list(steps_of(mismatch.merge.branches[1])))
+    for node in parted:  # a pool's stride defaults to its kernel
+        if isinstance(node, Layer) and isinstance(node.op, SlidingPool) and not node.op.stride:
+            yield Edit([node], {"stride": 1, "padding": "half"})
+    for branch in odd if any(mismatch.axes) else ():
+        shrinking = {n.span: n for n in mismatch.changes(branch) if "padding" in _takes(n)}
+        if len(shrinking) > 1 and not _has_stride(mismatch):
+            yield Edit(list(shrinking.values()), {"padding": "half"})
+    yield from _single(mismatch, parted)
+    yield from _single(mismatch, others)
+
+
+def _single(mismatch: Mismatch, nodes: list[Node]) -> Iterator[Edit]:
+    options: dict[str, list[Any]] = {} if mismatch.axes else {"keepdim": [True]}
+    layers = mismatch.merge.branches[0]
+    if 0 in mismatch.axes:
+        widths = dict.fromkeys(branch.output[0] for branch in reversed(mismatch.merge.branches))
+        passed = filter(is_expression, _written(layers, "out")[-1:])
+        options["out"] = ["$in", *passed, *list(widths)[:4]]
+    if any(mismatch.axes):
+        passed = filter(is_expression, _written(layers, "stride")[:1])
+        options |= {"padding": [0, "half", "same", 1], "stride": [*passed, 2, 1]}
+    for argument, values in options.items():
+        for value, node in product(values, nodes):
+            now = node.arguments[argument].plain() if argument in node.arguments else ...
+            if argument in _takes(node) and value != now:
+                yield Edit([node], {argument: value})
+
+
+def _projections(mismatch: Mismatch) -> Iterator[Edit]:
+    merge = mismatch.merge
+    if not (isinstance(merge, Residual) and mismatch.axes) or merge.branches[1].steps:
+        return
+    layers = merge.branches[0]
+    if layers.output[0] is UNKNOWN:
+        return
+    stride = (
+        round(merge.input[1] / layers.output[1])
+        if _has_stride(mismatch) and layers.output[1]
+        else 1
+    )
+    widths = [*filter(is_expression, _written(layers, "out")[-1:]), layers.output[0]]
+    strides = [*filter(is_expression, _written(layers, "stride")[:1]), max(stride, 1)]
+    for out, step in product(widths, strides):
+        arguments = {"out": out} | ({} if step == 1 else {"stride": step})
+        yield Edit([merge], {"project": {"conv" if len(merge.input) > 1 else "linear": arguments}})
