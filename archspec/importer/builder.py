@@ -12,7 +12,7 @@ from archspec.importer.operands import Standardized
 from archspec.ops import OPS, Op, Shape, ShapeError, show
 from archspec.ops.convolution import StandardizedConv
 from archspec.ops.layout import Identity, Reshape
-from archspec.ops.learned import Learned, Power, Scale
+from archspec.ops.learned import Bias, Learned, Power, Scale
 from archspec.ops.resizing import Expand
 from archspec.ops.shapes import with_size
 from archspec.ops.traced import Stored, Traced
@@ -84,6 +84,9 @@ class Builder:
         return self.merge("concat", nodes, output, axis) if len(nodes) > 1 else nodes[0]
 
     def arithmetic(self, name: str, given: list[Any], options: dict[str, Any], out: Shape) -> Node:
+        match name, sorted(given, key=lambda value: isinstance(value, Stored)):
+            case "add", [Node() as node, Stored(factor=1) as bias] if prod(bias.shape) < prod(out):
+                return self.learned(bias, node, Bias)
         a, b = self.operands(given)
         if len(a.shape) != len(b.shape):
             raise ShapeError(f"it broadcasts {show(a.shape)} against {show(b.shape)}")
@@ -107,12 +110,12 @@ class Builder:
             raise ShapeError("one of its operands is a constant")
         return [v if isinstance(v, Node) else self.learned(v, beside) for v in given]
 
-    def learned(self, tensor: Stored, beside: Node) -> Node:
+    def learned(self, tensor: Stored, beside: Node, kind: type[Op] = Learned) -> Node:
         rank = len(beside.shape)
         shape = ((1,) * rank + tensor.shape)[-rank:]
         if prod(shape) != prod(tensor.shape):
             raise ShapeError(f"{quote(tensor.key, 200)} differs from one sample to the next")
-        op = Learned.model_validate({"shape": shape, "init": tensor.start()})
+        op = kind.model_validate({"shape": shape, "init": tensor.start()})
         node = self.apply(op, beside, {"weight": tensor.key})
         return node if tensor.factor == 1 else self.apply(Scale(factor=tensor.factor), node)
 

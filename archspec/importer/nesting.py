@@ -72,7 +72,7 @@ def _layer(node: Node) -> Step | None:
     step = Step(node.kind, shape, node.shape, arguments, weights=node.weights)
     if keys := list(node.weights.values()):
         # A parameter that belongs to no layer of its own gives the step its name.
-        step.origin = keys[0] if node.kind == "learned" else home(keys)
+        step.origin = keys[0] if node.kind in ("learned", "bias") else home(keys)
     return step
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from archspec.ops.arguments import Dimensions
 from archspec.ops.base import Argument, Call, Op, small_module
 from archspec.ops.initialisation import Init, VectorInit
-from archspec.ops.shapes import Shape
+from archspec.ops.shapes import Shape, ShapeError, show
 from archspec.ops.traced import Fields, Traced, tidy
 
 _LEARNED = '''
@@ -24,6 +24,15 @@ class Learned(nn.Module):
     def forward(self, x):
         return self.weight.expand(x.size(0), *self.shape)
 '''
+_BIAS = """
+class Bias(nn.Module):
+    def __init__(self, shape):
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(shape))
+
+    def forward(self, x):
+        return x + self.weight.expand(x.shape[1:])
+"""
 _SCALE = """
 class Scale(nn.Module):
     def __init__(self, factor, shift=0.0):
@@ -67,6 +76,36 @@ class Learned(Op):
 
     def spellings(self, shape: Shape) -> dict[str, tuple[Any, ...]]:
         return {"shape": (None, shape)} if self.output(shape) == shape else {}
+
+
+class Bias(Op):
+    """Adds a learned tensor that broadcasts as in PyTorch: by default one value a channel."""
+
+    name = "bias"
+    saves = "nothing"
+    trailing = True
+
+    shape: Dimensions | None = None
+    init: VectorInit | None = None
+
+    def sizes(self, shape: Shape) -> Shape:
+        return self.shape or (shape[0], *[1] * (len(shape) - 1))
+
+    def output(self, shape: Shape) -> Shape:
+        sizes = self.sizes(shape)
+        pairs = zip(reversed(sizes), reversed(shape), strict=False)
+        if len(sizes) > len(shape) or any(size not in (1, n) for size, n in pairs):
+            raise ShapeError(f"{show(sizes)} does not broadcast to {show(shape)}", "shape")
+        return shape
+
+    def parameters(self, shape: Shape) -> int:
+        return prod(self.sizes(shape))
+
+    def call(self, shape: Shape) -> Call:
+        init = None if self.init == Init("zeros") else self.init
+        return Call(
+            "Bias", (Argument("shape", self.sizes(shape), positional=True),), init, (_BIAS,)
+        )
 
 
 class Scale(Op):

@@ -176,6 +176,10 @@ FORMS = {
         Model(lambda m, x: x * m.gain.view(1, -1, 1, 1), gain=nn.Parameter(torch.ones(3))),
         "gain.weight: gain",
     ),
+    "bias": (
+        Model(lambda m, x: m.shift[:, None, None] + x, shift=nn.Parameter(torch.zeros(3))),
+        "bias: {name: shift, shape: [$in, 1, 1]",
+    ),
     "functional": (
         Model(lambda m, x: F.conv2d(x, m.w), w=nn.Parameter(torch.ones(2, 3, 1, 1))),
         "conv.weight: w",
