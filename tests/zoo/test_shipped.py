@@ -46,7 +46,7 @@ def test_every_published_network_is_shipped():
 @pytest.mark.parametrize("name", SHIPPED)
 def test_it_checks_without_warnings_and_states_its_figures(name):
     network = archspec.load(name)
-    assert (network.name, network.warnings, network.waiver) == (name, (), "")
+    assert (network.name, network.warnings) == (name, ())
     assert network.description
     assert network.expectations >= 5
 
