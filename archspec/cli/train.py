@@ -77,7 +77,8 @@ def command(
     from archspec import training
     from archspec.training.hardware import keep_freed_memory
 
-    keep_freed_memory()
+    if not options.get("recompute"):  # it trades memory for speed
+        keep_freed_memory()
     # The trainer saves, then passes the signal on. A scheduler can tell from the status.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:

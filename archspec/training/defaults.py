@@ -25,16 +25,22 @@ _OPTIMIZERS = {
     "rmsprop": (1e-4, 0.0),
     "sgd": (0.1, 5e-4),
 }
-_FINE_TUNING_RATE = 0.25
+_NEW_LAYER_RATE = 3  # in fine-tuning, as a multiple of the rate from scratch
 _BATCH_ACTIVATIONS = 2**29  # values, or 2 GiB in fp32
 _AUGMENT_EPOCHS = 5  # a shorter run has no time to learn its images by heart
 _THUMBNAIL = 64  # below this, cropping and rescaling blurs more than it teaches
 
 
 def resolve(
-    recipe: Recipe, network: Network, data: Data, samples: Samples, processes: int, tuning: bool
+    recipe: Recipe,
+    network: Network,
+    data: Data,
+    samples: Samples,
+    processes: int,
+    weights: Weights | None,
 ) -> Recipe:
-    """The recipe with each open setting filled in. `tuning`: it starts from trained weights."""
+    """The recipe with each open setting filled in. `weights` are those that it starts from."""
+    tuning = weights is not None
     batch = recipe.batch_size or _batch_size(network, len(samples), processes)
     per_step = min(batch * recipe.accumulate, len(samples))
     per_epoch = steps_per_epoch(len(samples), batch * recipe.accumulate)
@@ -43,13 +49,13 @@ def resolve(
     optimizer = recipe.optimizer or ("muon" if _suits_muon(network, per_step, tuning) else "adamw")
     lr, weight_decay = _OPTIMIZERS[optimizer]
     lr *= min(2, math.sqrt(per_step / 128)) * (1 if _has_batch_norm(network) else 0.5)
-    if tuning and "backbone" not in recipe.freeze:
-        lr *= _FINE_TUNING_RATE
+    restraint = _restraint(weights, optimizer) if weights else 1
     choices = {
         "batch_size": batch,
         "epochs": epochs,
         "optimizer": optimizer,
-        "lr": float(f"{lr:.2g}"),
+        "lr": float(f"{lr * restraint:.2g}"),
+        "new_layer_boost": round(_NEW_LAYER_RATE / restraint, 1) if weights else None,
         "weight_decay": weight_decay,
         "warmup_steps": min(steps // 10, 5 * per_epoch),
         "milestones": _milestones(epochs) if recipe.schedule == "steps" else None,
@@ -105,6 +111,18 @@ def _suits_muon(network: Network, per_step: int, tuning: bool) -> bool:
         and _has_batch_norm(network)
         and not tuning
     )
+
+
+def _restraint(weights: Weights, optimizer: str) -> float:
+    """The share of the usual rate that trained weights get.
+
+    Adaptive steps have one size whatever the weights', and published weights differ tenfold in
+    theirs. So the rate follows it, or it would wreck some and hardly move others.
+    """
+    sizes = [
+        float(w.float().std()) for w in weights.state.values() if w.dim() > 1 and w.numel() > 1
+    ]
+    return 0.1 if optimizer == "sgd" or not sizes else min(1, max(0.1, 4 * median(sizes)))
 
 
 def _epochs(recipe: Recipe, per_epoch: int, count: int, tuning: bool) -> int:

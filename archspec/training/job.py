@@ -70,7 +70,7 @@ def plan_job(
     network = with_classes(network, len(data.classes))
     weights = None if weights_source is None else read_weights(os.fspath(weights_source))
     preprocessing = choose_preprocessing(recipe, network, train, weights)
-    recipe = resolve(recipe, network, data, train, team.size, tuning=weights is not None)
+    recipe = resolve(recipe, network, data, train, team.size, weights)
     pixels = Pixels(**preprocessing.model_dump(include=set(Pixels.model_fields)))
     recipe = recipe.model_copy(update={"preprocessing": pixels})
     _check_fit(network, recipe, len(train), team.size)
@@ -94,7 +94,7 @@ def reopen_job(
     data, train, val = _open(own_data(run) if source is None else source, recipe, team, reporter)
     facts = {"data": _data_facts(data, train, val), "weights": run.folder.manifest["weights"]}
     require_same_data(run, data, train, val)
-    recipe = resolve(recipe, run.network, data, train, team.size, bool(facts["weights"]))
+    recipe = resolve(recipe, run.network, data, train, team.size, weights=None)
     _check_fit(run.network, recipe, len(train), team.size)
     loaders = _loaders(train, val, recipe, run.preprocessing, team, reporter)
     model = build_classifier(run.network)

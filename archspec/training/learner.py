@@ -47,10 +47,12 @@ class Learner:
         self.plain = hardware.place(plain).eval()
         use_small_map_convs(model, network)
         hardware.place(model)
+        if not recipe.ema:  # then both use the same tensors
+            plain.load_state_dict(model.state_dict(), assign=True)
         _freeze(model, recipe.freeze, [*new_layers, *head_paths])
         if should_recompute(network, recipe, hardware, team.size):
             recompute_blocks(model, network)
-        self.optimizers = make_optimizers(model, recipe, head_paths, hardware.dtype)
+        self.optimizers = make_optimizers(model, recipe, head_paths, new_layers, hardware.dtype)
         self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
         self._momenta = {m: m.momentum for m in model.modules() if isinstance(m, _NORMS)}
         self._parallel = _parallel(model, network) if team.size > 1 else None
@@ -65,7 +67,6 @@ class Learner:
         Returns this process's summed loss and its count of right answers, on the CPU.
         """
         self._settle_norms(step)
-        self.model.zero_grad()
         self._inputs = []
         readings, copied = [], None
         for batch in batches:
@@ -87,16 +88,15 @@ class Learner:
             nn.utils.clip_grad_norm_(self.model.parameters(), self.recipe.clip)
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = lr
+                group["lr"] = lr * group.get("boost", 1)
             self.scaler.step(optimizer)
         self.scaler.update()
+        self.model.zero_grad()
         if self.recipe.ema:
             self._average(min(self.recipe.ema, (1 + step) / (10 + step)))
 
     def current(self) -> nn.Module:
         """The ordinary module with the latest weights, or with their average."""
-        if not self.recipe.ema:
-            self.plain.load_state_dict(self.model.state_dict())
         self.team.copy_from_leader(self.plain)
         return self.plain
 
@@ -114,7 +114,8 @@ class Learner:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.model.load_state_dict(state["model"])
-        self.plain.load_state_dict(state["average"] or state["model"])
+        if self.recipe.ema:
+            self.plain.load_state_dict(state["average"])
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
         if state["scaler"]:

@@ -1,10 +1,12 @@
 """The recipe's optimiser, for a model."""
 
+from collections import defaultdict
 from typing import Any
 
 import torch
 from torch import Tensor, nn, optim
 
+from archspec.runtime.weights import layer_of
 from archspec.training.recipe import Recipe
 from archspec.training.small_maps import SmallMapConv
 
@@ -50,17 +52,22 @@ def orthogonalise(matrix: Tensor) -> Tensor:
 
 
 def make_optimizers(
-    model: nn.Module, recipe: Recipe, heads: list[str], dtype: torch.dtype
+    model: nn.Module, recipe: Recipe, heads: list[str], new_layers: list[str], dtype: torch.dtype
 ) -> list[optim.Optimizer]:
-    """One optimiser, or for Muon two: it leaves heads, biases and norms to AdamW."""
+    """One optimiser, or for Muon two: it leaves heads, biases and norms to AdamW.
+
+    A group's `boost` multiplies its learning rate.
+    """
     assert recipe.lr and recipe.weight_decay is not None, "the recipe must be resolved"
     matrices = _hidden_matrices(model, heads) if recipe.optimizer == "muon" else {}
-    rest = [p for p in model.parameters() if p.requires_grad and p not in matrices]
-    groups: list[dict[str, Any]] = [
-        {"params": [p for p in rest if p.dim() > 1], "weight_decay": recipe.weight_decay},
-        {"params": [p for p in rest if p.dim() <= 1], "weight_decay": 0.0},
-    ]
-    optimizers = [_standard(groups, recipe.optimizer, recipe.lr, recipe.momentum)]
+    alike = defaultdict(list)
+    for key, parameter in model.named_parameters():
+        if parameter.requires_grad and parameter not in matrices:
+            decay = recipe.weight_decay if parameter.dim() > 1 else 0.0
+            boost = recipe.new_layer_boost if layer_of(key) in new_layers else None
+            alike[decay, boost or 1].append(parameter)
+    groups = [{"params": ps, "weight_decay": d, "boost": b} for (d, b), ps in alike.items()]
+    optimizers = [_standard(groups, recipe.optimizer, recipe.lr, recipe.momentum)] if groups else []
     if matrices:
         settings = {
             "lr": recipe.lr,

@@ -37,6 +37,7 @@ class Recipe(StrictModel):
 
     optimizer: Literal["adamw", "adam", "sgd", "rmsprop", "muon"] | None = None
     lr: Positive | None = None
+    new_layer_boost: Positive | None = None  # times `lr`, for layers that start untrained
     momentum: Fraction = 0.9
     weight_decay: NotNegative | None = None
     clip: Positive | None = None

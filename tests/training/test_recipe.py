@@ -7,6 +7,7 @@ from torch.optim import lr_scheduler
 
 import archspec
 from archspec.data import Augment, open_data
+from archspec.runtime.weight_files import Weights
 from archspec.training.defaults import resolve
 from archspec.training.recipe import Recipe, load_recipe
 from archspec.training.schedule import Schedule
@@ -55,9 +56,19 @@ def test_the_manual_has_every_setting():
 def test_unknown_images_are_never_mirrored(tiny, photos):
     def flips(source):
         data = open_data(source)
-        return resolve(Recipe(), archspec.load(tiny), data, data.train, 1, False).augment.flip
+        return resolve(Recipe(), archspec.load(tiny), data, data.train, 1, None).augment.flip
 
     assert flips("shapes") and not flips(photos)
+
+
+def test_the_fine_tuning_rate_follows_the_size_of_the_weights(tiny, photos):
+    def rates(size):
+        weights, data = Weights("", {"w": torch.tensor([[size, -size]] * 50)}), open_data(photos)
+        recipe = resolve(Recipe(), archspec.load(tiny), data, data.train, 1, weights)
+        return recipe.lr, recipe.lr * recipe.new_layer_boost
+
+    (small, small_head), (large, large_head) = rates(0.04), rates(0.2)
+    assert (large, large_head) == pytest.approx((5 * small, small_head), rel=0.1)
 
 
 LOSSES = [5, 4, 4, 4, 4, 3, 3.5, 3.5, 3.5, 3.5]

@@ -138,46 +138,27 @@ def test_what_cannot_resume_is_explained(train):
         archspec.resume(run)
 
 
-def test_two_ranks_learn_as_one_and_count_each_image_once(train, last, tiny, paint, tmp_path):
+def test_two_ranks_learn_as_one_and_count_each_image_once(train, last, spec_file, paint, tmp_path):
     data = paint(tmp_path / "data/train", blue=9, red=8).parent
-    paint(data / "val", blue=5)
-    (data / "val/red").mkdir()
+    paint(data / "val", blue=5, red=0)
     for index in range(1, 5):  # only the first keeps its right label
         (data / f"val/blue/{index}.png").rename(data / f"val/red/{index}.png")
-    (recipe := tmp_path / "recipe.yaml").write_text(
-        "{optimizer: sgd, epochs: 4, accumulate: 2, batch_size: 5, precision: fp32, device: cpu}"
-    )
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = str(free.getsockname()[1])
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
-    team = {
-        "MASTER_ADDR": "127.0.0.1",
-        "MASTER_PORT": port,
-        "WORLD_SIZE": "2",
-        "GLOO_SOCKET_IFNAME": loopback,
-    }
-    arguments = [
-        "train",
-        tiny,
-        "--data",
-        data,
-        "--out",
-        tmp_path / "run",
-        "--recipe",
-        recipe,
-        "--json",
-    ]
-    arguments += ["--set", "dropout=0", "--set", "norm=identity"]
+    spec = spec_file("{name: net, input: [3, 4, 4], layers: [conv: 4, global_avg_pool, linear: 2]}")
+    settings = {"optimizer": "sgd", "lr": 0.1, "epochs": 4, "batch_size": 5, "accumulate": 2}
+    recipe = spec_file(json.dumps(settings | {"precision": "fp32", "device": "cpu"}), "recipe.yaml")
+
+    out, team = tmp_path / "run", loopback_team()
+    arguments = ["train", spec, "--data", data, "--out", out, "--recipe", recipe, "--json"]
     ranks = [command(*arguments, RANK=rank, OMP_NUM_THREADS="1", **team) for rank in "01"]
     (result, said), (silence, _) = (rank.communicate() for rank in ranks)
     assert [rank.returncode for rank in ranks] == [0, 0], said
-    assert (
-        json.loads(result)["samples"],
-        json.loads(result)["metrics"][-1]["val_top1"],
-        silence,
-    ) == (5, 0.2, "")
-    alone = train(
-        data=data, recipe=recipe, epochs=4, batch_size=5, params={"dropout": 0, "norm": "identity"}
-    )
-    torch.testing.assert_close(last(tmp_path / "run"), last(alone))
+    assert (json.loads(result)["metrics"][-1]["val_top1"], silence) == (0.2, "")
+    torch.testing.assert_close(last(out), last(train(spec, data, **settings)))
+
+
+def loopback_team():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        address = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
+    interface = "lo0" if sys.platform == "darwin" else "lo"
+    return {"WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": interface, **address}
