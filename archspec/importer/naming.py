@@ -98,3 +98,5 @@ def number_members(sequence: Step) -> None:
     if all(step.name in (None, str(n)) and not step.pinned for n, step in enumerate(members)):
         for number, step in enumerate(members):
             step.name, step.numbered = str(number), True
+    for step in members:
+        step.pinned |= step.name == step.kind  # which it would not get here by itself

@@ -28,7 +28,7 @@ class Step:
     name: str | None = None
     numbered: bool = False  # it gets its name by its position
     target: "Step | None" = None  # of a `use`
-    pinned: bool = False  # something refers to it by name
+    pinned: bool = False  # its name has to be written, as when something refers to it
     is_call: bool = False  # of a block, which has taken over its parts
 
     @property

@@ -1,5 +1,7 @@
 """Handwritten models come out equal, and in the form that a person would write."""
 
+from collections import OrderedDict
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -180,6 +182,7 @@ FORMS = {
         Model(lambda m, x: m.shift[:, None, None] + x, shift=nn.Parameter(torch.zeros(3))),
         "bias: {name: shift, shape: [$in, 1, 1]",
     ),
+    "named_sequence": (nn.Sequential(nn.Sequential(OrderedDict(conv=conv()))), "name: conv"),
     "functional": (
         Model(lambda m, x: F.conv2d(x, m.w), w=nn.Parameter(torch.ones(2, 3, 1, 1))),
         "conv.weight: w",
