@@ -1,7 +1,7 @@
 """Writes each template as a class, the classes that it builds first."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from archspec.codegen.formulas import Hints, serves
@@ -25,11 +25,17 @@ class Classes:
         self.text: list[list[str]] = []
         self.schemes: set[str] = set()  # those that wrap a layer
         self.names: dict[Template, str] = {}
-        wishes = Counter(template.wish for template in templates)
-        for template in (root, *(other for other in templates if other is not root)):
-            wish = template.wish
-            if wishes[wish] > 1 and template is not root:
-                wish += _distinction(template, [t for t in templates[:200] if t.wish == wish])
+        forms: dict[str, list[Template]] = defaultdict(list)
+        for template in sorted(templates, key=lambda t: -len(t.instances)):
+            forms[template.wish] += [template] * (template is not root)
+        wishes = {root: root.wish}
+        for wish, namesakes in forms.items():
+            for rank, template in enumerate(namesakes):  # the commonest form has the plain name
+                clashes = not rank and class_name(wish) == class_name(root.wish)
+                wishes[template] = wish + (
+                    _distinction(template, namesakes[:200]) if rank else "_block" * clashes
+                )
+        for template, wish in wishes.items():
             self.names[template] = identifier(class_name(wish), taken)
             taken.add(self.names[template])
 
@@ -203,4 +209,5 @@ def _distinction(template: Template, namesakes: list[Template]) -> str:
         and any(other.variables.get(name) != value for other in others)
     ]
     extra = [name for name in own.members if all(name not in other.members for other in others)]
-    return "".join(f"_{word}" for word in words or [f"with_{name}" for name in extra[:1]])
+    named = [f"with_{name}" for name in extra if not name.isdigit()]
+    return "".join(f"_{word}" for word in words or named[:1])

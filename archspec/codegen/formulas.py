@@ -135,6 +135,10 @@ class _Folder(ast.NodeTransformer):
                 ast.Constant(0), ast.Add(), kept
             ):
                 return kept
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as sign], [right]) if ast.dump(
+                left
+            ) == ast.dump(right):
+                return ast.Constant(isinstance(sign, ast.Eq))
             case ast.BinOp() | ast.Compare() | ast.BoolOp() | ast.Subscript() | ast.UnaryOp():
                 return self.fold(node, [node])
         return node

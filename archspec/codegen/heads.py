@@ -7,6 +7,7 @@ from archspec.codegen.text import Passed, identifier
 from archspec.codegen.wiring import flattened
 from archspec.network import Layer, Network, Node, Repeat, Reuse, Sequence, Use
 from archspec.ops import Call
+from archspec.syntax import is_expression
 
 _ANY_WIDTH = ("relu", "sigmoid", "softmax", "log_softmax", "global_avg_pool", "flatten")
 
@@ -16,7 +17,7 @@ def open_class_count(network: Network, calls: dict[Layer, Call]) -> str:
     steps = flattened(network.root)
     last = _head(steps[-1]) if steps else None
     param = _param_of(last)
-    if last is None or param not in network.params:
+    if last is None or param not in network.params or _is_calculated_with(network, param):
         return ""
     wires = [node for node in network.root.walk() if isinstance(node, Use | Reuse)]
     read_again = {node for target in {wire.target for wire in wires} for node in target.walk()}
@@ -31,6 +32,15 @@ def open_class_count(network: Network, calls: dict[Layer, Call]) -> str:
         given = [a._replace(value=name) if a.field == "out" else a for a in calls[layer].arguments]
         calls[layer] = calls[layer]._replace(arguments=tuple(given))
     return f", {name}={counts[last]}"
+
+
+def _is_calculated_with(network: Network, param: str) -> bool:
+    """Then something besides the heads depends on it."""
+    spec = network.spec
+    written = [value for node in network.root.walk() for value in node.arguments.values()]
+    written += [v for table in (spec, *spec.blocks.values()) for v in table.params.values()]
+    texts = {value.data for value in written if is_expression(value.data)} - {f"${param}"}
+    return any(re.search(rf"\${param}\b", text) for text in texts)
 
 
 def _head(node: Node) -> Layer | None:

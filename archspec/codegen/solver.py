@@ -67,7 +67,8 @@ class Solver:
         }
         is_width = name.endswith(("channels", "features"))
         # A stride that happens to equal a kernel is no reason to tie the two together.
-        related = {k: v for k, v in shared.items() if is_width or k in name or name in k}
+        words = set(name.split("_"))
+        related = {k: v for k, v in shared.items() if is_width or words & {*k.split("_")}}
         yield from related
         yield from ["i"] * (sample.i is not None)
         for variable, value in related.items():

@@ -209,7 +209,7 @@ class Expander:
             raise SpecError
         key = repr((kind.name, values, site.shape))
         if key not in self.checked:
-            op = validated(kind, arguments)
+            op = validated(kind, arguments, site.span)
             try:
                 self.checked[key] = op, *_measure(op, site.shape)
             except ShapeError as error:

@@ -53,11 +53,12 @@ class Network:
     @property
     def waiver(self) -> str:
         """What a report says of expectations that no longer apply; empty if all do."""
-        if not self.waived:
-            return ""
+        expect = self.spec.expect
+        own = expect.data if expect and expect.span.source in self.spec.trusted else {}
+        if not self.waived or {"parameters", "macs"} <= own.keys():
+            return ""  # a variant that states both totals has replaced them
         reason = f"{listing(self.spec.changed, limit=4)} overridden"
-        own = f"{plural(self.expectations, 'expectation')} met; " * bool(self.expectations)
-        return f"{own}{plural(self.waived, 'inherited expectation')} not checked: {reason}"
+        return f"{plural(self.waived, 'inherited expectation')} not checked: {reason}"
 
     @cached_property
     def layers(self) -> list[Layer]:

@@ -171,14 +171,13 @@ def _values(bounds: Iterable[tuple[str, Bound]], more: dict[str, Any] | None = N
     return ", ".join(f"{name} = {quote(value, 40)[1:-1]}" for name, value in values.items())
 
 
-def validated(model: type[Model], arguments: dict[str, Bound]) -> Model:
+def validated(model: type[Model], arguments: dict[str, Bound], step: Span) -> Model:
     """Evaluate and validate arguments. A faulty one is reported where its value was given."""
     try:
         return model.model_validate({name: bound.get() for name, bound in arguments.items()})
     except ValidationError as error:
         origins = {name: bound.origin() for name, bound in arguments.items()}
-        first = next(iter(arguments.values())).value
-        table = Value({name: origin.value for name, origin in origins.items()}, first.place)
+        table = Value({name: origin.value for name, origin in origins.items()}, step)
         diagnostics = explain(error, model, table)
     for name, origin in origins.items():
         for index, diagnostic in enumerate(diagnostics):
@@ -215,4 +214,4 @@ def _explained(diagnostic: Diagnostic, origin: Bound, use: Bound) -> Diagnostic:
 
 def setting(name: str, bound: Bound) -> Any:
     """The value of an argument that belongs to no op, such as `repeat`."""
-    return getattr(validated(Settings, {name: bound}), name)
+    return getattr(validated(Settings, {name: bound}, bound.value.place), name)

@@ -11,7 +11,8 @@ def pad_same(x, kernel_size, stride, dilation=(1, 1, 1), value=0.0):
     sides = []
     for axis in reversed(range(len(kernel_size))):
         extent = dilation[axis] * (kernel_size[axis] - 1) + 1
-        total = torch.sym_max(extent - 1 - (x.size(axis + 2) - 1) % stride[axis], 0)
+        overhang = extent - 1 - (x.size(axis + 2) - 1) % stride[axis]
+        total = (overhang + abs(overhang)) // 2  # max(overhang, 0), but traceable
         sides += [total // 2, total - total // 2]
     return nn.functional.pad(x, sides, value=value)
 '''

@@ -41,7 +41,7 @@ _CALLEE_IDIOMS = {
 _ARGUMENT_IDIOMS = {
     "|".join(INFERRED): "input sizes are inferred: remove it",
     "activation": "an activation is a step of its own: `- relu`",
-    "padding_mode": "other padding than zeros is a step of its own: `pad: {padding: 1, mode: reflect}`",
+    "padding_mode": "give other padding a step of its own: `pad: {padding: 1, mode: reflect}`",
     "dims": "write `axes`, which leaves out the batch: PyTorch's 1 is 0 here",
     "dim|start_dim": "write `axis`, which leaves out the batch: PyTorch's 1 is `axis: 0`",
 }
@@ -66,7 +66,7 @@ def for_callee(word: str, known: list[str], params: list[str]) -> str:
         return f"arguments follow a colon and a space: `{typed[1]}: {typed[2]}`"
     if match := likely_callee(word, known):
         return f"did you mean `{match}`?"
-    return idiom(word, of_callee=True) or "`archspec list` shows the ops"
+    return idiom(word, of_callee=True) or "`archspec list` shows the ops; your own need `--plugin`"
 
 
 def for_argument(word: str, known: tuple[str, ...], is_step: bool) -> str | None:

@@ -78,3 +78,11 @@ def test_names_cannot_hide_what_the_source_needs(network, word):
         layers: [cell, cell: 5, global_avg_pool1d, linear: ${word}]
     """)
     assert archspec.build(checked)(torch.zeros(2, 4)).shape == (2, 3)
+
+
+def test_the_class_count_is_no_argument_if_more_than_the_head_depends_on_it(network):
+    text = (
+        "input: [3, 4, 4]\nparams: {classes: 4}\nlayers: [conv: WIDTH, flatten, linear: $classes]"
+    )
+    assert "classes=4" in generate(network(text.replace("WIDTH", "8"))).source
+    assert "classes" not in generate(network(text.replace("WIDTH", "$classes * 2"))).source
