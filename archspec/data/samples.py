@@ -103,13 +103,9 @@ class Data:
         return self.train.subset((~held).nonzero()[:, 0]), self.train.subset(held.nonzero()[:, 0])
 
     def relabel(self, samples: Samples, classes: list[str]) -> Samples:
-        """The samples with labels that index `classes`: by name, or failing that by number."""
-        index = {name: label for label, name in enumerate(classes)}
-        numbers = {str(label): label for label in range(len(classes))}
+        """The samples with labels that index `classes`, matched by name if the data has names."""
+        index = {str(n) if self.numbered else name: n for n, name in enumerate(classes)}
         used = [self.classes[label] for label in sorted(set(samples.labels.tolist()))]
-        named_by_number = all(name in numbers for name in used) and not numbers.keys() & index
-        if self.numbered or named_by_number:
-            index = numbers
         if unknown := [name for name in used if name not in index]:
             raise ArchspecError(
                 f"{self.name} has the class {listing(unknown, limit=5)}, which is not among the "

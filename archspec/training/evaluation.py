@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -135,11 +135,13 @@ class Classifier:
                 f"Note: this scores all of {data.name}, with the images that the run trained on. "
                 "Leave out --data to score only those that it held out"
             )
-        matchable = self.named or all(n.isdigit() or n in self.classes for n in data.classes)
-        if not matchable and len(data.classes) == len(self.classes):
+        if self.named or set(data.classes) <= set(self.classes):
+            return data.relabel(samples, self.classes)
+        numbered = all(name.isdigit() for name in data.classes)
+        if not numbered and len(data.classes) == len(self.classes):
             self.reporter.say("The weights do not name their classes: taking the data's, in order")
             return samples
-        return data.relabel(samples, self.classes)
+        return replace(data, numbered=numbered).relabel(samples, self.classes)
 
 
 def evaluate(source: Source, data: DataSource | None = None, **options: Any) -> Scores:

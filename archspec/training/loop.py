@@ -13,7 +13,7 @@ import torch
 from archspec.analysis.run_folder import CHECKPOINT
 from archspec.data import Batch, Loader
 from archspec.data.seeds import derive, seeded
-from archspec.diagnostics import quote
+from archspec.diagnostics import plural, quote
 from archspec.network import Network
 from archspec.runtime.weights import layer_of
 from archspec.training.hardware import Hardware
@@ -228,7 +228,7 @@ class Loop:
 
     def _diverged(self, what: str, where: str) -> NoReturn:
         raise Diverged(
-            f"training diverged after {self.at.step:,} steps: {what}, and {where}",
+            f"training diverged after {plural(self.at.step, 'step')}: {what}, and {where}",
             help=f"{self.store.folder / CHECKPOINT} is the last good state; "
-            "try a lower `lr`, more `warmup_steps`, or `clip: 1`",
+            "--resume it with a lower --lr, or start again with `clip: 1` or more `warmup_steps`",
         )

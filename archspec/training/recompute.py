@@ -1,9 +1,10 @@
 """Saving memory: keep only what enters each block, and run it again in the backward pass."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
-from math import ceil, prod
+from math import ceil, prod, sqrt
+from typing import Any
 
 from torch import nn
 from torch.utils.checkpoint import checkpoint
@@ -43,23 +44,35 @@ def should_recompute(network: Network, recipe: Recipe, hardware: Hardware, proce
 
 def recompute_blocks(model: nn.Module, network: Network) -> None:
     """Gradients, batch norm statistics and the state_dict all stay as they are."""
-    for path in dict.fromkeys(
-        node.path for node in _blocks(network.root, _size(network.root) / _PARTS)
-    ):
+    blocks = {node.path: node for node in _blocks(network.root, _size(network.root) / _PARTS)}
+    for path, node in blocks.items():
         block = model.get_submodule(path)
-        block.forward = partial(
-            checkpoint,
-            block.forward,
-            use_reentrant=False,
-            context_fn=lambda block=block: (nullcontext(), _spare_buffers(block)),
-        )
+        parts = [block]
+        if isinstance(node, Repeat) and isinstance(block, nn.Sequential):
+            length = ceil(len(block) / _stretches(node))
+            parts = [block[start : start + length] for start in range(0, len(block), length)]
+        model.get_submodule(path).forward = partial(_in_turn, [_recomputed(part) for part in parts])
+
+
+def _recomputed(block: nn.Module) -> Callable[..., Any]:
+    def contexts() -> tuple[AbstractContextManager[None], AbstractContextManager[None]]:
+        return nullcontext(), _spare_buffers(block)
+
+    return partial(checkpoint, block.forward, use_reentrant=False, context_fn=contexts)
+
+
+def _in_turn(steps: list[Callable[..., Any]], *inputs: Any) -> Any:
+    for step in steps:
+        inputs = (step(*inputs),)
+    return inputs[0]
 
 
 def _share_kept(network: Network) -> float:
     """The part of the activations that remains: all outside the blocks, and the largest block."""
     total = max(1, _size(network.root))
-    sizes = [_size(block) for block in _blocks(network.root, total / _PARTS)]
-    return (total - sum(sizes) + max(sizes, default=0)) / total
+    blocks = list(_blocks(network.root, total / _PARTS))
+    largest = max((_size(block) / _stretches(block) for block in blocks), default=0)
+    return (total - sum(map(_size, blocks)) + largest) / total
 
 
 def _blocks(parent: Node, limit: float) -> Iterator[Node]:
@@ -67,9 +80,14 @@ def _blocks(parent: Node, limit: float) -> Iterator[Node]:
     for node in parent.children:
         if isinstance(node, Layer):
             continue
-        whole = node.is_module and not isinstance(node, Repeat)
-        parts = [] if whole and _size(node) <= limit else list(_blocks(node, limit))
-        yield from parts or [node] * whole
+        small = node.is_module and _size(node) / _stretches(node) <= limit
+        parts = [] if small else list(_blocks(node, limit))
+        yield from parts or [node] * node.is_module
+
+
+def _stretches(node: Node) -> int:
+    """A repeat of n is recomputed in about √n stretches, which needs the least memory."""
+    return max(1, round(sqrt(len(node.children)))) if isinstance(node, Repeat) else 1
 
 
 def _size(node: Node) -> int:

@@ -16,7 +16,7 @@ from archspec.analysis import run_folder as files
 from archspec.data import DataSource
 from archspec.data.loader import Request
 from archspec.data.seeds import derive, seeded
-from archspec.diagnostics import ArchspecError, listing
+from archspec.diagnostics import ArchspecError, listing, plural
 from archspec.network import Network, load
 from archspec.runtime.weight_files import read_torch_file
 from archspec.training import figures
@@ -31,10 +31,10 @@ from archspec.training.run import Run
 from archspec.training.store import Store, lock, refuse_to_overwrite
 from archspec.training.team import Team, joined
 
-# What may differ after a resume: the run's length, and how the same steps are computed.
+# What may differ after a resume: the length, cures for divergence, and how steps are computed.
 RESUME_SETTINGS = (
-    *("epochs", "max_steps", "early_stop", "device", "precision", "workers", "recompute"),
-    *("compile", "checkpoint_minutes", "tensorboard"),
+    *("epochs", "max_steps", "early_stop", "lr", "clip", "device", "precision", "workers"),
+    *("recompute", "compile", "checkpoint_minutes", "tensorboard"),
 )
 
 
@@ -131,7 +131,7 @@ def _loop(job: Job, store: Store, hardware: Hardware, team: Team, reporter: Repo
     processes = f" with {team.size} processes" * (team.size > 1)
     reporter.say(
         f"Training {job.network.name} ({job.network.parameters:,} parameters) on {hardware.device} "
-        f"in {hardware.precision}{processes}: {loop.schedule.steps:,} steps at batch size "
+        f"in {hardware.precision}{processes}: {plural(loop.schedule.steps, 'step')} at batch size "
         f"{recipe.batch_size}, {recipe.optimizer} at {recipe.lr:g}"
     )
     return loop

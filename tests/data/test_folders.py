@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from PIL import Image
 
@@ -89,7 +91,8 @@ def test_labels_follow_names_and_then_numbers(folder):
     root = folder("named/b/1.jpg", "named/c/1.jpg", "numbers/2/1.jpg", "numbers/10/1.jpg")
     named, numbers = open_data(root / "named"), open_data(root / "numbers")
     assert named.relabel(named.train, ["c", "a", "b"]).labels.tolist() == [2, 0]
-    assert numbers.relabel(numbers.train, list("abcdefghijk")).labels.tolist() == [10, 2]
+    by_number = replace(numbers, numbered=True)
+    assert by_number.relabel(numbers.train, list("abcdefghijk")).labels.tolist() == [10, 2]
     assert numbers.relabel(numbers.train, ["1", "10", "2"]).labels.tolist() == [1, 2]
     with pytest.raises(ArchspecError, match="`c`"):
         named.relabel(named.train, ["a", "b"])

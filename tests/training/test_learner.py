@@ -120,8 +120,10 @@ def test_small_map_convolutions_equal_pytorchs(network):
     assert swapped > 15
 
 
-def test_recomputing_keeps_less_and_changes_nothing(tiny):
-    network = archspec.load(tiny, input=(3, 32, 32))
+@pytest.mark.parametrize("deep", [False, True])
+def test_recomputing_keeps_less_and_changes_nothing(tiny, deep):
+    thin = {"depths": [1, 9, 9, 9], "widths": [4] * 4, "classes": 3}
+    network = archspec.load(*(("resnet", thin) if deep else (tiny,)), input=(3, 32, 32))
     model, batch, results, kept = archspec.build(network), batch_for(network), [], []
     for recompute in (False, True):
         learner, sizes = learner_of(model, network, recompute=recompute), []

@@ -124,8 +124,8 @@ def test_moved_data_resumes_and_changed_data_does_not(train, photos, tmp_path):
 
 def test_what_cannot_resume_is_explained(train):
     run = train(stop_after=1)
-    with pytest.raises(ArchspecError, match="`lr` cannot change"):
-        archspec.resume(run, lr=0.5, batch_size=8)
+    with pytest.raises(ArchspecError, match="`seed` cannot change"):
+        archspec.resume(run, seed=5, batch_size=8)
     held = store.lock(run.path)
     with pytest.raises(ArchspecError, match="another process"):
         archspec.resume(run)
