@@ -22,10 +22,12 @@ $(BIN)/pip:
 
 $(VENV)/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -e .
+	$(BIN)/python -m compileall -q archspec
 	touch $@
 
 $(VENV)/installed-test: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -e ".[test]"
+	$(BIN)/python -m compileall -q archspec
 	touch $@
 
 $(VENV)/installed-lint: pyproject.toml | $(BIN)/pip

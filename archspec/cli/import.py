@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from archspec.cli.options import _parse_settings, json_option, parse_shape, plugin_option
+from archspec.cli.options import json_option, parse_settings, parse_shape, plugin_option
 from archspec.cli.output import echo, print_json
 from archspec.diagnostics import printable
 
@@ -28,7 +28,7 @@ from archspec.diagnostics import printable
     "arguments",
     multiple=True,
     metavar="NAME=VALUE",
-    callback=lambda _context, _option, settings: _parse_settings(settings),
+    callback=lambda _context, _option, settings: parse_settings(settings, "--arg"),
     help="An argument for creating the model, such as num_classes=10. May be repeated.",
 )
 @click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")

@@ -19,7 +19,7 @@ def parse_shape(text: str) -> tuple[int, ...]:
     return tuple(map(int, sizes))
 
 
-def _parse_settings(settings: tuple[str, ...]) -> dict[str, Any]:
+def parse_settings(settings: tuple[str, ...], option: str = "--set") -> dict[str, Any]:
     from archspec.syntax import parse_yaml
 
     params = {}
@@ -27,7 +27,7 @@ def _parse_settings(settings: tuple[str, ...]) -> dict[str, Any]:
         name, equals, text = setting.partition("=")
         if not (equals and name.strip() and text.strip()):
             raise click.BadParameter(f"{setting!r} is not of the form NAME=VALUE")
-        params[name.strip()] = parse_yaml(text.strip(), f"--set {name.strip()}")
+        params[name.strip()] = parse_yaml(text.strip(), f"{option} {name.strip()}")
     return params
 
 
@@ -57,7 +57,7 @@ def spec_options(command: Command) -> Command:
         "params",
         multiple=True,
         metavar="NAME=VALUE",
-        callback=lambda _context, _option, settings: _parse_settings(settings),
+        callback=lambda _context, _option, settings: parse_settings(settings),
         help="Override a parameter of the spec. May be repeated.",
     )
     shape = click.option(

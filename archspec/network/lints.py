@@ -28,13 +28,18 @@ def unread_overrides(spec: Spec, survey: Survey) -> Iterator[Diagnostic]:
 
 
 def warnings(attempt: Attempt, survey: Survey, tapped: set[Node]) -> Iterator[Diagnostic]:
-    nodes = list(attempt.root.walk())
+    # Copied repetitions share their arguments, and one of them says it all.
+    firsts: dict[int, Node] = {}
+    for node in attempt.root.walk():
+        firsts.setdefault(id(node.arguments), node)
+    nodes = list(firsts.values())
     read_again = tapped | {node.target for node in nodes if isinstance(node, Reuse)}
     yield from _norms_across_tokens([node for node in nodes if isinstance(node, Layer)])
     yield from _unused_blocks(attempt.spec, survey, nodes)
     yield from _unused_parameters(attempt.spec, survey)
     yield from _idle_overrides(attempt)
-    yield from _discarded_results(attempt)
+    if any(isinstance(n, Use) or (isinstance(n, Layer) and not n.op.reads_input) for n in nodes):
+        yield from _discarded_results(attempt)
     for node in attempt.inputs.values():
         by_convolution = any(isinstance(n, Layer) and n.kind == "conv" for n in nodes[:6])
         if (help := misread_input(node.output)) and (len(node.output) > 2 or by_convolution):
@@ -112,7 +117,7 @@ def _discarded_results(attempt: Attempt) -> Iterator[Diagnostic]:
                 wanted = reads_input(step, wanted)
         elif isinstance(node, Layer):
             idle.extend([node] * (node.parameters > 0 and not wanted))
-            return wanted and node.kind != "learned"
+            return wanted and node.op.reads_input
         return wanted
 
     reads_input(attempt.root, False)
