@@ -1,6 +1,7 @@
 """A model and its optimiser: one step of training."""
 
 import copy
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from fnmatch import fnmatchcase
 from typing import Any
@@ -15,13 +16,12 @@ from archspec.network import Network
 from archspec.training.classifier import class_count, heads, logits
 from archspec.training.hardware import Hardware, channels_last
 from archspec.training.health import first_bad_layer
+from archspec.training.norms import BatchNorm, measure_norms, unsettled_norms
 from archspec.training.optimizers import make_optimizers
 from archspec.training.recipe import Recipe
 from archspec.training.recompute import recompute_blocks, should_recompute
 from archspec.training.small_maps import use_small_map_convs
 from archspec.training.team import Team
-
-_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 
 
 class Learner:
@@ -54,19 +54,17 @@ class Learner:
             recompute_blocks(model, network)
         self.optimizers = make_optimizers(model, recipe, head_paths, new_layers, hardware.dtype)
         self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
-        self._momenta = {m: m.momentum for m in model.modules() if isinstance(m, _NORMS)}
         self._parallel = _parallel(model, network) if team.size > 1 else None
         self._forward: Any = self._parallel or model
         if recipe.compile:
             self._forward = torch.compile(self._forward)
         self._inputs: list[Tensor] = []
 
-    def backward(self, batches: list[Batch], step: int, step_size: int) -> Tensor:
+    def backward(self, batches: list[Batch], step_size: int) -> Tensor:
         """Find the gradient of the mean loss over a step's `step_size` samples, on all processes.
 
         Returns this process's summed loss and its count of right answers, on the CPU.
         """
-        self._settle_norms(step)
         self._inputs = []
         readings, copied = [], None
         for batch in batches:
@@ -95,8 +93,15 @@ class Learner:
         if self.recipe.ema:
             self._average(min(self.recipe.ema, (1 + step) / (10 + step)))
 
-    def current(self) -> nn.Module:
-        """The ordinary module with the latest weights, or with their average."""
+    def current(self, step: int, batches: Iterable[Batch]) -> nn.Module:
+        """The ordinary module with the latest weights, or with their average.
+
+        Early in a run, it measures its batch norm statistics afresh on the training `batches`.
+        """
+        if paths := unsettled_norms(self.model, step):
+            images = (batch.images.to(self.hardware.device) for batch in batches)
+            with self.hardware.autocast():
+                measure_norms(self.plain, paths, map(self.preprocessing.normalise, images))
         self.team.copy_from_leader(self.plain)
         return self.plain
 
@@ -141,12 +146,6 @@ class Learner:
         labels = labels if targets is labels else targets.argmax(1)
         return loss, (outputs[0].argmax(1) == labels).sum()
 
-    def _settle_norms(self, step: int) -> None:
-        """Early statistics follow the batches closely, or a short run validates on stale ones."""
-        if not self.recipe.compile:  # which would compile again for each new value
-            for norm, momentum in self._momenta.items():
-                norm.momentum = momentum and max(momentum, 3 / (step + 3))
-
     def _average(self, decay: float) -> None:
         pairs = zip(self.plain.state_dict().values(), self.model.state_dict().values(), strict=True)
         averages, latest = zip(
@@ -168,7 +167,7 @@ def _freeze(model: nn.Module, patterns: list[str], new_layers: list[str]) -> Non
             raise ArchspecError(f"there is no layer {quote(pattern)} to freeze", help=help)
         for inner in (inner for path in paths for inner in modules[path].modules()):
             inner.requires_grad_(False)
-            inner.train(not isinstance(inner, _NORMS))
+            inner.train(not isinstance(inner, BatchNorm))
     if not any(parameter.requires_grad for parameter in model.parameters()):
         raise ArchspecError("there is nothing to train: no layer has weights that are not frozen")
 

@@ -134,7 +134,7 @@ class Loop:
         with seeded(
             derive(self.recipe.seed, "step", at.step, self.team.rank), self.hardware.device
         ):
-            sums = self.learner.backward(list(batches), at.step, images)
+            sums = self.learner.backward(list(batches), images)
         overdue = started - self._saved >= 60 * self.recipe.checkpoint_minutes
         wishes = torch.tensor([bool(self.signals.received), overdue])
         loss, right, stop, save = self.team.sum(torch.cat([sums, wishes])).tolist()
@@ -154,7 +154,8 @@ class Loop:
     def _end_epoch(self) -> None:
         at, started = self.at, time.monotonic()
         self._check_weights()
-        model = self.learner.current()
+        sample = map(self.train_loader.load, self.schedule.sample(self.team.size))
+        model = self.learner.current(at.step, sample)
         scores = self._validate(model)
         epoch = math.ceil(at.step / self.schedule.per_epoch)
         row = {

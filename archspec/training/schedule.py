@@ -43,6 +43,11 @@ class Schedule:
             for number, batch in enumerate(batches)
         ]
 
+    def sample(self, ranks: int) -> list[Request]:
+        """A few batches that stand for all: about 512 images, and no more than 16 steps' worth."""
+        steps = self.rest_of_epoch(0)[: min(16, math.ceil(512 / self.batch_size))]
+        return [request for step in steps for request in self.requests(*step, 0, ranks)]
+
     def lr(self, step: int, val_losses: Sequence[float]) -> float:
         assert self.recipe.lr
         warmup = self.recipe.warmup_steps or 0

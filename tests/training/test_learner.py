@@ -53,7 +53,7 @@ def test_accumulated_clipped_and_averaged_steps_equal_a_plain_loop(tiny, name, r
     optimizer, average = reference(groups), model.fc.weight.detach().clone()
     for step in range(3):
         x, y = batch_for(network)
-        summed, _ = learner.backward([Batch(x[:4], y[:4]), Batch(x[4:], y[4:])], step, 6)
+        summed, _ = learner.backward([Batch(x[:4], y[:4]), Batch(x[4:], y[4:])], 6)
         learner.update(step, 0.01)
         optimizer.zero_grad()
         (loss := nn.functional.cross_entropy(model(x), y, label_smoothing=0.1)).backward()
@@ -62,7 +62,18 @@ def test_accumulated_clipped_and_averaged_steps_equal_a_plain_loop(tiny, name, r
         average = 0.05 * average + 0.95 * model.fc.weight
         assert summed / 6 == pytest.approx(loss.item(), rel=1e-4)
     torch.testing.assert_close(learner.model.state_dict(), model.state_dict(), atol=1e-4, rtol=0)
-    torch.testing.assert_close(learner.current().fc.weight, average, atol=1e-4, rtol=0)
+    torch.testing.assert_close(learner.current(3, []).fc.weight, average, atol=1e-4, rtol=0)
+
+
+def test_early_statistics_are_measured_as_pytorch_would(tiny):
+    network = archspec.load(tiny, {"dropout": 0})
+    model, batches = archspec.build(network), [batch_for(network) for _ in range(3)]
+    learner = learner_of(model, network)
+    assert not learner.current(100, batches).body[2].batch_norm.running_mean.any()
+    torch.optim.swa_utils.update_bn(batches, model)
+    for ours, theirs in zip(learner.current(5, batches).body, model.body, strict=True):
+        torch.testing.assert_close(ours.batch_norm.running_var, theirs.batch_norm.running_var)
+        assert not ours.batch_norm.training and ours.batch_norm.momentum == 0.1
 
 
 def test_auxiliary_heads_count_by_their_weight(network):
@@ -76,7 +87,7 @@ def test_auxiliary_heads_count_by_their_weight(network):
         outputs: [main, aux, features]
     """)
     model, batch = archspec.build(checked), batch_for(checked)
-    summed, _ = learner_of(model, checked, label_smoothing=0.0).backward([batch], 0, 6)
+    summed, _ = learner_of(model, checked, label_smoothing=0.0).backward([batch], 6)
     main, aux = (
         nn.functional.cross_entropy(model(batch.images)[name], batch.labels)
         for name in ("main", "aux")
@@ -131,7 +142,7 @@ def test_recomputing_keeps_less_and_changes_nothing(tiny, deep):
         with torch.autograd.graph.saved_tensors_hooks(
             lambda t, into=sizes: into.append(t.nbytes) or t, lambda t: t
         ):
-            learner.backward([batch], 50, 6)
+            learner.backward([batch], 6)
         learner.update(0, 0.1)
         results.append(learner.model.state_dict())
         kept.append(sum(sizes))
