@@ -6,6 +6,7 @@ import click
 
 from archspec.cli.output import echo
 from archspec.diagnostics import ArchspecError, printable
+from archspec.saving import save_text
 from archspec.spec.json_schema import json_schema
 
 _SCHEMA = "archspec.schema.json"
@@ -27,7 +28,6 @@ def command(file: Path | None) -> None:
     file = file if file.suffix else file.with_suffix(".yaml")
     if file.exists():
         raise ArchspecError(f"{file} already exists", help="choose another name")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(text, encoding="utf-8")
-    file.with_name(_SCHEMA).write_text(json.dumps(json_schema()), encoding="utf-8")
+    save_text(file, text)
+    save_text(file.with_name(_SCHEMA), json.dumps(json_schema()))
     echo(printable(f"Wrote {file} and {_SCHEMA}. Next: archspec inspect {file}"))

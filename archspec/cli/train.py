@@ -54,7 +54,11 @@ _COUNT = click.IntRange(min=1)
     help="Of the weights, the split and the order.",
 )
 @click.option("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N.")
-@click.option("--precision", type=click.Choice(["auto", "fp32", "bf16", "fp16"]))
+@click.option(
+    "--precision",
+    type=click.Choice(["auto", "fp32", "bf16", "fp16"]),
+    help="By default bf16 where the hardware has it.",
+)
 @click.option(
     "--workers", type=click.IntRange(min=0), metavar="N", help="Processes that load images."
 )

@@ -3,18 +3,18 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from archspec.analysis.run_folder import WEIGHTS, RunFolder, is_run
+from archspec.codegen.source import SIGNATURE
 from archspec.diagnostics import ArchspecError, listing
 from archspec.exporter.python import python_source
 from archspec.network import Network, load
+from archspec.saving import replacing, save_text
 
 FORMATS = (".py", ".onnx", ".pt2", ".safetensors")
 
@@ -79,7 +79,7 @@ def export_file(
 
     writer = import_module(f"archspec.exporter{suffix}")
     subject = Subject.of(network, run.path if run and weights is None else weights)
-    with _replacing(out) as draft:
+    with replacing(out) as draft:
         difference = compare(subject, writer.write, draft)
     return Exported(out, network, subject.classes, subject.preprocessing, difference, subject.notes)
 
@@ -93,8 +93,12 @@ def _export_source(network: Network, out: Path, run: RunFolder | None, weights: 
         trained = run.network()
         classes = run.classes if trained.output == network.output else None
         preprocessing = run.manifest["preprocessing"] if trained.input == network.input else None
-    with _replacing(out) as draft:
-        draft.write_text(python_source(network, classes, preprocessing), encoding="utf-8")
+    first_line = out.read_bytes().lstrip().partition(b"\n")[0] if out.exists() else b""
+    if first_line and SIGNATURE.encode() not in first_line:  # as a handwritten model.py would be
+        raise ArchspecError(
+            f"{out} exists, and archspec did not write it", help="choose another file"
+        )
+    save_text(out, python_source(network, classes, preprocessing))
     return Exported(out, network, classes, preprocessing)
 
 
@@ -109,16 +113,3 @@ def _refuse_to_overwrite(out: Path, network: Network, sources: list[object]) -> 
     read += [Path(file) for module in plugins if (file := getattr(module, "__file__", None))]
     if any(file.exists() and file.samefile(out) for file in read):
         raise ArchspecError(f"{out} is an input of this export", help="choose another file")
-
-
-@contextmanager
-def _replacing(out: Path) -> Iterator[Path]:
-    """A draft that takes the place of `out` if all goes well, and is removed otherwise."""
-    target = out.resolve()
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".export-", dir=target.parent) as folder:
-            yield (draft := Path(folder, f"model{out.suffix.lower()}"))
-            draft.replace(target)
-    except OSError as error:
-        raise ArchspecError(f"could not write {out}: {error.strerror or error}") from None

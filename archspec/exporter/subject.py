@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from archspec.network import Network
 from archspec.runtime import build, verify
 from archspec.runtime.verification import example_inputs
-from archspec.runtime.weight_files import Weights, read_weights
+from archspec.runtime.weight_files import Weights, imagenet_classes, read_weights
 from archspec.runtime.weights import apply_weights
 
 
@@ -68,9 +68,7 @@ class Subject:
 def _class_names(network: Network, weights: Weights) -> list[str] | None:
     names = weights.classes
     if names is None and weights.source.startswith("hf:timm/"):  # it names only other classes
-        from torchvision.models import ResNet18_Weights
-
-        names = ResNet18_Weights.DEFAULT.meta["categories"]
+        names = imagenet_classes()
     return list(names) if names and len(names) == prod(network.output) else None
 
 

@@ -25,6 +25,7 @@ from archspec.importer.sources import Original, blaming, create
 from archspec.importer.tracing import BATCH, trace
 from archspec.network import Network, load
 from archspec.ops import Shape
+from archspec.saving import save_text
 from archspec.spec.steps import load_installed_ops
 
 Input = Sequence[int] | Mapping[str, Sequence[int]]
@@ -69,7 +70,7 @@ def import_model(
         }
         imported = _import(model, graph, head)
     if out is not None:
-        _write(Path(out).resolve(), imported.text)
+        save_text(Path(out), imported.text)
     return imported
 
 
@@ -93,14 +94,6 @@ def _require_place(out: Path, overwrite: bool) -> None:
         raise ArchspecError(
             f"{quote(out, 200)} exists", "choose another name, or use `--overwrite`"
         )
-
-
-def _write(out: Path, text: str) -> None:
-    """All at once, so that a full disk does not cost the file that was there."""
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".import-", dir=out.parent) as folder:
-        Path(folder, out.name).write_text(text, encoding="utf-8")
-        Path(folder, out.name).replace(out)
 
 
 def _original(source: object, arguments: Mapping[str, Any]) -> Original:

@@ -42,6 +42,13 @@ def read_weights(source: str | Path) -> Weights:
     return Weights(name, state, about.get("classes"), about.get("preprocessing"))
 
 
+def imagenet_classes() -> list[str]:
+    """What 1,000 unnamed classes nearly always are."""
+    from torchvision.models import ResNet18_Weights
+
+    return list(ResNet18_Weights.DEFAULT.meta["categories"])
+
+
 def read_torch_file(file: Path) -> Any:
     """Load tensors and plain data, and refuse any pickle that would run code."""
     try:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import torch
-from torchvision.models import ResNet18_Weights
 
 from archspec.analysis.run_folder import is_run
 from archspec.data import Data, DataSource, Loader, Preprocessing, Samples, open_data
@@ -16,7 +15,7 @@ from archspec.data.folders import find_images
 from archspec.data.samples import Files
 from archspec.diagnostics import ArchspecError
 from archspec.network import Network, load
-from archspec.runtime.weight_files import Weights, read_weights
+from archspec.runtime.weight_files import Weights, imagenet_classes, read_weights
 from archspec.runtime.weights import apply_weights
 from archspec.spec import shipped_specs
 from archspec.training.classifier import (
@@ -180,7 +179,7 @@ def _trained_model(network: Network, weights: Weights, reporter: Reporter) -> to
 
 
 def _usual_names(count: int) -> list[str]:
-    imagenet: list[str] = ResNet18_Weights.DEFAULT.meta["categories"]
+    imagenet = imagenet_classes()
     return imagenet if count == len(imagenet) else [str(label) for label in range(count)]
 
 

@@ -23,7 +23,8 @@ def pages():
         yield pytest.param(page, id=page.name, marks=[pytest.mark.slow] if slow else [])
 
 
-def run_session(cli, text):
+def run_commands(cli, text):
+    assert text.startswith("$ ")
     for command, shown in re.findall(
         r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text.replace("\\\n", ""), re.M
     ):
@@ -41,6 +42,7 @@ def run_session(cli, text):
 @pytest.mark.parametrize("page", list(pages()))
 def test_examples(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     text = page.read_text(encoding="utf-8")
     for kind, body in re.findall(r"^```(\w*)\n(.*?)^```", text, re.M | re.S):
         if saved := re.match(r"# (\w+\.(yaml|py))\n", body):
@@ -51,6 +53,6 @@ def test_examples(page, cli, tmp_path, monkeypatch):
         elif kind == "python" and body.startswith("import"):
             exec(body, {})
         elif kind == "console":
-            run_session(cli, body)
+            run_commands(cli, body)
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
         assert (page.parent / target).exists(), target

@@ -212,3 +212,11 @@ def test_mistakes_are_named(spec_file, tmp_path, cli):
         result = cli("export", spec, *arguments)
         assert result.exit_code == code and message in result.stderr
     assert set(tmp_path.iterdir()) == {spec, weights}
+
+
+def test_a_handwritten_file_is_kept_and_a_generated_one_replaced(cli, tmp_path):
+    out = tmp_path / "model.py"
+    assert [cli("export", name, "--out", out).exit_code for name in ("alexnet", "unet")] == [0, 0]
+    out.write_text("class Mine: ...")
+    assert cli("export", "unet", "--out", out).exit_code == 1
+    assert out.read_text() == "class Mine: ..."

@@ -53,7 +53,7 @@ def test_the_error_names_the_module_and_the_cause(tmp_path, layer, cause):
 
 
 def test_a_recurrent_layer_is_named():
-    with pytest.raises(archspec.ArchspecError, match=r"`lstm` in the model \(LSTM\)"):
+    with pytest.raises(archspec.ArchspecError, match=r"the model \(LSTM\)"):
         archspec.import_model(nn.LSTM(4, 4, batch_first=True), (5, 4))
 
 

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -151,6 +152,7 @@ def test_two_ranks_learn_as_one_and_count_each_image_once(train, last, spec_file
     arguments = ["train", spec, "--data", data, "--out", out, "--recipe", recipe, "--json"]
     ranks = [command(*arguments, RANK=rank, OMP_NUM_THREADS="1", **team) for rank in "01"]
     (result, said), (silence, _) = (rank.communicate() for rank in ranks)
+    result, silence = (re.sub(r"\[Gloo\].*\n", "", text) for text in (result, silence))  # torch 2.9
     assert [rank.returncode for rank in ranks] == [0, 0], said
     assert (json.loads(result)["metrics"][-1]["val_top1"], silence) == (0.2, "")
     torch.testing.assert_close(last(out), last(train(spec, data, **settings)))
