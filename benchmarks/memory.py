@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from side_by_side import archspec, peer, write_photographs
 
 NAME = "inception_resnet_v2_tf"  # of the three, the one that has a peer in timm
-FIRST_TRIES = {"stock": (4, 8), "archspec": (8, 24)}
+FIRST_TRIES = {"stock": (4, 8), "archspec": (8, 48)}
 
 
 def peak_bytes(contender, batch_size):

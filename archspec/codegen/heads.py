@@ -38,7 +38,8 @@ def _is_calculated_with(network: Network, param: str) -> bool:
     """Then something besides the heads depends on it."""
     spec = network.spec
     written = [value for node in network.root.walk() for value in node.arguments.values()]
-    written += [v for table in (spec, *spec.blocks.values()) for v in table.params.values()]
+    written += spec.params.values()
+    written += [value for block in spec.blocks.values() for value in block.params.values()]
     texts = {value.data for value in written if is_expression(value.data)} - {f"${param}"}
     return any(re.search(rf"\${param}\b", text) for text in texts)
 

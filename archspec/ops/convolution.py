@@ -1,7 +1,7 @@
 """Convolutions."""
 
 from math import prod
-from typing import Any
+from typing import Any, ClassVar
 
 from archspec.ops.arguments import Count, Groups, Margin, Padding, Positive, Size
 from archspec.ops.base import Argument, Call, Op, Reach, channels_in
@@ -108,7 +108,13 @@ class Conv(Convolution):
     """Convolution over 1, 2 or 3 axes. Without `out`, the channel count stays."""
 
     name = "conv"
-    synonyms = ("Conv1d", "Conv2d", "Conv3d", "Convolution", "DepthwiseConv2D")
+    synonyms: ClassVar[tuple[str, ...]] = (
+        "Conv1d",
+        "Conv2d",
+        "Conv3d",
+        "Convolution",
+        "DepthwiseConv2D",
+    )
 
     def output(self, shape: Shape) -> Shape:
         sizes = self.window(shape).slide(shape, self.name)

@@ -73,8 +73,8 @@ class Normalize(Op):
         other, rank = call.arguments["other"], len(call.input)
         if not isinstance(other, Constant) or prod(other.shape[::-1][: rank - 1]) > 1:
             return None
-        inverse = {"add": lambda n: -n, "mul": lambda n: n and 1 / n}.get(call.function, float)
-        numbers = [float(f"{inverse(number):.7g}") for number in other.values]
+        inverses = {"add": [-n for n in other.values], "mul": [n and 1 / n for n in other.values]}
+        numbers = [float(f"{n:.7g}") for n in inverses.get(call.function, other.values)]
         return {"mean" if call.function in ("add", "sub") else "std": numbers}
 
     @classmethod

@@ -17,8 +17,10 @@ from archspec.ops.shapes import (
 )
 from archspec.ops.traced import Fields, Traced
 
-RESHAPES = ("view", "view_as", "reshape", "reshape_as", "flatten", "unflatten")
-RESHAPES += ("squeeze", "unsqueeze")
+RESHAPES = (
+    *("view", "view_as", "reshape", "reshape_as"),
+    *("flatten", "unflatten", "squeeze", "unsqueeze"),
+)
 
 
 class View(Op):

@@ -4,7 +4,7 @@ import inspect
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, cast
 
 import torch
 from pydantic import BeforeValidator, PydanticUserError, TypeAdapter
@@ -73,7 +73,7 @@ class PluginOp(Op):
             made = self.make(shape)
             with FlopCounterMode(display=False) as counter:
                 made(torch.empty(1, *shape))
-            return counter.get_total_flops() // 2
+            return int(counter.get_total_flops()) // 2
 
     def call(self, shape: Shape) -> Call:
         target = self.plugin.target
@@ -94,8 +94,7 @@ class PluginOp(Op):
         target, arguments = self.plugin.target, self.inferred(shape) | dict(self)
         if not inspect.isclass(target):
             return lambda x: target(x, **arguments)
-        module: nn.Module = target(**arguments)
-        return module.eval()
+        return cast(nn.Module, target(**arguments)).eval()
 
     def ask(self, rule: Callable[..., Any], shape: Shape) -> Any:
         """Call a rule with the arguments that it names, or with all if it takes `**arguments`."""
