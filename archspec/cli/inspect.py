@@ -47,7 +47,7 @@ def command(
     as_markdown: bool,
     **training: Any,
 ) -> None:
-    """Show each stage's shape and cost, which input sizes fit, and the memory to train.
+    """Show shapes and costs, the sizes that fit, and training memory.
 
     PATH opens one block, such as `layer2.0`. With --set or --input, the report also says what
     they changed.

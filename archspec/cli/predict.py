@@ -21,7 +21,7 @@ from archspec.diagnostics import printable
 )
 @classifier_options
 def command(source: str, images: tuple[str, ...], top: int, as_json: bool, **options: Any) -> None:
-    """Name the likeliest classes of each IMAGE, which may also be a folder of images."""
+    """Name the likeliest classes of each IMAGE, or folder of images."""
     from archspec.training import predict
     from archspec.training.hardware import keep_freed_memory
 

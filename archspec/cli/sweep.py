@@ -86,7 +86,7 @@ def command(
     as_markdown: bool,
     **settings: Any,
 ) -> None:
-    """Tabulate parameters, MACs and memory for every combination of values and inputs.
+    """Tabulate costs for every combination of values and inputs.
 
     A point that does not fit is listed with its reason. Exits with 1 if none fits.
 
