@@ -22,7 +22,7 @@ _MOST_ERRORS = 5  # to find fixes for
 def with_fixes(attempt: Attempt) -> list[Diagnostic]:
     diagnostics = list(attempt.findings)
     shape_errors = [d for d in diagnostics if d.code in ("shape-mismatch", "input-too-small")]
-    if not attempt.finished or not attempt.root.input:
+    if not attempt.root.input:
         return diagnostics
     search = SizeSearch(attempt.spec, attempt.root.input)
     for error in shape_errors[:_MOST_ERRORS]:

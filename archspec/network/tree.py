@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from math import prod
 from typing import Any
 
 from archspec.diagnostics import Span
@@ -40,6 +41,10 @@ class Node:
         while pending:
             yield (node := pending.pop())
             pending += node.children[::-1]
+
+    def count_outputs(self) -> int:
+        """How many values the layers within it put out, for one sample."""
+        return sum(prod(node.output) for node in self.walk() if isinstance(node, Layer))
 
     def members(self) -> Iterator["Node"]:
         """What belongs to this module, looking through the containers that add no level."""

@@ -1,6 +1,5 @@
 """The page of a training run: its curves, confusion matrix and worst mistakes, then its network."""
 
-from collections import Counter
 from contextlib import suppress
 from math import ceil, floor, isfinite, log10
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 from jinja2 import UndefinedError
 
+from archspec.analysis.confusion import most_confused
 from archspec.analysis.run_folder import PAGE, RunFolder
 from archspec.diagnostics import ArchspecError
 from archspec.report.files import save
@@ -32,12 +32,6 @@ class Chart(NamedTuple):
     up: list[tuple[float, str]]
 
 
-class Confusion(NamedTuple):
-    shown: list[int]  # classes
-    counts: Counter[tuple[int, int]]  # by true and predicted class
-    totals: Counter[int]
-
-
 def write_run_page(folder: str | Path) -> Path:
     run = RunFolder.open(folder)
     save(run.path / PAGE, run_page(run, Inspection(run.network())), ".html")
@@ -58,7 +52,7 @@ def run_page(run: RunFolder, inspection: Inspection) -> str:
             metrics=metrics,
             best=best,
             charts=[_chart(metrics, *curve) for curve in _CURVES] if metrics else [],
-            confusion=best and _confusion(best["confusion"], len(run.classes)),
+            confusion=best and most_confused(best["confusion"], len(run.classes), _MOST_CLASSES),
             **network_details,
         )
     except (LookupError, TypeError, ValueError, UndefinedError) as error:
@@ -99,16 +93,3 @@ def _chart(metrics: list[dict[str, Any]], title: str, form: str, keys: dict[str,
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and isfinite(value)
-
-
-def _confusion(entries: list[list[int]], classes: int) -> Confusion:
-    """Of many classes, it shows those that take part in the most mistakes."""
-    counts = Counter({(true, predicted): count for true, predicted, count in entries})
-    totals: Counter[int] = Counter()
-    mistakes: Counter[int] = Counter()
-    for (true, predicted), count in counts.items():
-        totals[true] += count
-        if true != predicted:
-            mistakes.update({true: count, predicted: count})
-    worst_first = sorted(range(classes), key=lambda label: -mistakes[label])
-    return Confusion(sorted(worst_first[:_MOST_CLASSES]), counts, totals)

@@ -40,7 +40,7 @@ def require_room_for_one_sample(network: Network) -> None:
 def require_room_for_a_step(network: Network, batch_size: int) -> None:
     """A rough count: the weights, their gradients, and every layer's output."""
     largest = max(network.layers, key=lambda layer: layer.parameters + prod(layer.output))
-    values = 2 * network.parameters + batch_size * sum(prod(n.output) for n in network.layers)
+    values = 2 * network.parameters + batch_size * network.root.count_outputs()
     _require(values, f"a batch of {batch_size} needs about", largest, "the largest layer")
 
 

@@ -71,7 +71,7 @@ def heads(network: Network) -> list[Layer]:
 
 def activations(network: Network) -> int:
     """About how many values one sample leaves in memory for the backward pass."""
-    return prod(network.input) + sum(prod(layer.output) for layer in network.layers)
+    return prod(network.input) + network.root.count_outputs()
 
 
 def build_classifier(network: Network) -> nn.Module:

@@ -13,6 +13,7 @@ from PIL import Image
 from torch import Tensor
 from torchvision.transforms.v2.functional import to_pil_image
 
+from archspec.analysis.confusion import most_confused
 from archspec.data.preprocessing import as_fractions
 from archspec.diagnostics import printable
 
@@ -70,14 +71,8 @@ def curves(metrics: list[dict[str, Any]]) -> bytes:
 
 def confusion_matrix(counts: list[list[int]], classes: list[str]) -> bytes:
     """Coloured by the share of each true class. Of many classes, it shows the most confused."""
-    true, predicted, count = np.array(counts).T
-    errors = count * (true != predicted)
-    involved = np.bincount(true, errors, len(classes)) + np.bincount(
-        predicted, errors, len(classes)
-    )
-    shown = sorted(np.argsort(-involved, kind="stable")[:_MOST_CLASSES].tolist())
+    shown, _, totals = most_confused(counts, len(classes), _MOST_CLASSES)
     place = {label: index for index, label in enumerate(shown)}
-    totals = np.bincount(true, count, len(classes))
 
     figure = Figure((3 + 0.36 * len(shown),) * 2, layout="constrained")
     axes, shares = figure.add_subplot(), np.zeros((len(shown), len(shown)))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
-from math import ceil, prod, sqrt
+from math import ceil, sqrt
 from typing import Any
 
 from torch import nn
@@ -44,7 +44,9 @@ def should_recompute(network: Network, recipe: Recipe, hardware: Hardware, proce
 
 def recompute_blocks(model: nn.Module, network: Network) -> None:
     """Gradients, batch norm statistics and the state_dict all stay as they are."""
-    blocks = {node.path: node for node in _blocks(network.root, _size(network.root) / _PARTS)}
+    blocks = {
+        node.path: node for node in _blocks(network.root, network.root.count_outputs() / _PARTS)
+    }
     for path, node in blocks.items():
         block = model.get_submodule(path)
         parts = [block]
@@ -69,10 +71,10 @@ def _in_turn(steps: list[Callable[..., Any]], *inputs: Any) -> Any:
 
 def _share_kept(network: Network) -> float:
     """The part of the activations that remains: all outside the blocks, and the largest block."""
-    total = max(1, _size(network.root))
+    total = max(1, network.root.count_outputs())
     blocks = list(_blocks(network.root, total / _PARTS))
-    largest = max((_size(block) / _stretches(block) for block in blocks), default=0)
-    return (total - sum(map(_size, blocks)) + largest) / total
+    largest = max((block.count_outputs() / _stretches(block) for block in blocks), default=0)
+    return (total - sum(map(Node.count_outputs, blocks)) + largest) / total
 
 
 def _blocks(parent: Node, limit: float) -> Iterator[Node]:
@@ -80,7 +82,7 @@ def _blocks(parent: Node, limit: float) -> Iterator[Node]:
     for node in parent.children:
         if isinstance(node, Layer):
             continue
-        small = node.is_module and _size(node) / _stretches(node) <= limit
+        small = node.is_module and node.count_outputs() / _stretches(node) <= limit
         parts = [] if small else list(_blocks(node, limit))
         yield from parts or [node] * node.is_module
 
@@ -88,10 +90,6 @@ def _blocks(parent: Node, limit: float) -> Iterator[Node]:
 def _stretches(node: Node) -> int:
     """A repeat of n is recomputed in about √n stretches, which needs the least memory."""
     return max(1, round(sqrt(len(node.children)))) if isinstance(node, Repeat) else 1
-
-
-def _size(node: Node) -> int:
-    return sum(prod(inner.output) for inner in node.walk() if isinstance(inner, Layer))
 
 
 @contextmanager
