@@ -10,16 +10,16 @@ if TYPE_CHECKING:
     from archspec.diagnostics import SpecError as SpecError
     from archspec.exporter import export as export
     from archspec.importer import import_model as import_model
+    from archspec.inference import Classifier as Classifier
+    from archspec.inference import Run as Run
+    from archspec.inference import evaluate as evaluate
+    from archspec.inference import predict as predict
     from archspec.network import Network as Network
     from archspec.network import load as load
     from archspec.probing import probe as probe
+    from archspec.runs.recipe import Recipe as Recipe
     from archspec.runtime import build as build
     from archspec.runtime.plugins import op as op
-    from archspec.training import Classifier as Classifier
-    from archspec.training import Recipe as Recipe
-    from archspec.training import Run as Run
-    from archspec.training import evaluate as evaluate
-    from archspec.training import predict as predict
     from archspec.training import resume as resume
     from archspec.training import train as train
 
@@ -34,13 +34,13 @@ _HOMES = {
     "export": "exporter",
     "import_model": "importer",
     "probe": "probing",
-    "Classifier": "training",
-    "Recipe": "training",
-    "Run": "training",
+    "Classifier": "inference",
+    "Recipe": "runs.recipe",
+    "Run": "inference",
     "train": "training",
     "resume": "training",
-    "evaluate": "training",
-    "predict": "training",
+    "evaluate": "inference",
+    "predict": "inference",
 }
 __all__ = list(_HOMES)
 

@@ -1,5 +1,5 @@
 name: convnext_tiny
-description: ConvNeXt-T (Liu et al. 2022). It loads torchvision's weights.
+description: ConvNeXt-T (Liu et al. 2022).
 input: [3, 224, 224]
 params:
   classes: 1000
@@ -46,6 +46,6 @@ layers:
         - [downsample, next_block: {stage: 3, repeat: "$depths[3]", expect: [768, 7, 7]}]
   - global_avg_pool: {name: avgpool, keepdim: true}
   - sequence: {name: classifier, layers: [layer_norm, flatten, linear: $classes]}
-keys:  # ours: torchvision's
+keys:  # from ours to torchvision's, so that its weights load
   features.{s}.{n}.layer_scale.weight: features.{s}.{n}.layer_scale
 expect: {output: [1000], parameters: 28_589_128, macs: 4_455_531_264}

@@ -1,5 +1,5 @@
 name: densenet121
-description: DenseNet-121 (Huang et al. 2016). It loads torchvision's weights.
+description: DenseNet-121 (Huang et al. 2016).
 input: [3, 224, 224]
 params:
   classes: 1000
@@ -37,6 +37,6 @@ layers:
   - relu
   - global_avg_pool
   - linear: {name: classifier, out: $classes}
-keys:  # ours: torchvision's
+keys:  # from ours to torchvision's, so that its weights load
   features.denseblock{b}.{n}: features.denseblock{b}.denselayer{n + 1}
 expect: {output: [1000], parameters: 7_978_856, macs: 2_834_161_664}

@@ -52,4 +52,6 @@ layers:
   - dropout: $dropout
   - linear: {name: fc, out: $classes}
 outputs: [fc, aux1, aux2]
+ignore_keys: [aux1.*, aux2.*]  # the published weights have them
+preprocessing: {mean: [0.5], std: [0.5]}  # pixels from -1 to 1, as the published weights expect
 expect: {output: [1000], parameters: 6_624_904, macs: 1_498_376_192}

@@ -103,4 +103,5 @@ layers:
   - global_avg_pool: {name: global_pool}
   - dropout: $dropout
   - linear: {name: classif, out: $classes}
+preprocessing: {mean: [0.5], std: [0.5], interpolation: bicubic}  # as the published weights expect
 expect: {output: [1000], parameters: 55_843_464, macs: 13_155_794_016}

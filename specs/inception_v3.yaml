@@ -106,4 +106,6 @@ layers:
   - dropout: $dropout
   - linear: {name: fc, out: $classes, init: {trunc_normal: 0.1}}
 outputs: [fc, AuxLogits]
+ignore_keys: [AuxLogits.*]  # the published weights have them
+preprocessing: {mean: [0.5], std: [0.5]}  # pixels from -1 to 1, as the published weights expect
 expect: {output: [1000], parameters: 23_834_568, macs: 5_713_216_096}

@@ -99,4 +99,5 @@ layers:
   - global_avg_pool: {name: global_pool}
   - dropout: $dropout
   - linear: {name: last_linear, out: $classes}
+preprocessing: {mean: [0.5], std: [0.5], interpolation: bicubic}  # as the published weights expect
 expect: {output: [1000], parameters: 42_679_816, macs: 12_253_974_624}

@@ -1,5 +1,5 @@
 name: regnet_y_400mf
-description: RegNetY-400MF (Radosavovic et al. 2020). It loads torchvision's weights.
+description: RegNetY-400MF (Radosavovic et al. 2020).
 include: [mobilenet_v3_large]  # for conv_norm and squeeze_excite
 input: [3, 224, 224]
 params:
@@ -35,6 +35,6 @@ layers:
   - y_block: {name: block4, repeat: "$depths[3]", width: "$widths[3]", expect: [440, 7, 7]}
   - global_avg_pool: {name: avgpool}
   - linear: {name: fc, out: $classes, init: {normal: 0.01}}
-keys:  # ours: torchvision's
+keys:  # from ours to torchvision's, so that its weights load
   block{s}.{n}: trunk_output.block{s}.block{s}-{n}
 expect: {output: [1000], parameters: 4_344_144, macs: 401_842_848}

@@ -1,7 +1,7 @@
-description: Pre-activation ResNet-50 (He et al. 2016). It loads timm's resnetv2_50.
+description: Pre-activation ResNet-50 (He et al. 2016).
 extends: resnet
 params: {block: preact_bottleneck, depths: [3, 4, 6, 3]}
-keys:  # ours: timm's
+keys:  # from ours to timm's, so that the weights of its resnetv2_50 load
   {conv1: stem.conv, fc: head.fc, "layer{s}": "stages.{s - 1}.blocks",
    "stages.{s}.blocks.0.downsample": "stages.{s}.blocks.0.downsample.conv"}
 expect:

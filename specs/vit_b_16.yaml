@@ -1,5 +1,5 @@
 name: vit_b_16
-description: ViT-Base on patches of 16 (Dosovitskiy et al. 2020). It loads torchvision's weights.
+description: ViT-Base on patches of 16 (Dosovitskiy et al. 2020).
 input: [3, 224, 224]
 params:
   classes: 1000
@@ -39,7 +39,7 @@ layers:
   - layer_norm: {name: ln}
   - select: 0  # the class token
   - linear: {name: head, out: $classes, init: zeros}
-keys:  # ours: torchvision's
+keys:  # from ours to torchvision's, so that its weights load
   class_token.weight: class_token
   encoder.{n}.self_attention.qkv.{tensor}: encoder.{n}.self_attention.in_proj_{tensor}
   encoder.{n}.self_attention.proj: encoder.{n}.self_attention.out_proj

@@ -7,6 +7,9 @@ from click.testing import CliRunner
 
 import archspec
 from archspec.cli import cli as archspec_cli
+from archspec.ops import OPS
+
+pytest_plugins = ["training_fixtures"]
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core
     os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -59,3 +62,13 @@ def errors(network):
         return caught.value.diagnostics
 
     return refused
+
+
+@pytest.fixture
+def awkward():
+    """The name of a plugin's op, which is registered for one test."""
+    from awkward_op import Awkward
+
+    archspec.op(Awkward)
+    yield "awkward"
+    del OPS["awkward"]

@@ -1,6 +1,10 @@
 """Draws ops' arguments and whole specs at random. Arguments come from each op's own schema."""
 
+from archspec import SpecError
+from archspec.network import check
 from archspec.ops import OPS
+from archspec.spec.files import parse_spec
+from archspec.syntax import dump_yaml
 
 BUILT_IN = {name: op for name, op in OPS.items() if op.__module__.startswith("archspec.ops")}
 
@@ -173,3 +177,71 @@ class SpecWriter:
                 for k in range(count)
             }
         }
+
+
+def checked(spec):
+    """The network of a spec that is given as data, or None if it is faulty or large."""
+    try:
+        network = check(parse_spec(dump_yaml(spec), "random"), fixes=False)
+    except SpecError:
+        return None
+    is_small = len(network.layers) < 150 and network.root.count_outputs() < 100_000
+    return network if is_small and network.parameters < 200_000 else None
+
+
+def classifier(rng, must_have):
+    """A random classifier with the op `must_have`. Steps are drawn until they fit."""
+    writer = SpecWriter(rng)
+    while (
+        not (found := checked(spec := writer.spec() | {"outputs": None})) or len(found.layers) > 40
+    ):
+        writer = SpecWriter(rng)
+    if rng.random() < 0.5:
+        spec = {
+            "input": [rng.choice([2, 3, 4, 8, 12]), *[rng.choice([2, 4, 8])] * 2],
+            "layers": ["identity"],
+        }
+
+    def extend(draw_steps, tries=30):
+        for _ in range(tries):
+            longer = spec | {"layers": spec["layers"] + draw_steps()}
+            if checked(longer):
+                spec.update(longer)
+                return True
+        return False
+
+    def op(name, share=0.4):
+        rank = len(checked(spec).output)
+        return {name: arguments(rng, name, rank, share) if name in SCHEMAS else {}}
+
+    def pool():
+        sizes = {"kernel": rng.choice([2, 3]), "stride": rng.choice([2, 3]), "ceil_mode": True}
+        return {rng.choice(["max_pool", "avg_pool"]): sizes | {"padding": rng.choice([0, 1])}}
+
+    motifs = [
+        lambda: [op(rng.choice(["conv", "standardized_conv", "conv_transpose"])), "batch_norm"],
+        lambda: [{"conv": {"out": rng.choice([4, 8, 12]), "stride": 2}}, op("batch_norm")],
+        lambda: [{"conv": {"kernel": 3, "padding": 1, "stride": rng.choice([1, 2])}}],
+        lambda: [pool()],
+        lambda: [op(rng.choice(sorted(BUILT_IN)))],
+    ]
+    for motif in rng.sample(motifs, 2):
+        extend(motif)
+    rescues = ([], ["flatten"], ["flatten", {"linear": 16}, {"reshape": [4, 4]}])
+    rescues += (["flatten", {"linear": 64}, {"reshape": [4, 4, 4]}],)
+    for rescue in rescues:
+        if extend(lambda rescue=rescue: rescue, 1) and extend(lambda: [op(must_have)], 100):
+            break
+    extend(lambda: ["batch_norm"], 1)
+    extend(lambda: ["flatten", {"linear": {"name": "fc", "out": 3}}, *rng.choice(ENDINGS)])
+    return checked(spec)
+
+
+ENDINGS = [
+    [],
+    ["batch_norm"],
+    ["softmax"],
+    [{"reshape": [3, 1]}, "softmax", "flatten"],
+    [{"multiply": ["identity", [{"linear": 3}, "softmax"]]}],
+    [{"softmax": {"name": "shared"}}, {"linear": 3}, {"reuse": "shared"}],
+]

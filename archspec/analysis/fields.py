@@ -3,8 +3,8 @@
 from math import inf, isfinite
 from typing import NamedTuple
 
-from archspec.analysis.flow import Flow
 from archspec.network import Input, Layer, Merge, Network, Node
+from archspec.network.flow import Flow
 from archspec.ops import Reach, Shape
 
 _LARGEST = 2**40  # strides go on multiplying on a map of size 1, where they mean nothing

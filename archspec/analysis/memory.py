@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple
 
-from archspec.analysis.flow import Flow
 from archspec.network import Layer, Merge, Network, Node
+from archspec.network.flow import Flow
 
 PRECISIONS = {"fp32": 4, "bf16": 2, "fp16": 2}  # bytes an activation; weights stay in fp32
 OPTIMIZERS = {"adamw": 2, "adam": 2, "sgd": 1, "rmsprop": 2, "muon": 1}  # values for each weight

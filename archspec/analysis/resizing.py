@@ -5,9 +5,9 @@ from functools import cache
 from itertools import groupby
 from typing import Literal
 
-from archspec.analysis.flow import Flow
 from archspec.network import Block, Layer, Merge, Network, Node, Repeat, Reuse, Sequence, Use
 from archspec.network.attempt import Attempt
+from archspec.network.flow import Flow
 from archspec.network.merging import Mismatch, merged_shape
 from archspec.network.sizes import OverBudget
 from archspec.ops import Shape, ShapeError, TooSmall

@@ -4,12 +4,14 @@ import click
 
 from archspec.cli.options import json_option, outputs_option, spec_options
 from archspec.cli.output import echo, print_diagnostics, print_json
-from archspec.network import load
+from archspec.diagnostics import printable
+from archspec.network import Network, load
 from archspec.report.stages import stage_table, summary
+from archspec.runs import is_run
 
 
 @click.command("build")
-@click.argument("spec")
+@click.argument("source", metavar="SPEC_OR_RUN")
 @spec_options
 @outputs_option
 @click.option(
@@ -18,7 +20,7 @@ from archspec.report.stages import stage_table, summary
 @click.option("--torchinfo", "with_torchinfo", is_flag=True, help="Add torchinfo's summary.")
 @json_option
 def command(
-    spec: str,
+    source: str | Network,
     params: dict[str, Any],
     input: tuple[int, ...] | None,
     outputs: list[str] | None,
@@ -27,14 +29,22 @@ def command(
     as_json: bool,
 ) -> None:
     """Build the nn.Module, run it, and confirm every shape."""
-    network = load(spec, params, input, outputs)
-    if not as_json:
-        print_diagnostics(network.warnings)
+    if weights is None and not is_run(str(source)):
+        # A faulty spec should not wait for torch.
+        source, params, input, outputs = load(source, params, input, outputs), {}, None, None
 
-    from archspec.runtime import build, verify
+    from archspec.runs.resolution import Overrides
+    from archspec.runtime import verify
+    from archspec.runtime.builder import Blueprint
     from archspec.runtime.verification import example_inputs
 
-    model = build(network)
+    blueprint = Blueprint.of(source, weights, Overrides(params, input, outputs), exact=False)
+    network = blueprint.network
+    if not as_json:
+        print_diagnostics(network.warnings)
+    for note in blueprint.resolved.notes:
+        echo(printable(note), err=True)
+    model, report = blueprint.build()
     confirmed = verify(model, network)
     result: dict[str, Any] = {"confirmed": confirmed._asdict()}
     sections = [
@@ -42,11 +52,7 @@ def command(
         f"PyTorch confirmed {confirmed.layers:,} of {len(network.layers):,} layers' shapes "
         f"and all {confirmed.parameters:,} parameters.",
     ]
-    if weights:
-        from archspec.runtime.weight_files import read_weights
-        from archspec.runtime.weights import apply_weights
-
-        report = apply_weights(model, network, read_weights(weights))
+    if report:
         result["weights"] = report.as_dict()
         sections.append(str(report))
     if with_torchinfo:

@@ -2,7 +2,6 @@ from typing import Any
 
 import click
 
-from archspec.analysis.run_folder import RunFolder, is_run
 from archspec.cli.options import spec_options
 from archspec.cli.output import echo, print_json
 from archspec.cli.report_options import format_options
@@ -10,6 +9,7 @@ from archspec.diagnostics import printable
 from archspec.network import check
 from archspec.report.comparison import Comparison
 from archspec.report.tables import bold, csv_table
+from archspec.runs import RunFolder, is_run
 from archspec.spec import Spec, read_spec
 
 

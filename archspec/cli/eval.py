@@ -9,7 +9,7 @@ from archspec.cli.output import echo
 
 
 def classifier_options(command: Command) -> Command:
-    """What `archspec.training.Classifier` takes."""
+    """What `archspec.Classifier` takes."""
     precisions = click.Choice(["fp32", "bf16", "fp16", "auto"])
     for option in (
         json_option,
@@ -42,8 +42,8 @@ def classifier_options(command: Command) -> Command:
 @classifier_options
 def command(source: str, data: str | None, as_json: bool, **options: Any) -> None:
     """Score DATA's validation split, or all of it if it has no splits."""
-    from archspec.training import evaluate
-    from archspec.training.hardware import keep_freed_memory
+    from archspec.inference import evaluate
+    from archspec.runtime.device import keep_freed_memory
 
     keep_freed_memory()
     scores = evaluate(source, data, **options)

@@ -9,6 +9,7 @@ from archspec.cli.options import json_option, outputs_option, spec_options
 from archspec.cli.output import echo, print_diagnostics, print_json
 from archspec.diagnostics import listing, plural, printable
 from archspec.exporter import FORMATS, Exported, export_file
+from archspec.runs.resolution import Overrides
 
 
 @click.command("export")
@@ -21,10 +22,13 @@ from archspec.exporter import FORMATS, Exported, export_file
     help="The file to write. Its suffix picks the format.",
 )
 @click.option("--weights", metavar="SOURCE", help="A file, a RUN or hf:OWNER/NAME.")
+@click.option("--overwrite", is_flag=True, help="Replace FILE even if it is no unedited export.")
 @spec_options
 @outputs_option
 @json_option
-def command(source: str, out: Path, as_json: bool, **options: Any) -> None:
+def command(
+    source: str, out: Path, weights: str | None, overwrite: bool, as_json: bool, **overrides: Any
+) -> None:
     """Write a network as Python source, ONNX, .pt2 or safetensors.
 
     \b
@@ -38,7 +42,7 @@ def command(source: str, out: Path, as_json: bool, **options: Any) -> None:
     """
     if out.suffix.lower() not in FORMATS:
         raise click.BadParameter(f"it must end in {listing(FORMATS, 'or')}", param_hint="--out")
-    exported = export_file(source, out, **options)
+    exported = export_file(source, out.expanduser(), weights, Overrides(**overrides), overwrite)
     if as_json:
         print_json(_as_dict(exported))
         return

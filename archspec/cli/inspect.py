@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from archspec.analysis.memory import Training
-from archspec.analysis.run_folder import RunFolder, is_run
 from archspec.cli.options import outputs_option, spec_options
 from archspec.cli.output import echo, print_diagnostics, print_json
 from archspec.cli.report_options import format_options, memory_options
@@ -14,6 +13,7 @@ from archspec.report.inspection import Inspection
 from archspec.report.records import full_record, stage_records
 from archspec.report.stages import markdown_report, terminal_report
 from archspec.report.tables import bold, csv_table
+from archspec.runs import RunFolder, is_run
 from archspec.spec import Spec, read_spec
 
 if TYPE_CHECKING:

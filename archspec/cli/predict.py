@@ -22,8 +22,8 @@ from archspec.diagnostics import printable
 @classifier_options
 def command(source: str, images: tuple[str, ...], top: int, as_json: bool, **options: Any) -> None:
     """Name the likeliest classes of each IMAGE, or folder of images."""
-    from archspec.training import predict
-    from archspec.training.hardware import keep_freed_memory
+    from archspec.inference import predict
+    from archspec.runtime.device import keep_freed_memory
 
     keep_freed_memory()
     predictions = predict(source, images, top, **options)

@@ -15,7 +15,7 @@ _COUNT = click.IntRange(min=1)
 
 
 @click.command("train")
-@click.argument("spec", required=False)
+@click.argument("spec", metavar="[SPEC_OR_RUN]", required=False)
 @click.option(
     "--data",
     metavar="DATA",
@@ -71,7 +71,10 @@ _COUNT = click.IntRange(min=1)
 def command(
     spec: str | None, resume: str | None, data: str | None, as_json: bool, **options: Any
 ) -> None:
-    """Train SPEC as an image classifier. What is not set is chosen for the data and the machine."""
+    """Train SPEC as an image classifier. What is not set is chosen for the data and the machine.
+
+    Given a RUN, it starts a new run from that one's network and weights.
+    """
     options = {key: value for key, value in options.items() if value not in (None, (), {})}
     if resume and (spec or options.keys() & {"out", "recipe", "weights", "params", "input"}):
         raise click.UsageError("--resume takes the spec, the recipe and the weights from the run.")
@@ -79,7 +82,7 @@ def command(
         raise click.UsageError("Give SPEC, --data and --out, or --resume RUN.")
 
     from archspec import training
-    from archspec.training.hardware import keep_freed_memory
+    from archspec.runtime.device import keep_freed_memory
 
     if not options.get("recompute"):  # it trades memory for speed
         keep_freed_memory()

@@ -55,7 +55,7 @@ class Forward:
             self.store(result, "x") if result.depth else None
             outputs = {name: self.known[node, False] for name, node in network.outputs.items()}
             pairs = ", ".join(f"{literal(name)}: {text}" for name, text in outputs.items())
-            returned = f"{{{pairs}}}" if len(outputs) > 1 else next(iter(outputs.values()))
+            returned = f"{{{pairs}}}" if network.returns_dict else next(iter(outputs.values()))
         else:
             exported = [
                 self.known[node, False] for node in self.wiring.exports.get(self.module, ())

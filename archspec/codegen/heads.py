@@ -5,9 +5,10 @@ from itertools import pairwise
 
 from archspec.codegen.text import Passed, identifier
 from archspec.codegen.wiring import flattened
-from archspec.network import Layer, Network, Node, Repeat, Reuse, Sequence, Use
+from archspec.diagnostics import SpecError
+from archspec.network import Layer, Network, Node, Repeat, Residual, Reuse, Sequence, Use, check
 from archspec.ops import Call
-from archspec.syntax import is_expression
+from archspec.syntax import Value, is_expression
 
 _ANY_WIDTH = ("relu", "sigmoid", "softmax", "log_softmax", "global_avg_pool", "flatten")
 
@@ -27,6 +28,8 @@ def open_class_count(network: Network, calls: dict[Layer, Call]) -> str:
     counts = {layer: _count(calls[layer]) for layer in calls if _param_of(layer) == param}
     if not counts.keys() <= heads or len(set(counts.values())) > 1 or counts[last] is None:
         return ""
+    if not _sets_only(network, param, set(counts)):
+        return ""
     name = Passed(identifier(param.lower().replace("init_", "initial_"), {"i", "module"}))
     for layer in counts:
         given = [a._replace(value=name) if a.field == "out" else a for a in calls[layer].arguments]
@@ -40,8 +43,34 @@ def _is_calculated_with(network: Network, param: str) -> bool:
     written = [value for node in network.root.walk() for value in node.arguments.values()]
     written += spec.params.values()
     written += [value for block in spec.blocks.values() for value in block.params.values()]
-    texts = {value.data for value in written if is_expression(value.data)} - {f"${param}"}
+    # A container's arguments hold its steps, whose own arguments are already here.
+    parts = [part for value in set(written) for part in _scalars(value)]
+    texts = {part.data for part in parts if is_expression(part.data)} - {f"${param}"}
     return any(re.search(rf"\${param}\b", text) for text in texts)
+
+
+def _scalars(value: Value) -> list[Value]:
+    """The value itself, or those in its lists."""
+    if isinstance(value.data, list):
+        return [part for item in value.data for part in _scalars(item)]
+    return [value]
+
+
+def _sets_only(network: Network, param: str, heads: set[Layer]) -> bool:
+    """Whether another value of `param` changes the width of these layers and nothing else."""
+    count = network.params[param] + 1
+    try:
+        other = check(network.spec.override({param: count}), fixes=False)
+    except SpecError:
+        return False
+
+    def said(node: Node, widened: bool) -> object:
+        if not isinstance(node, Layer):
+            return node.kind, node.path, node.scale if isinstance(node, Residual) else None
+        return node.path, vars(node.op) | ({"out": count} if widened else {})
+
+    expected = [said(node, node in heads) for node in network.root.walk()]
+    return expected == [said(node, False) for node in other.root.walk()]
 
 
 def _head(node: Node) -> Layer | None:

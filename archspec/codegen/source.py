@@ -77,8 +77,14 @@ def _summary(network: Network, name: str) -> list[str]:
     inputs = shapes([show(node.output) for node in network.inputs.values()])
     outputs = shapes([show(node.output) for node in network.outputs.values()])
     figures = f"It takes {inputs} and gives {outputs}, with {network.parameters:,} parameters."
+    keys = ""
+    if network.spec.keys:
+        keys = (
+            "This source has the spec's own keys. `archspec export SPEC --weights FILE --out "
+            "model.safetensors` converts weights that have other keys."
+        )
     # The user's text stays off the first two lines, where Python looks for an encoding.
-    return docstring(f"{name[:55]}, {SIGNATURE}.", network.description, figures)
+    return docstring(f"{name[:55]}, {SIGNATURE}.", network.description, figures, keys)
 
 
 def _initialise_together(calls: dict[Layer, Call]) -> tuple[str, ...]:

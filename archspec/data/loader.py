@@ -1,8 +1,7 @@
 """Batches. Each is a function of its indices and a seed, whoever loads it and whenever."""
 
 import math
-import signal
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from random import Random
@@ -10,14 +9,15 @@ from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
 
-from archspec.data.augment import Augment
+from archspec.data.augment import apply_policy, random_crop
 from archspec.data.images import Picture, footprint
 from archspec.data.preprocessing import Preprocessing, as_fractions
 from archspec.data.samples import Arrays, Files, Samples
 from archspec.data.seeds import derive, seeded
+from archspec.data.workers import Workers
 from archspec.diagnostics import ArchspecError, plural, printable
+from archspec.runs.recipe import Augment
 
 CACHE_BYTES = 128 * 2**20
 _CHUNK = 32  # images decoded at once by the check
@@ -36,7 +36,7 @@ class Batch(NamedTuple):
     labels: Tensor
 
 
-class Loader(Dataset[Batch | ArchspecError]):
+class Loader:
     """Without `augment`, it gives exactly the images that `preprocessing` describes."""
 
     def __init__(
@@ -69,7 +69,7 @@ class Loader(Dataset[Batch | ArchspecError]):
     def load(self, request: Request) -> Batch:
         with seeded(request.seed):
             images = self._images(request)
-            images = self.augment.distort(images) if self.augment else images
+            images = apply_policy(images, self.augment) if self.augment else images
         return Batch(images, self.samples.labels[request.indices])
 
     def in_order(self, batch_size: int) -> list[Request]:
@@ -78,27 +78,10 @@ class Loader(Dataset[Batch | ArchspecError]):
         return [Request(indices, seed) for seed, indices in enumerate(parts)]
 
     def batches(
-        self, requests: Sequence[Request], workers: int = 0, pin: bool = False
-    ) -> Generator[Batch, None, None]:
-        loader = DataLoader(
-            self,
-            batch_size=None,
-            sampler=requests,
-            num_workers=workers,
-            pin_memory=pin,
-            worker_init_fn=_leave_signals_to_the_parent,
-            generator=torch.Generator(),  # or it would draw from the global one
-        )
-        for batch in loader:
-            if isinstance(batch, ArchspecError):
-                raise batch
-            yield batch
-
-    def __getitem__(self, request: Request) -> Batch | ArchspecError:
-        try:
-            return self.load(request)
-        except ArchspecError as error:
-            return error  # raised in a worker, it would arrive wrapped in a traceback
+        self, requests: Sequence[Request], workers: Workers, pin: bool = False
+    ) -> Iterator[Batch]:
+        for batch in workers.map(Loader.load, self, requests):
+            yield Batch(*(tensor.pin_memory() for tensor in batch)) if pin else batch
 
     def _images(self, request: Request) -> Tensor:
         samples, preprocessing = self.samples, self.preprocessing
@@ -113,7 +96,8 @@ class Loader(Dataset[Batch | ArchspecError]):
     def _image(self, index: int, seed: int) -> Tensor:
         picture = self._cache[index] if index in self._cache else self._decode(index)
         if self.augment and self._crops:
-            picture = self.augment.cut(picture, self.preprocessing, Random(derive(seed, index)))
+            random = Random(derive(seed, index))
+            picture = random_crop(picture, self.augment.crop, self.preprocessing, random)
         return self.preprocessing.as_tensor(picture)
 
     def _decode(self, index: int) -> Picture:
@@ -148,9 +132,3 @@ def _damaged(faults: list[str]) -> ArchspecError:
         shown.append(f"and {len(faults) - _SHOWN:,} more")
     message = "\n  ".join([f"{plural(len(faults), 'image')} cannot be used:", *shown])
     return ArchspecError(message, help="repair or remove them")
-
-
-def _leave_signals_to_the_parent(_worker: int) -> None:
-    """Ctrl-C reaches every process, and the trainer needs its workers until it has saved."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)

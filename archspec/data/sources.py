@@ -3,12 +3,13 @@
 import os
 import sys
 from collections.abc import Mapping
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
 
+from filelock import FileLock
 from torch.utils.data import Dataset
 from torchvision import datasets
 
@@ -68,13 +69,20 @@ def _open_published(name: str) -> Data:
     for folder in (cache, SYSTEM_FOLDER / name.replace("_", "-")):
         if data := open_binary(folder):
             return data
-    _download(name, cache)
+    cache.parent.mkdir(parents=True, exist_ok=True)
+    lock = cache.with_name(f".{name}.lock")
+    try:
+        with FileLock(lock):  # one download for all the processes of a machine
+            if not open_binary(cache):
+                _download(name, cache)
+    finally:
+        with suppress(OSError):
+            lock.unlink()
     return open_binary(cache) or open_folder(cache)
 
 
 def _download(name: str, folder: Path) -> None:
     """The folder appears only when it is whole, so a broken download is never taken for data."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
     try:
         with TemporaryDirectory(dir=folder.parent) as scratch, redirect_stdout(sys.stderr):
             PUBLISHED[name](Path(scratch, name), download=True)

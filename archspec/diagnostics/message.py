@@ -38,6 +38,7 @@ WarningCode = Literal[
     "discarded-result",
     "odd-input",
     "norm-across-tokens",
+    "odd-momentum",
 ]
 Code = ErrorCode | WarningCode
 

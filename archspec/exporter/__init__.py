@@ -6,7 +6,7 @@ Its parts:
     python       standalone source; the only format that needs no torch
     subject      the module with its weights, class names and preprocessing
     onnx, pt2 and safetensors each write their file, and read it back as a function
-    windows      adaptive pools in a form that ONNX has
+    seal         a digest in each file, which tells an unedited export
     comparison   holds the function that was read back against the module
 """
 

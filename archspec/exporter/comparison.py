@@ -3,31 +3,34 @@
 import io
 import logging
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 import torch
 from torch import Tensor
 
 from archspec.diagnostics import ArchspecError, printable, quote
+from archspec.exporter.seal import close_seal
 from archspec.exporter.subject import Subject
 from archspec.ops import show
 from archspec.runtime.verification import example_inputs
-
-# Writes the file, and returns what it reads back from there: a function like the module.
-Writer = Callable[[Subject, Path], Callable[..., Any]]
 
 BATCHES = (1, 3)
 TOLERANCE = 1e-3  # of an output's largest value; other runtimes sum in another order
 
 
-def compare(subject: Subject, write: Writer, file: Path) -> float:
-    """Write `file` and run it. Returns the largest relative difference from the module."""
+def write_and_compare(subject: Subject, format: ModuleType, file: Path) -> float:
+    """Write `file` and run it. Returns the largest relative difference from the module.
+
+    `format` has `write`, and `read`, which makes a function like the module of the finished file.
+    """
     differences = []
     with _reporting_failure(subject, file), torch.no_grad():
-        exported = write(subject, file)
+        format.write(subject, file)
+        close_seal(file)
+        exported = format.read(subject, file)
         for batch in BATCHES:
             inputs, expected = _finite_case(subject, batch)
             found = _listed(exported(*inputs))

@@ -7,22 +7,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from archspec.analysis.run_folder import WEIGHTS, RunFolder, is_run
-from archspec.codegen.source import SIGNATURE
 from archspec.diagnostics import ArchspecError, listing
-from archspec.exporter.python import python_source
-from archspec.network import Network, load
-from archspec.saving import replacing, save_text
+from archspec.exporter import python
+from archspec.exporter.seal import close_seal, read_seal
+from archspec.network import Network
+from archspec.runs import files, is_run
+from archspec.runs.resolution import Overrides, Source, find_run, resolve
+from archspec.saving import replacing
+from archspec.spec.pixels import InputFormat
+
+if TYPE_CHECKING:
+    from archspec.runtime.builder import WeightsSource
 
 FORMATS = (".py", ".onnx", ".pt2", ".safetensors")
 
-Location = str | os.PathLike[str]
-
 
 class ExportWarning(UserWarning):
-    """The exported weights are not all the trained ones."""
+    """The exported weights are untrained, or were changed to fit the network."""
 
 
 @dataclass(frozen=True)
@@ -36,80 +39,96 @@ class Exported:
 
 
 def export(
-    source: Location | Network,
-    out: Location,
+    source: Source,
+    out: str | os.PathLike[str],
     params: Mapping[str, Any] | None = None,
     input: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
-    weights: Location | Mapping[str, Any] | None = None,
+    weights: "WeightsSource | None" = None,
     outputs: Sequence[str] | None = None,
+    overwrite: bool = False,
 ) -> Exported:
     """Write a spec or a run as `.py`, `.onnx`, `.pt2` or `.safetensors`, by the suffix of `out`.
 
     `params`, `input` and `outputs` are as for `load`. `weights` is a file, a run, `hf:REPO` or a
-    state_dict; a run brings its own. If any weights are not from there, a warning says which.
+    state_dict; a run brings its own. Without `overwrite`, only an unedited export is replaced.
     """
-    exported = export_file(source, Path(out), params, input, weights, outputs)
+    overrides = Overrides(params, input, outputs)
+    exported = export_file(source, Path(out).expanduser(), weights, overrides, overwrite)
     for note in exported.notes:
         warnings.warn(note, ExportWarning, stacklevel=2)
     return exported
 
 
 def export_file(
-    source: Location | Network,
+    source: Source,
     out: Path,
-    params: Mapping[str, Any] | None,
-    input: Sequence[int] | Mapping[str, Sequence[int]] | None,
-    weights: Location | Mapping[str, Any] | None,
-    outputs: Sequence[str] | None,
+    weights: "WeightsSource | None",
+    overrides: Overrides,
+    overwrite: bool,
 ) -> Exported:
     """As `export`, for callers that show the notes themselves."""
     suffix = out.suffix.lower()
     if suffix not in FORMATS:
         raise ArchspecError(f"{out} does not end in {listing(FORMATS, 'or')}")
-    run = None
-    if not isinstance(source, Network) and is_run(Path(source)):
-        run = RunFolder.open(Path(source))
-    network = load(run.network() if run else source, params, input, outputs)
-    _refuse_to_overwrite(out, network, [source, weights])
+    _protect_inputs_and_runs(out, [source, weights])
     if suffix == ".py":
-        return _export_source(network, out, run, weights)
+        if weights is not None:
+            help = "export them to a .safetensors file, whose keys are those of the source"
+            raise ArchspecError("Python source cannot hold weights", help=help)
+        return _export_source(source, out, overrides, overwrite)
 
-    from archspec.exporter.comparison import compare
+    from archspec.exporter.comparison import write_and_compare
     from archspec.exporter.subject import Subject
+    from archspec.runtime.builder import Blueprint
 
-    writer = import_module(f"archspec.exporter{suffix}")
-    subject = Subject.of(network, run.path if run and weights is None else weights)
+    blueprint = Blueprint.of(source, weights, overrides, exact=True)
+    if not overwrite:
+        _require_replaceable(out, trained=blueprint.weights is not None)
+    format = import_module(f"archspec.exporter{suffix}")
+    subject = Subject.of(blueprint)
     with replacing(out) as draft:
-        difference = compare(subject, writer.write, draft)
-    return Exported(out, network, subject.classes, subject.preprocessing, difference, subject.notes)
+        difference = write_and_compare(subject, format, draft)
+    classes, preprocessing = subject.provenance.classes, subject.provenance.preprocessing
+    return Exported(out, subject.network, classes, preprocessing, difference, subject.notes)
 
 
-def _export_source(network: Network, out: Path, run: RunFolder | None, weights: object) -> Exported:
-    if weights is not None:
-        help = "export them to a .safetensors file, whose keys are those of the source"
-        raise ArchspecError("Python source cannot hold weights", help=help)
-    classes = preprocessing = None
-    if run:  # an override may have changed what these describe
-        trained = run.network()
-        classes = run.classes if trained.output == network.output else None
-        preprocessing = run.manifest["preprocessing"] if trained.input == network.input else None
-    first_line = out.read_bytes().lstrip().partition(b"\n")[0] if out.exists() else b""
-    if first_line and SIGNATURE.encode() not in first_line:  # as a handwritten model.py would be
-        raise ArchspecError(
-            f"{out} exists, and archspec did not write it", help="choose another file"
-        )
-    save_text(out, python_source(network, classes, preprocessing))
-    return Exported(out, network, classes, preprocessing)
+def _export_source(source: Source, out: Path, overrides: Overrides, overwrite: bool) -> Exported:
+    run = find_run(source)
+    resolved = resolve(run or source, overrides, run.provenance() if run else None, exact=True)
+    network, preprocessing = resolved.network, None
+    if resolved.preprocessing:
+        preprocessing = InputFormat.of(network.input, resolved.preprocessing).model_dump()
+    plugins = {sys.modules.get(type(layer.op).__module__) for layer in network.layers}
+    _protect_inputs_and_runs(out, [getattr(module, "__file__", None) for module in plugins])
+    if not overwrite:
+        _require_replaceable(out, trained=False)
+    with replacing(out) as draft:
+        python.write(network, resolved.classes, preprocessing, draft)
+        close_seal(draft)
+    return Exported(out, network, resolved.classes, preprocessing)
 
 
-def _refuse_to_overwrite(out: Path, network: Network, sources: list[object]) -> None:
+def _protect_inputs_and_runs(out: Path, sources: list[object]) -> None:
+    """These are kept even with `overwrite`."""
+    real = out.resolve()
+    if real.name.lower() in files.ALL and is_run(real.parent):
+        raise ArchspecError(f"{out} is a file of the run {real.parent}", help="choose another")
     if not out.exists():
         return
     if not out.is_file():
         raise ArchspecError(f"{out} is not a file", help="give the name of the file to write")
     given = [Path(s).expanduser() for s in sources if isinstance(s, str | os.PathLike)]
-    read = [file for path in given for file in (path, path / WEIGHTS, path / "model.safetensors")]
-    plugins = {sys.modules.get(type(layer.op).__module__) for layer in network.layers}
-    read += [Path(file) for module in plugins if (file := getattr(module, "__file__", None))]
+    read = [file for path in given for file in (path, path / "model.safetensors")]
     if any(file.exists() and file.samefile(out) for file in read):
         raise ArchspecError(f"{out} is an input of this export", help="choose another file")
+
+
+def _require_replaceable(out: Path, trained: bool) -> None:
+    if not out.exists() or not out.stat().st_size:
+        return
+    help = "choose another file, or replace it with --overwrite"
+    seal = read_seal(out)
+    if seal is None:
+        raise ArchspecError(f"{out} exists, and is not an unedited export of archspec", help=help)
+    if seal == "trained" and not trained:
+        raise ArchspecError(f"{out} holds trained weights, and this export has none", help=help)

@@ -1,5 +1,6 @@
 """One ONNX file, with a batch axis of any size. It is read back by ONNX Runtime."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,10 +9,13 @@ from torch import Tensor
 
 from archspec.diagnostics import ArchspecError
 from archspec.exporter.subject import Subject
-from archspec.exporter.windows import with_plain_windows
-from archspec.runtime.weight_files import METADATA_KEY
+from archspec.network import Network
+from archspec.passes import simplify_pools
+from archspec.runs.provenance import HEADER_KEY
+from archspec.runtime.rewriting import rewrite
 
 try:
+    import onnx
     import onnxruntime
     import onnxscript  # noqa: F401  (PyTorch's exporter needs it)
 except ImportError as error:
@@ -21,18 +25,16 @@ except ImportError as error:
 _MOST_BYTES = 2**31 - 2**24  # protobuf's limit, less room for the graph
 
 
-def write(subject: Subject, file: Path) -> Callable[..., list[Tensor]]:
+def write(subject: Subject, file: Path) -> None:
     network = subject.network
     if (size := sum(t.nbytes for t in subject.model.state_dict().values())) > _MOST_BYTES:
         message = f"the weights take {size / 1e9:.1f} GB, and one ONNX file holds at most 2.1 GB"
         raise ArchspecError(message, help="export to .pt2 or .safetensors")
-    # ONNX has one set of names, and a step may be named like an input.
-    outputs = [f"{name}_output" if name in network.inputs else name for name in network.outputs]
     program = torch.onnx.export(
-        with_plain_windows(subject.model, network),
+        rewrite(subject.model, network, simplify_pools),
         subject.example,
         input_names=list(network.inputs),
-        output_names=outputs,
+        output_names=_output_names(network),
         dynamic_shapes=[{0: "batch"} for _ in network.inputs],
         dynamo=True,
         verbose=False,
@@ -40,16 +42,28 @@ def write(subject: Subject, file: Path) -> Callable[..., list[Tensor]]:
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with paths of the exporting machine
-    program.model.metadata_props[METADATA_KEY] = subject.about
-    program.save(file, external_data=False)
+    program.model.metadata_props[HEADER_KEY] = json.dumps(subject.about | {"seal": subject.seal})
+    # Past 1.5 GiB, `program.save` would move the weights to a second file.
+    onnx.save_model(program.model_proto, file, format="protobuf")
 
+
+def read(subject: Subject, file: Path) -> Callable[..., list[Tensor]]:
+    """From the file's bytes alone, so that it cannot depend on anything beside it."""
+    content = file.read_bytes()
+    onnx.checker.check_model(content, full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.log_severity_level = 4  # what goes wrong is raised as well
-    session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
 
     def run(*inputs: Tensor) -> list[Tensor]:
-        feed = {name: x.numpy() for name, x in zip(network.inputs, inputs, strict=True)}
-        return [torch.from_numpy(output) for output in session.run(outputs, feed)]
+        feed = {name: x.numpy() for name, x in zip(subject.network.inputs, inputs, strict=True)}
+        results = session.run(_output_names(subject.network), feed)
+        return [torch.from_numpy(result) for result in results]
 
     return run
+
+
+def _output_names(network: Network) -> list[str]:
+    """ONNX has one set of names, and a step may be named like an input."""
+    return [f"{name}_output" if name in network.inputs else name for name in network.outputs]

@@ -1,19 +1,27 @@
 """A torch.export program, with a batch axis of any size. It loads with PyTorch alone."""
 
+import json
 from pathlib import Path
+from zipfile import ZipFile
 
 import torch
 from torch import nn
 
 from archspec.exporter.subject import Subject
-from archspec.runtime.weight_files import METADATA_KEY
+from archspec.runs.provenance import HEADER_KEY
 
 
-def write(subject: Subject, file: Path) -> nn.Module:
+def write(subject: Subject, file: Path) -> None:
     batch = [{0: torch.export.Dim.DYNAMIC} for _ in subject.network.inputs]
     program = torch.export.export(subject.model, subject.example, dynamic_shapes=batch)
     for node in program.graph.nodes:
         node.meta.pop("stack_trace", None)  # with paths of the exporting machine
-    torch.export.save(program, file, extra_files={METADATA_KEY: subject.about})
+    with file.open("wb") as opened:  # given a path, it would put the draft's name in the archive
+        torch.export.save(program, opened, extra_files={HEADER_KEY: json.dumps(subject.about)})
+    with ZipFile(file, "a") as archive:
+        archive.comment = subject.seal.encode()  # the one place that no checksum covers
+
+
+def read(subject: Subject, file: Path) -> nn.Module:
     loaded: nn.Module = torch.export.load(file).module()
     return loaded

@@ -3,22 +3,21 @@
 from pathlib import Path
 
 import torch
-from safetensors.torch import save
 from torch import nn
 
 from archspec.exporter.subject import Subject
-from archspec.runtime import build
-from archspec.runtime.weight_files import METADATA_KEY, read_weights
+from archspec.runtime.loading import instantiate
+from archspec.runtime.weights import read_weights
+from archspec.runtime.weights.files import serialise
 
 
-def write(subject: Subject, file: Path) -> nn.Module:
-    # Copies, because the format refuses tensors that share memory, as a plugin's might.
-    state = {
-        key: tensor.clone(memory_format=torch.contiguous_format)
-        for key, tensor in subject.model.state_dict().items()
-    }
-    file.write_bytes(save(state, {"format": "pt", METADATA_KEY: subject.about}))
+def write(subject: Subject, file: Path) -> None:
+    about = subject.about | subject.provenance.model_dump() | {"seal": subject.seal}
+    file.write_bytes(serialise(subject.model.state_dict(), about, format="pt"))
+
+
+def read(subject: Subject, file: Path) -> nn.Module:
     with torch.random.fork_rng(devices=[]):
-        fresh = build(subject.network)
+        fresh = instantiate(subject.network)
     fresh.load_state_dict(read_weights(file).state)
     return fresh.eval()

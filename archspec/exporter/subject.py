@@ -1,8 +1,5 @@
 """What is exported: a module with its weights, and what is known of how they were trained."""
 
-import json
-import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
 from typing import Any, Self
@@ -10,41 +7,47 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from archspec.exporter.seal import blank_seal
 from archspec.network import Network
-from archspec.runtime import build, verify
+from archspec.runs.provenance import Provenance
+from archspec.runtime import verify
+from archspec.runtime.builder import Blueprint
 from archspec.runtime.verification import example_inputs
-from archspec.runtime.weight_files import Weights, imagenet_classes, read_weights
-from archspec.runtime.weights import apply_weights
+from archspec.runtime.weights.files import imagenet_classes
+from archspec.spec.pixels import InputFormat
 
 
 @dataclass(frozen=True)
 class Subject:
     network: Network
     model: nn.Module
-    classes: list[str] | None = None
-    preprocessing: dict[str, Any] | None = None
+    provenance: Provenance
+    seal: str
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(
-        cls, network: Network, source: str | os.PathLike[str] | Mapping[str, Tensor] | None
-    ) -> Self:
+    def of(cls, blueprint: Blueprint) -> Self:
+        network, resolved, weights = blueprint.network, blueprint.resolved, blueprint.weights
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)  # so that every format gets the same weights
-            model = build(network).eval()
-        verify(model, network)
-        if source is None:
-            untrained = f"no weights were given, so {network.name} is exported untrained"
-            return cls(network, model, notes=(untrained,) if network.parameters else ())
-        if isinstance(source, Mapping):
-            weights = Weights("the given state_dict", dict(source))
-        else:
-            weights = read_weights(os.fspath(source))
-        report = apply_weights(model, network, weights)
-        # The names describe a trained head, not a new one.
-        classes = None if report.new else _class_names(network, weights)
-        notes = () if report.complete else (str(report),)
-        return cls(network, model, classes, _preprocessing(network, weights), notes)
+            model, report = blueprint.build()
+        verify(model.eval(), network)
+
+        notes = list(resolved.notes)
+        if report is None and network.parameters:
+            notes.append(f"no weights were given, so {network.name} is exported untrained")
+        elif report and not report.complete:
+            notes.append(str(report))
+        preprocessing = None
+        if resolved.preprocessing:
+            preprocessing = InputFormat.of(network.input, resolved.preprocessing).model_dump()
+        provenance = Provenance(
+            classes=resolved.classes or _published_classes(blueprint),
+            preprocessing=preprocessing,
+            spec=network.spec.to_yaml(),
+            overrides=blueprint.overrides(network),
+        )
+        return cls(network, model, provenance, blank_seal(weights is not None), tuple(notes))
 
     @property
     def example(self) -> tuple[Tensor, ...]:
@@ -52,29 +55,22 @@ class Subject:
         return example_inputs(self.network, batch=2)
 
     @property
-    def about(self) -> str:
-        """The JSON that every format carries."""
+    def about(self) -> dict[str, Any]:
+        """What every format carries, as JSON."""
         network = self.network
-        facts = {
+        return {
             "name": network.name,
             "inputs": {name: node.output for name, node in network.inputs.items()},
             "outputs": {name: node.output for name, node in network.outputs.items()},
-            "classes": self.classes,
-            "preprocessing": self.preprocessing,
+            "classes": self.provenance.classes,
+            "preprocessing": self.provenance.preprocessing,
         }
-        return json.dumps(facts)
 
 
-def _class_names(network: Network, weights: Weights) -> list[str] | None:
-    names = weights.classes
-    if names is None and weights.source.startswith("hf:timm/"):  # it names only other classes
+def _published_classes(blueprint: Blueprint) -> list[str] | None:
+    """timm names a model's classes only if they are not ImageNet's."""
+    weights = blueprint.weights
+    if weights and weights.classes is None and weights.source.startswith("hf:timm/"):
         names = imagenet_classes()
-    return list(names) if names and len(names) == prod(network.output) else None
-
-
-def _preprocessing(network: Network, weights: Weights) -> dict[str, Any] | None:
-    if not weights.preprocessing:
-        return None
-    from archspec.data import Preprocessing  # it imports torchvision
-
-    return Preprocessing.of(network.input, weights.preprocessing).model_dump()
+        return names if len(names) == prod(blueprint.network.output) else None
+    return None

@@ -12,13 +12,14 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.utils._pytree import MappingKey, tree_leaves_with_path
 
 from archspec.diagnostics import ArchspecError, SpecError, listing, plural, quote
 from archspec.importer.document import Document, comment
 from archspec.importer.graph import Graph
 from archspec.importer.naming import name_steps, snake_case
 from archspec.importer.nesting import nest
-from archspec.importer.proof import prove, results
+from archspec.importer.proof import prove
 from archspec.importer.reading import read
 from archspec.importer.simplifying import simplify
 from archspec.importer.sources import Original, blaming, create
@@ -122,29 +123,49 @@ def _shapes(input: Input) -> dict[str, Shape]:
 def _import(model: nn.Module, graph: Graph, head: dict[str, Any]) -> Imported:
     keys = {key for node in graph.nodes for key in node.weights.values()}
     simplify(graph)
-    root, ends = nest(graph)
+    returned = _result_in_evaluation(model, graph)
+    names = _result_keys(returned)
+    root, ends = nest(graph, named=any(names))
     name_steps(root, list(graph.inputs))
-    document = Document(root, ends)
+    left_out = tuple(key for key in model.state_dict() if key not in keys)
+    document = Document(root, ends, left_out)
 
     outputs = [step.name or "" for step in ends]
-    always = outputs[: _outputs_in_evaluation(model, graph)] if outputs else []
-    left_out = tuple(key for key in model.state_dict() if key not in keys)
-    notes = _notes(left_out, outputs[len(always) :])
+    always: list[str] | dict[str, str] = outputs[: len(names)]
+    if any(names):
+        always = dict(zip(names, outputs, strict=False))
+    notes = _notes(left_out, outputs[len(always) :], _is_rearranged(returned, names))
     draft = _check(document.text(head, always, None))
     text = "".join(f"{line}\n" for note in notes for line in comment(note))
     text += document.text(head, always, draft)
     network = _check(text)
-    in_training = network if always == outputs else load(network, outputs=outputs)
+    in_training = network if len(always) == len(outputs) else load(network, outputs=outputs)
     return Imported(text, network, prove(model, network, in_training, keys), left_out, notes)
 
 
-def _outputs_in_evaluation(model: nn.Module, graph: Graph) -> int:
+def _result_in_evaluation(model: nn.Module, graph: Graph) -> object:
     with blaming("the model does not run in evaluation mode"), torch.no_grad():
-        inputs = [torch.zeros(BATCH, *node.shape) for node in graph.inputs.values()]
-        return len(results(model.eval(), inputs))
+        return model.eval()(*(torch.zeros(BATCH, *node.shape) for node in graph.inputs.values()))
 
 
-def _notes(unread: Sequence[str], extra: list[str]) -> tuple[str, ...]:
+def _result_keys(result: object) -> list[str]:
+    """A key for each tensor in what a model returns. All are empty if it holds no dict."""
+    paths = [path for path, leaf in tree_leaves_with_path(result) if isinstance(leaf, torch.Tensor)]
+    if not any(isinstance(part, MappingKey) for path in paths for part in path):
+        return [""] * len(paths)
+    return [".".join(map(_key_text, path)) for path in paths]
+
+
+def _key_text(part: object) -> str:
+    return str(part.key) if isinstance(part, MappingKey) else str(part).strip("[].")
+
+
+def _is_rearranged(result: object, names: list[str]) -> bool:
+    """Whether a dict that the model returns is other than flat, with text for its keys."""
+    return any(names) and not (isinstance(result, Mapping) and list(result) == names)
+
+
+def _notes(unread: Sequence[str], extra: list[str], rearranged: bool) -> tuple[str, ...]:
     notes = []
     if unread:
         notes.append(
@@ -157,6 +178,8 @@ def _notes(unread: Sequence[str], extra: list[str]) -> tuple[str, ...]:
             f"In training, the original also returns {listing(extra)}. "
             "To train those, add them to `outputs`."
         )
+    if rearranged:
+        notes.append("The spec returns one flat dict of tensors, with the keys under `outputs`.")
     return tuple(notes)
 
 

@@ -1,8 +1,9 @@
 """Puts the spec together: its parameters, defaults, blocks, layers, expectations and keys."""
 
+import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from archspec.importer.alignment import is_plain_activation
@@ -30,8 +31,8 @@ _GATES = ("sigmoid", "hardsigmoid", "tanh", "softmax", "log_softmax")
 
 
 class Document:
-    def __init__(self, root: Step, outputs: list[Step]) -> None:
-        self.root = root
+    def __init__(self, root: Step, outputs: list[Step], left_out: Sequence[str]) -> None:
+        self.root, self.left_out = root, left_out
         self.params: dict[str, Any] = {}
         self._lift_classes(outputs)
         self.blocks, self.lines = make_blocks(root)
@@ -40,7 +41,9 @@ class Document:
         self._lift_activation()
         self.defaults = self._habits()
 
-    def text(self, head: dict[str, Any], outputs: list[str], network: Network | None) -> str:
+    def text(
+        self, head: dict[str, Any], outputs: list[str] | dict[str, str], network: Network | None
+    ) -> str:
         """The checked `network` of an earlier text gives the totals and the warnings to allow."""
         lines = [line for item in head.items() for line in entry(*item)]
         for key, table in {"params": self.params, "defaults": self.defaults}.items():
@@ -61,6 +64,9 @@ class Document:
         if self.keys:
             lines += comment("From our names to the original's, so that its weights load.")
             lines += entry("keys", self.keys, spread=True)
+        if self.left_out:
+            patterns = dict.fromkeys(re.sub(r"\b\d+\b", "*", key) for key in self.left_out)
+            lines += entry("ignore_keys", list(patterns))
         return "\n".join(lines) + "\n"
 
     def _expectations(self, network: Network) -> Iterator[str]:

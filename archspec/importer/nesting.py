@@ -16,17 +16,17 @@ class Item(NamedTuple):
     step: Step | None = None
 
 
-def nest(graph: Graph) -> tuple[Step, list[Step]]:
+def nest(graph: Graph, named: bool) -> tuple[Step, list[Step]]:
     """The whole model, and the steps that it returns if those are several."""
     items = _Modules(graph).items(graph.nodes, 0)
     inputs = {n: Step("input", n.shape, n.shape, name=name) for name, n in graph.inputs.items()}
     source, outputs = next(iter(inputs)), []
-    if len(inputs) == len(graph.outputs) == 1:
+    if len(inputs) == len(graph.outputs) == 1 and not named:
         steps = _series(items, source, inputs[source])
     else:
         wiring = _Wiring(items, source, inputs)
         steps = wiring.run(graph.outputs)
-        if len(graph.outputs) > 1:
+        if len(graph.outputs) > 1 or named:
             outputs = [wiring.tap(node) for node in graph.outputs]
             steps = wiring.steps
     return Step("sequence", source.shape, graph.outputs[0].shape, {}, [steps], origin=""), outputs

@@ -16,8 +16,8 @@ from archspec.importer.sources import blaming
 from archspec.network import Network
 from archspec.runtime import build
 from archspec.runtime.capacity import require_room_for_one_sample
-from archspec.runtime.keys import translate
 from archspec.runtime.verification import example_inputs
+from archspec.runtime.weights.renaming import translate
 
 BATCH = 3  # not the trace's, so that a batch size that was taken for a constant shows
 # The largest error allowed, as a share of what changing the input changes. Rounding alone can
@@ -109,7 +109,7 @@ def _errors(
         yield "its output" if len(found) == 1 else quote(name), _share(ours, theirs, spread)
     if not model.training:
         return
-    updated = translate(state, built, network)  # `state` is the model's own memory
+    updated = translate(state, built.state_dict(), network)  # `state` is the model's own memory
     for key, ours in built.named_buffers():
         if key in updated and ours.is_floating_point():
             yield quote(key, 200), _share(ours, updated[key], updated[key].abs().max())

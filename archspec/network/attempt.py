@@ -105,11 +105,14 @@ class Attempt:
         if wanted is None:
             self.outputs["output"] = self.root
             return
-        for path in wanted.data:
+        by_name = wanted.data
+        if isinstance(by_name, list):
+            by_name = {path.text: path for path in by_name}
+        for name, path in by_name.items():
             try:
                 node = descend(self.root, path.text.split("."), path.span)
                 if not isinstance(node, Skipped):  # as for an auxiliary head that is switched off
-                    self.outputs[path.text] = node
+                    self.outputs[name] = node
             except SpecError as error:
                 self.report(error)
         if not (self.outputs or self.findings):

@@ -1,13 +1,14 @@
 """From a spec to a checked network, or to every error in it."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from archspec.diagnostics import Diagnostic, Findings, Note, SpecError
+from archspec.diagnostics import Diagnostic, Findings, Note, SpecError, plural
 from archspec.network import lints
 from archspec.network.attempt import Attempt
+from archspec.network.equivalence import difference
 from archspec.network.finishing import cut_after, finish
 from archspec.network.network import Network
 from archspec.spec import Spec, read_spec
@@ -55,9 +56,8 @@ def check(spec: Spec, fixes: bool = True) -> Network:
     expectations.of_network(attempt.scope, network.output, network.root)
 
     warnings = Findings()
-    warnings.add(
-        *(w for w in lints.warnings(attempt, survey, network.tapped) if w.code not in spec.allow)
-    )
+    found = (*lints.warnings(attempt, survey, network.tapped), *_surplus_items(network))
+    warnings.add(*(warning for warning in found if warning.code not in spec.allow))
     silenceable = (
         replace(w, notes=(*w.notes, Note(f"`allow: [{w.code}]` in the spec silences this")))
         for w in warnings
@@ -68,6 +68,32 @@ def check(spec: Spec, fixes: bool = True) -> Network:
         expectations=len(expectations.held),
         waived=len(expectations.waived),
     )
+
+
+def _surplus_items(network: Network) -> Iterator[Diagnostic]:
+    """Warn of a list that was made longer, if the network is the same without one of its items."""
+    spec = network.spec
+    for name, value, replaced, _, _ in spec.overrides:
+        if not (replaced and spec.params[name] is value and isinstance(replaced.data, list)):
+            continue
+        items, usual = value.items(), len(replaced.data)
+        # Lists are read from the front, and their last item often as `[-1]`.
+        for index in (len(items) - 1, len(items) - 2) if len(items) > usual else ():
+            shorter = replace(value, data=items[:index] + items[index + 1 :])
+            if _is_same(network, replace(spec, params=spec.params | {name: shorter})):
+                message = f"item {index + 1} of `{name}` changes no layer"
+                help = f"the list that it replaces has {plural(usual, 'item')}"
+                yield Diagnostic("idle-override", message, items[index].span, help=help)
+                break
+
+
+def _is_same(network: Network, spec: Spec) -> bool:
+    attempt = Attempt(spec)
+    if attempt.findings:
+        return False
+    other = Network(spec, attempt.root, attempt.inputs, attempt.outputs)
+    finish(other.root, other.tapped)
+    return difference(network, other) is None
 
 
 def _in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:

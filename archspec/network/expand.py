@@ -138,6 +138,7 @@ class Expander:
             item = self.repetition(site._replace(shape=node.output), index, count, ask_each_time)
             if item is None:
                 continue
+            item.repetition, item.name_follows_place = number, ask_each_time
             node.steps.append(item)
             node.output = item.output
             if not index.read and repr(item.input) == repr(item.output):
@@ -148,6 +149,8 @@ class Expander:
                 break
         for number, item in enumerate(node.steps):
             item.name = str(number)
+            if not ask_each_time:  # copies have their original's
+                item.repetition = number
         return node
 
     def repetition(self, site: Site, index: Bound, count: int, ask: bool) -> Node | None:

@@ -7,7 +7,7 @@ from archspec.diagnostics import Diagnostic, Note, plural, quote, suggest
 from archspec.network.attempt import Attempt
 from archspec.network.tree import Block, Layer, Merge, Node, Residual, Reuse, Sequence, Use
 from archspec.ops import Shape, show
-from archspec.ops.convolution import Conv, Convolution
+from archspec.ops.convolution import Convolution, Sliding
 from archspec.ops.linear import Linear
 from archspec.ops.normalisation import BatchNorm, LayerNorm
 from archspec.ops.pooling import SlidingPool
@@ -19,7 +19,7 @@ from archspec.spec.survey import Survey
 
 def unread_overrides(spec: Spec, survey: Survey) -> Iterator[Diagnostic]:
     """An error, because it is how a misspelt parameter in an extending file shows."""
-    for name, value, _, from_file in spec.overrides:
+    for name, value, _, _, from_file in spec.overrides:
         if from_file and spec.params[name] is value and value not in survey.read:
             read = [other for other, given in spec.params.items() if given in survey.read]
             help = suggest(name, read, PARAMETER_SYNONYMS)
@@ -50,6 +50,7 @@ def warnings(attempt: Attempt, survey: Survey, tapped: set[Node]) -> Iterator[Di
     for node in nodes:
         if isinstance(node, Layer):
             yield from _skipped_pixels(node)
+            yield from _odd_momentum(node)
         elif isinstance(node, Residual):
             yield from _needless_shortcut(node)
         elif isinstance(node, Sequence):
@@ -92,7 +93,7 @@ def _unused_parameters(spec: Spec, survey: Survey) -> Iterator[Diagnostic]:
 
 
 def _idle_overrides(attempt: Attempt) -> Iterator[Diagnostic]:
-    for name, value, idle, _ in attempt.spec.overrides:
+    for name, value, _, idle, _ in attempt.spec.overrides:
         if attempt.spec.params[name] is value and (idle or not attempt.params[name].read):
             reason = f"it is {quote(value.plain())} already" if idle else "no built step reads it"
             yield Diagnostic(
@@ -146,7 +147,7 @@ def _norms_across_tokens(layers: list[Layer]) -> Iterator[Diagnostic]:
 
 
 def _skipped_pixels(layer: Layer) -> Iterator[Diagnostic]:
-    if isinstance(layer.op, Conv | SlidingPool):
+    if isinstance(layer.op, Sliding | SlidingPool):
         window = layer.op.window(layer.input)
         # A 1×k kernel with a stride is half of a factorised pair, so an axis of 1 is no fault.
         if any(1 < extent < stride for extent, stride in window.reach()):
@@ -158,6 +159,22 @@ def _skipped_pixels(layer: Layer) -> Iterator[Diagnostic]:
                 notes=(Note(f"the layer is `{layer.path}`"),),
                 help="make the kernel at least as large as the stride",
             )
+
+
+def _odd_momentum(layer: Layer) -> Iterator[Diagnostic]:
+    if not isinstance(layer.op, BatchNorm):
+        return
+    momentum = layer.op.momentum
+    if momentum == 0:
+        message = "with a `momentum` of 0, this norm never updates its running statistics"
+        help = "it is the weight of the new batch; PyTorch's default is 0.1"
+    elif momentum >= 0.9:
+        message = f"with a `momentum` of {momentum:g}, this norm remembers only the last batch"
+        help = "it is the weight of the new batch; "
+        help += f"TensorFlow's {momentum:g} is {1 - momentum:.6g} here"
+    else:
+        return
+    yield Diagnostic("odd-momentum", message, layer.arguments["momentum"].span, help=help)
 
 
 def has_needless_shortcut(node: Residual) -> bool:

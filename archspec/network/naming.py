@@ -27,6 +27,7 @@ def name_members(module: Node, numbered: bool) -> None:
     for node in members:
         if node.name is None and not isinstance(node, Wire):
             node.name = next_name(node.kind)
+            node.name_follows_place = True
             taken.add(node.name)
     # A step that is switched off takes no name from another, but generated source can show it
     # as an optional attribute if the name that it would have had is still free.

@@ -1,5 +1,6 @@
 """A checked network: what `archspec.load` returns."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,7 +16,7 @@ class Network:
     spec: Spec
     root: Block
     inputs: dict[str, Node]
-    outputs: dict[str, Node]  # with several, the module returns a dict with these keys
+    outputs: dict[str, Node]  # by the keys under which the module returns them
     warnings: tuple[Diagnostic, ...] = ()
     expectations: int = 0  # how many held
     waived: int = 0  # how many no longer apply, because of `spec.changed`
@@ -43,6 +44,12 @@ class Network:
         return next(iter(self.outputs.values())).output
 
     @property
+    def returns_dict(self) -> bool:
+        """Whether `forward` returns a dict of outputs, and not one tensor."""
+        named = self.spec.outputs is not None and isinstance(self.spec.outputs.data, dict)
+        return named or len(self.outputs) > 1
+
+    @property
     def parameters(self) -> int:
         return self.root.parameters
 
@@ -66,10 +73,26 @@ class Network:
         return [node for node in self.root.walk() if isinstance(node, Layer)]
 
     @cached_property
+    def calls(self) -> dict[str, list[Layer]]:
+        """Each time that a layer runs, by its path. Only a reused one runs more than once."""
+        calls = defaultdict(list)
+        for layer in self.layers:
+            calls[layer.path].append(layer)
+        return dict(calls)
+
+    @cached_property
+    def uses(self) -> dict[Node, list[Use]]:
+        """The `use` steps that read each node."""
+        uses = defaultdict(list)
+        for node in self.root.walk():
+            if isinstance(node, Use):
+                uses[node.target].append(node)
+        return dict(uses)
+
+    @cached_property
     def tapped(self) -> set[Node]:
         """The nodes whose result is read again later: by a `use`, or as an output."""
-        used = {node.target for node in self.root.walk() if isinstance(node, Use)}
-        return used | set(self.outputs.values()) - {self.root}
+        return set(self.uses) | set(self.outputs.values()) - {self.root}
 
     def __repr__(self) -> str:
         costs = f"{self.parameters:,} parameters, {self.macs:,} MACs"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 from archspec.diagnostics import Span
 from archspec.ops import Op, Shape
@@ -21,6 +21,8 @@ class Node:
     path: str = ""  # in the state_dict; without a name, that of the module around it
     parameters: int = 0
     macs: int = 0
+    name_follows_place: bool = False  # so it changes when an earlier step comes or goes
+    repetition: int | None = None  # its `$i`, which is not its name if `when` left some out
 
     @property
     def children(self) -> list["Node"]:
@@ -54,7 +56,7 @@ class Node:
             else:
                 yield node
 
-    def copy(self, copies: dict["Node", "Node"]) -> "Node":
+    def copy(self, copies: dict["Node", "Node"]) -> Self:
         """A copy of this node and all within it, each entered in `copies`."""
         copies[self] = new = object.__new__(type(self))
         for name in self.__dataclass_fields__:

@@ -22,6 +22,8 @@ class Overwriting(Activation):
     Subclasses end their fields with `inplace`. The checker turns it off wherever it is unsafe.
     """
 
+    tuning = ("inplace",)
+
     def call(self, shape: Shape) -> Call:
         call = super().call(shape)
         *others, inplace = call.arguments
@@ -188,6 +190,9 @@ class Softmax(Distribution):
     """Probabilities along an axis. A classifier does not end with it: the loss takes logits."""
 
     name, module = "softmax", "Softmax"
+
+    def softmax_axis(self, shape: Shape) -> int:
+        return axis_of(shape, self.axis)
 
 
 class LogSoftmax(Distribution):

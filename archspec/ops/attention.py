@@ -39,6 +39,7 @@ class Attention(Op):
 
     name = "attention"
     synonyms = ("MultiheadAttention", "self_attention", "mha")
+    tuning = ("dropout",)
 
     heads: Count
     dropout: Fraction = 0.0

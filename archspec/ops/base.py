@@ -1,10 +1,12 @@
 """What every op says about itself."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from archspec.ops.initialisation import Init
 from archspec.ops.shapes import Shape
 from archspec.ops.traced import Fields, Traced
+from archspec.ops.traits import Affine, Filters, Pooling
 from archspec.syntax import StrictModel
 
 OPS: dict[str, type["Op"]] = {}
@@ -57,6 +59,14 @@ class Op(StrictModel):
     # The ATen functions that `from_torch` is asked about, besides the one with the op's name.
     functions: ClassVar[tuple[str, ...]] = ()
 
+    # Traits. With `filters`, `pooling` and their kin below, they are all that a pass knows of an
+    # op. Each default is the safe answer, so an op that declares nothing is never rewritten.
+    random: ClassVar[bool] = False  # in training; in evaluation it passes its input through
+    opaque: ClassVar[bool] = False  # it runs code that archspec cannot see into
+    affine_in_evaluation: ClassVar[bool] = False  # then `as_affine` gives its numbers
+    # The constructor's arguments that have no effect on its output in evaluation.
+    tuning: ClassVar[tuple[str, ...]] = ()
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "name" in vars(cls):
@@ -85,6 +95,30 @@ class Op(StrictModel):
     def scratch(self, shape: Shape, itemsize: int) -> int:
         """Bytes a sample that autograd holds besides the input or output."""
         return 0
+
+    def filters(self, shape: Shape) -> Filters | None:
+        """Return its filters, if it is a convolution."""
+        return None
+
+    def pooling(self, shape: Shape) -> Pooling | None:
+        """Return its windows, if it is a pool that has several."""
+        return None
+
+    def softmax_axis(self, shape: Shape) -> int | None:
+        """Return the axis along which it applies a softmax, if that is all that it does."""
+        return None
+
+    def absorbing_affine(self, shape: Shape) -> "Op | None":
+        """Return this op with a bias, if row n of its `weight` scales its output channel n."""
+        return None
+
+    def as_affine(self, state: Mapping[str, Any], prefix: str) -> Affine:
+        """Return what it does in evaluation, from its tensors under `prefix` in a state_dict."""
+        raise NotImplementedError
+
+    def holds_positions(self) -> bool:
+        """Whether its `weight` has an entry for each position of its input, whatever the size."""
+        return False
 
     @classmethod
     def from_torch(cls, call: Traced) -> Fields | None:

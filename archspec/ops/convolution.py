@@ -1,7 +1,7 @@
 """Convolutions."""
 
 from math import prod
-from typing import Any, ClassVar
+from typing import Any
 
 from archspec.ops.arguments import Count, Groups, Margin, Padding, Positive, Size
 from archspec.ops.base import Argument, Call, Op, Reach, channels_in
@@ -9,6 +9,7 @@ from archspec.ops.initialisation import MatrixInit
 from archspec.ops.resizing import Pad
 from archspec.ops.shapes import Shape, ShapeError, TooSmall, compact, divide, per_axis, show
 from archspec.ops.traced import Fields, Stored, Traced, tidy
+from archspec.ops.traits import Filters
 from archspec.ops.window import PAD_SAME, Window
 
 _SAME_CONV = """
@@ -104,17 +105,8 @@ class Convolution(Op):
         return found
 
 
-class Conv(Convolution):
-    """Convolution over 1, 2 or 3 axes. Without `out`, the channel count stays."""
-
-    name = "conv"
-    synonyms: ClassVar[tuple[str, ...]] = (
-        "Conv1d",
-        "Conv2d",
-        "Conv3d",
-        "Convolution",
-        "DepthwiseConv2D",
-    )
+class Sliding(Convolution):
+    """A convolution that is not transposed."""
 
     def output(self, shape: Shape) -> Shape:
         sizes = self.window(shape).slide(shape, self.name)
@@ -126,6 +118,30 @@ class Conv(Convolution):
     def reach(self, shape: Shape) -> tuple[Reach, ...]:
         return self.window(shape).reach()
 
+    def filters(self, shape: Shape) -> Filters:
+        return Filters(self.window(shape), self.group_count(shape), self.bias, as_stored=False)
+
+    @classmethod
+    def from_run(cls, run: list[Op], shape: Shape) -> Fields | None:
+        match run:
+            case [Pad(mode="constant", value=0) as pad, Sliding(padding=0) as conv]:
+                if type(conv) is cls and pad.sides(shape) == conv.window(shape).same_sides(shape):
+                    return vars(conv) | {"padding": "same"}
+        return None
+
+
+class Conv(Sliding):
+    """Convolution over 1, 2 or 3 axes. Without `out`, the channel count stays."""
+
+    name = "conv"
+    synonyms = ("Conv1d", "Conv2d", "Conv3d", "Convolution", "DepthwiseConv2D")
+
+    def filters(self, shape: Shape) -> Filters:
+        return super().filters(shape)._replace(as_stored=True)
+
+    def absorbing_affine(self, shape: Shape) -> Op:
+        return self.model_copy(update={"bias": True})
+
     def call(self, shape: Shape) -> Call:
         base = f"Conv{len(shape) - 1}d"
         if self.window(shape).padding is None:
@@ -133,16 +149,8 @@ class Conv(Convolution):
             return Call(f"Same{base}", self.arguments(shape), self.init, helpers)
         return Call(f"nn.{base}", self.arguments(shape), self.init)
 
-    @classmethod
-    def from_run(cls, run: list[Op], shape: Shape) -> Fields | None:
-        match run:
-            case [Pad(mode="constant", value=0) as pad, Conv(padding=0) as conv]:
-                if type(conv) is cls and pad.sides(shape) == conv.window(shape).same_sides(shape):
-                    return vars(conv) | {"padding": "same"}
-        return None
 
-
-class StandardizedConv(Conv):
+class StandardizedConv(Sliding):
     """A convolution with weight standardisation: each filter has mean 0 and variance 1.
 
     With `gain`, each filter instead has that length, times a factor that it learns.

@@ -74,6 +74,9 @@ class Learned(Op):
         arguments = (Argument("shape", self.output(shape), positional=True),)
         return Call("Learned", arguments, init, (_LEARNED,))
 
+    def holds_positions(self) -> bool:
+        return self.shape is None
+
     def spellings(self, shape: Shape) -> dict[str, tuple[Any, ...]]:
         return {"shape": (None, shape)} if self.output(shape) == shape else {}
 

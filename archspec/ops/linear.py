@@ -41,6 +41,10 @@ class Linear(Op):
     def reach(self, shape: Shape) -> tuple[Reach, ...] | None:
         return None
 
+    def absorbing_affine(self, shape: Shape) -> Op | None:
+        is_vector = len(shape) == 1  # otherwise its features are not the channels
+        return self.model_copy(update={"bias": True}) if is_vector else None
+
     def call(self, shape: Shape) -> Call:
         arguments = (
             channels_in("in_features", shape[-1]),

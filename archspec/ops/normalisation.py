@@ -1,5 +1,6 @@
 """Normalisation layers."""
 
+from collections.abc import Mapping
 from math import prod
 from typing import Annotated, Any, Literal, Self
 
@@ -11,6 +12,7 @@ from archspec.ops.initialisation import Init, VectorInit
 from archspec.ops.layout import Permute
 from archspec.ops.shapes import Shape, ShapeError, TooSmall, divide, show, spatial
 from archspec.ops.traced import Fields, Traced, tidy
+from archspec.ops.traits import Affine
 
 _CHANNEL_NORM = '''
 class ChannelNorm(nn.Module):
@@ -83,6 +85,8 @@ class BatchNorm(Norm):
     name = "batch_norm"
     synonyms = ("BatchNorm2d", "BatchNormalization", "bn")
     storage = "own"
+    affine_in_evaluation = True
+    tuning = ("momentum",)
 
     eps: Epsilon = 1e-5
     momentum: Fraction = 0.1
@@ -97,6 +101,10 @@ class BatchNorm(Norm):
     def call(self, shape: Shape) -> Call:
         arguments = (channels_in("channels", shape[0]), *self.passed("eps", "momentum", "affine"))
         return Call(f"nn.BatchNorm{max(len(shape) - 1, 1)}d", arguments, self.scheme())
+
+    def as_affine(self, state: Mapping[str, Any], prefix: str) -> Affine:
+        scale = state.get(f"{prefix}weight", 1) * (state[f"{prefix}running_var"] + self.eps) ** -0.5
+        return Affine(scale, state.get(f"{prefix}bias", 0) - state[f"{prefix}running_mean"] * scale)
 
     @classmethod
     def from_torch(cls, call: Traced) -> Fields:
@@ -150,6 +158,7 @@ class LayerNorm(Norm):
         match run:
             case [Permute(axes=there), LayerNorm(axis=-1) as norm, Permute(axes=back)]:
                 fields = norm.model_dump(exclude={"axis", "init"})
+                fields["init"] = norm.init and norm.init.scheme
                 return fields if (there, back) == (last, first) else None
         return None
 

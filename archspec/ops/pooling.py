@@ -1,7 +1,7 @@
 """Pools: sliding, adaptive and global."""
 
 from math import prod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from archspec.ops.arguments import Padding, Size
 from archspec.ops.base import Argument, Call, Op, Reach
@@ -9,8 +9,10 @@ from archspec.ops.layout import Flatten, Reshape
 from archspec.ops.resizing import LOWEST, Pad
 from archspec.ops.shapes import Shape, ShapeError, compact, per_axis, show, spatial
 from archspec.ops.traced import Fields, Traced
+from archspec.ops.traits import Pooling
 from archspec.ops.window import PAD_SAME, Window
 
+_REDUCTIONS: dict[str, Literal["max", "mean"]] = {"Max": "max", "Avg": "mean"}
 _INDEX_BYTES = 8  # a max pool remembers where each maximum was
 
 _SAME_MAX = """
@@ -60,6 +62,11 @@ class SlidingPool(Op):
 
     def reach(self, shape: Shape) -> tuple[Reach, ...]:
         return self.window(shape).reach()
+
+    def pooling(self, shape: Shape) -> Pooling:
+        window = self.window(shape)
+        overhangs = self.ceil_mode and window.padding is not None
+        return Pooling(_REDUCTIONS[self.kind], window, overhangs)
 
     def call(self, shape: Shape) -> Call:
         window, base = self.window(shape), f"{self.kind}Pool{len(shape) - 1}d"
@@ -127,6 +134,9 @@ class AvgPool(SlidingPool):
             raise window.too_small(shape, self.name)
         return super().output(shape)
 
+    def pooling(self, shape: Shape) -> Pooling:
+        return super().pooling(shape)._replace(counts_padding=self.count_include_pad)
+
 
 class AdaptivePool(Op):
     kind: ClassVar[str]
@@ -139,6 +149,9 @@ class AdaptivePool(Op):
     def reach(self, shape: Shape) -> tuple[Reach, ...]:
         sizes = zip(shape[1:], self.output(shape)[1:], strict=True)
         return tuple(Reach(-(-n // size), n / size) for n, size in sizes)
+
+    def pooling(self, shape: Shape) -> Pooling:
+        return Pooling(_REDUCTIONS[self.kind], None)
 
     def call(self, shape: Shape) -> Call:
         size = Argument("output_size", compact(self.output(shape)[1:]), ..., "size", True)

@@ -34,6 +34,7 @@ class Dropout(Op):
 
     name = "dropout"
     saves = "nothing"
+    random = True
 
     p: Fraction = 0.5
 
@@ -51,6 +52,7 @@ class ChannelDropout(Op):
     synonyms = ("Dropout2d", "SpatialDropout2D")
     functions = ("feature_dropout",)
     saves = "nothing"
+    random = True
 
     p: Fraction = 0.5
 
@@ -69,6 +71,7 @@ class StochasticDepth(Op):
     synonyms = ("DropPath", "drop_connect")
     functions = ("mul",)
     saves = "nothing"
+    random = True
 
     p: Annotated[float, Field(ge=0, lt=1)]
 

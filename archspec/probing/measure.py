@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from archspec.diagnostics import ArchspecError
 from archspec.network import Layer, Merge, Network, Node, Repeat, Sequence
-from archspec.ops import regularisation
 from archspec.runtime import build
 from archspec.runtime.capacity import require_room_for_a_step
 from archspec.runtime.verification import example_inputs
@@ -57,7 +56,7 @@ def measure(network: Network, batch_size: int, seed: int) -> tuple[list[Stage], 
         torch.manual_seed(seed)
         model = build(network).train()
         for layer in network.layers:  # chance could drop a block from a small batch altogether
-            if type(layer.op).__module__ == regularisation.__name__:
+            if layer.op.random:
                 model.get_submodule(layer.path).eval()
         for stage in stages:
             if stage.node.is_module:

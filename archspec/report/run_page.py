@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from jinja2 import UndefinedError
 
-from archspec.analysis.confusion import most_confused
-from archspec.analysis.run_folder import PAGE, RunFolder
 from archspec.diagnostics import ArchspecError
 from archspec.report.files import save
 from archspec.report.inspection import Inspection
 from archspec.report.page import details, render
+from archspec.runs import RunFolder
+from archspec.runs.confusion import most_confused
+from archspec.runs.files import PAGE
 
 _MOST_CLASSES = 24
 _TICKS = 5
@@ -39,7 +40,7 @@ def write_run_page(folder: str | Path) -> Path:
 
 
 def run_page(run: RunFolder, inspection: Inspection) -> str:
-    metrics, best = run.metrics(), run.validation()
+    metrics, best = [epoch.model_dump() for epoch in run.metrics()], run.validation()
     network_details = {}
     with suppress(ArchspecError):  # training must not end because its network is too large to draw
         network_details = details(inspection)
@@ -52,7 +53,7 @@ def run_page(run: RunFolder, inspection: Inspection) -> str:
             metrics=metrics,
             best=best,
             charts=[_chart(metrics, *curve) for curve in _CURVES] if metrics else [],
-            confusion=best and most_confused(best["confusion"], len(run.classes), _MOST_CLASSES),
+            confusion=best and most_confused(best.confusion, len(run.classes), _MOST_CLASSES),
             **network_details,
         )
     except (LookupError, TypeError, ValueError, UndefinedError) as error:

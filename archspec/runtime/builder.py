@@ -1,37 +1,118 @@
-"""Builds the module from the same source that `export` writes."""
+"""The one way from a spec or a run, with weights and overrides, to a module."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
 
-from torch import nn
+from torch import Tensor, nn
 
-from archspec.codegen import generate
-from archspec.network import Network, load
-from archspec.runtime.capacity import require_room_for_weights
-from archspec.runtime.keys import accept_upstream_keys
-from archspec.runtime.loading import load_source
+from archspec.diagnostics import ArchspecError
+from archspec.network import Network
+from archspec.runs import RunFolder
+from archspec.runs.provenance import overrides_of
+from archspec.runs.resolution import IMAGENET, Overrides, Resolved, Source, find_run, resolve
+from archspec.runtime.distributed import ALONE, Ranks
+from archspec.runtime.loading import instantiate
+from archspec.runtime.weights import Weights, WeightsReport, apply_weights, read_weights
+from archspec.runtime.weights.renaming import add_state_hooks, stamp_on
+
+WeightsSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Tensor]
+
+
+class Built(NamedTuple):
+    model: nn.Module
+    report: WeightsReport | None  # None if there were no weights to load
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """A network with its classes and preprocessing, and the weights that it is to get."""
+
+    resolved: Resolved
+    weights: Weights | None
+    run: RunFolder | None  # if the source was one
+    exact: bool  # every layer must get trained weights, and every trained tensor a layer
+
+    @classmethod
+    def of(
+        cls,
+        source: Source,
+        weights: WeightsSource | None,
+        overrides: Overrides,
+        exact: bool,
+        ranks: Ranks = ALONE,
+    ) -> "Blueprint":
+        """A run brings its own weights, unless others are given."""
+        run = ranks.from_rank_zero(lambda: _run(source))
+        weights = run.path if run and weights is None else weights
+        found = ranks.from_rank_zero(lambda: _read(weights))
+        trained = found.provenance if found else None
+        if run and isinstance(weights, Mapping):  # they were trained further, from this run
+            trained = run.provenance()
+        return cls(resolve(run or source, overrides, trained, exact), found, run, exact)
+
+    @property
+    def network(self) -> Network:
+        return self.resolved.network
+
+    def preprocessing(self, say: Callable[[str], None]) -> dict[str, Any]:
+        """The fields of `InputFormat` that the weights expect. If that is a guess, it says so."""
+        if self.resolved.preprocessing is None and self.weights:
+            source = self.weights.source
+            say(f"{source} does not say how its images were prepared: assuming as for ImageNet")
+        return self.resolved.preprocessing or IMAGENET
+
+    def overrides(self, network: Network) -> dict[str, Any]:
+        """For each parameter of `network` that was set from outside, the spec's own value."""
+        inherited = self.run.manifest.overrides if self.run else None
+        return overrides_of(network) | (inherited or {})
+
+    def build(self, network: Network | None = None, new_head: Collection[str] = ()) -> Built:
+        """Training passes the `network` for its own classes, and the layers to leave as built."""
+        network = network or self.network
+        model = instantiate(network)
+        add_state_hooks(model, network)
+        if self.weights is None:
+            return Built(model, None)
+        report = apply_weights(model, network, self.weights, new_head)
+        if self.exact and report.new:
+            help = "match the weights with --set classes=N or --input, or fine-tune with `train`"
+            raise ArchspecError(f"some layers would keep random weights\n{report}", help=help)
+        if self.exact and report.foreign:
+            raise ArchspecError(
+                f"the weights are of a larger network than {network.name}\n{report}",
+                help="use the spec that they were trained with; if the unused ones play no part "
+                "in its output, list them under `ignore_keys` in the spec",
+            )
+        return Built(model, report)
 
 
 def build(
-    source: str | os.PathLike[str] | Network,
+    source: Source,
     params: Mapping[str, Any] | None = None,
     input: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
-    weights: str | os.PathLike[str] | None = None,
+    weights: WeightsSource | None = None,
     outputs: Sequence[str] | None = None,
 ) -> nn.Module:
-    """An ordinary nn.Module from a checked network, or from a spec's path or name.
+    """An ordinary nn.Module from a checked network, a spec's path or name, or a run.
 
-    `params`, `input` and `outputs` are as for `load`. `weights` is a file, a run's folder or
-    `hf:REPO`; if not all of them load, a warning says which and why.
+    `params`, `input` and `outputs` are as for `load`. `weights` is a file, a run's folder,
+    `hf:REPO` or a state_dict; if not all of them load, a warning says which and why.
     """
-    network = load(source, params, input, outputs)
-    require_room_for_weights(network)
-    generated = generate(network)
-    model: nn.Module = getattr(load_source(generated.source), generated.class_name)()
-    accept_upstream_keys(model, network)
-    if weights is not None:
-        from archspec.runtime.weights import load_weights
-
-        load_weights(model, network, os.fspath(weights))
+    overrides = Overrides(params, input, outputs)
+    model, report = Blueprint.of(source, weights, overrides, exact=False).build()
+    if report:
+        report.warn_if_incomplete()
     return model
+
+
+def _run(source: Source) -> RunFolder | None:
+    run = find_run(source)
+    return run and run.in_memory()
+
+
+def _read(weights: WeightsSource | None) -> Weights | None:
+    if isinstance(weights, Mapping):
+        return Weights("the given state_dict", dict(weights), stamp=stamp_on(weights))
+    return None if weights is None else read_weights(os.fspath(weights))

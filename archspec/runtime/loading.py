@@ -9,7 +9,19 @@ from typing import Any
 
 from torch import nn
 
+from archspec.codegen import generate
+from archspec.network import Network
+from archspec.runtime.capacity import require_room_for_weights
+
 _PREFIX = "archspec_generated_"
+
+
+def instantiate(network: Network) -> nn.Module:
+    """A new module, from the same source that `export` writes."""
+    require_room_for_weights(network)
+    generated = generate(network)
+    model: nn.Module = getattr(load_source(generated.source), generated.class_name)()
+    return model
 
 
 def load_source(source: str) -> ModuleType:

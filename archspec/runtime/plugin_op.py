@@ -18,6 +18,7 @@ from archspec.spec.steps import COMMON
 from archspec.syntax.arithmetic import whole
 
 _INFERRED = ("in_channels", "in_shape")
+_BATCH = 2  # a batch of 1 would hide a `squeeze`
 _SCALARS = (bool, int, float, str)
 _FUNCTION = """
 class {name}(nn.Module):
@@ -40,17 +41,34 @@ class Plugin(NamedTuple):
 class PluginOp(Op):
     plugin: ClassVar[Plugin]
     keeps_rank = False
+    opaque = True
 
     def output(self, shape: Shape) -> Shape:
-        if self.plugin.shape is None:
-            return shape
         if _is_open(shape):
             return ()
-        with self.blaming("its shape rule"):
-            output = tuple(map(operator.index, self.ask(self.plugin.shape, shape)))
+        if self.plugin.shape is None:
+            output = self.observed_output(shape)
+        else:
+            with self.blaming("its shape rule"):
+                output = tuple(map(operator.index, self.ask(self.plugin.shape, shape)))
         if not output or min(output) < 1:
             raise TooSmall(f"`{self.name}` leaves nothing of {show(shape)}")
         return output
+
+    def observed_output(self, shape: Shape) -> Shape:
+        """Run it on the meta device or, if its rule for MACs may mean that it cannot, on a CPU."""
+        with self.blaming("finding its output's shape", rule="macs"), torch.no_grad():
+            try:
+                with torch.device("meta"):
+                    result = self.make(shape)(torch.empty(_BATCH, *shape))
+            except Exception:  # code that reads values fails there in many ways
+                if self.plugin.macs is None:
+                    raise
+                with torch.random.fork_rng(devices=[]):
+                    result = self.make(shape)(torch.rand(_BATCH, *shape))
+        if not isinstance(result, torch.Tensor) or result.shape[:1] != (_BATCH,):
+            raise ShapeError(f"`{self.name}` must give one tensor, with the batch first")
+        return tuple(result.shape[1:])
 
     def parameters(self, shape: Shape) -> int:
         if _is_open(shape):

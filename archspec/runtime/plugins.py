@@ -41,8 +41,8 @@ def op(target: Any = None, /, *, name: str | None = None, **rules: Any) -> Any:
     `in_shape` are inferred. `name` defaults to the target's, in snake case.
 
     A rule takes one sample's shape, and any of the arguments by name. `shape` gives the output's
-    shape, by default the input's, and raises ValueError for an input that does not fit. Without
-    rules for `parameters` and `macs`, PyTorch counts them on the meta device.
+    shape, and raises ValueError for an input that does not fit. Whatever has no rule is found by
+    running the op on PyTorch's meta device.
     """
 
     def register(target: Target) -> Target:

@@ -65,7 +65,7 @@ def verify(model: nn.Module, network: Network) -> Confirmed:
             message = f"PyTorch cannot run {node.path or 'the network'} on {show(node.input)}"
             raise fault("bad-shape", f"{message}: {error}", node.span, help=_HELP) from error
 
-    results = result.values() if len(network.outputs) > 1 else [result]
+    results = result.values() if network.returns_dict else [result]
     for node, output in zip(network.outputs.values(), results, strict=True):
         _compare(node, output)
     pending = {node for nodes in expected.values() for node in nodes}

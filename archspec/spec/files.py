@@ -7,10 +7,10 @@ from pathlib import Path
 from archspec.diagnostics import Diagnostic, Findings, Note, Source, Span, closest, fault, quote
 from archspec.spec.model import BlockDefinition, Override, Spec, same
 from archspec.spec.schema import validate_structure
-from archspec.syntax import Value, read_yaml
+from archspec.syntax import Value, parse_yaml, read_yaml
 
 MAX_FILES = 64
-_SUFFIXES = (".yaml", ".yml")
+SUFFIXES = (".yaml", ".yml")
 
 
 def shipped_specs() -> dict[str, Path]:
@@ -28,11 +28,23 @@ def read_spec(source: str | os.PathLike[str]) -> Spec:
     return replace(spec, faults=tuple(reader.faults))
 
 
+def parse_spec(text: str | bytes, name: str) -> Spec:
+    """Read a spec that stands alone, as `Spec.to_yaml` writes it. `name` is shown in errors."""
+    reader = _Reader()
+    spec = reader.assemble(Path(name), parse_yaml(text, name))
+    return replace(spec, faults=tuple(reader.faults))
+
+
+def is_shipped(value: Value) -> bool:
+    """Whether it was written in a shipped spec, and so not by the user."""
+    return Path(value.span.source.name).resolve() in map(Path.resolve, shipped_specs().values())
+
+
 def _locate(name: str, folder: Path, span: Span, asker: Path | None = None) -> Path:
     """A file in `folder` comes first, but a file that names itself means the shipped spec."""
     if len(os.fsencode(name)) > 2000 or any(len(os.fsencode(p)) > 250 for p in Path(name).parts):
         raise fault("file", f"{quote(name)} is too long for a file name", span)
-    beside = [folder / (name + suffix) for suffix in ("", *_SUFFIXES)]
+    beside = [folder / (name + suffix) for suffix in ("", *SUFFIXES)]
     shipped = shipped_specs()
     for path in beside:
         if path.exists() and not path.is_dir() and not (path == asker and name in shipped):
@@ -115,18 +127,23 @@ def _own(path: Path, keys: dict[str, Value], span: Span) -> Spec:
         for name, block in _table(keys.get("blocks")).items()
     }
     outputs = keys.get("outputs")
+    if outputs and not isinstance(outputs.data, dict):
+        outputs = Value(_words(outputs), outputs.span)
     return Spec(
         name=_text(keys.get("name")) or path.stem,
         span=span,
         description=_text(keys.get("description")),
         input=keys.get("input"),
+        written_input=keys.get("input"),
         params=_table(keys.get("params")),
         defaults=_table(keys.get("defaults")),
         blocks=blocks,
         layers=keys.get("layers"),
-        outputs=outputs and Value(_words(outputs), outputs.span),
+        outputs=outputs,
         expect=keys.get("expect"),
         keys=_table(keys.get("keys")),
+        ignore_keys=tuple(word.text for word in _words(keys.get("ignore_keys"))),
+        preprocessing=keys["preprocessing"].plain() if "preprocessing" in keys else {},
         allow=frozenset(word.text for word in _words(keys.get("allow"))),
         trusted=frozenset([span.source]),
     )
@@ -169,7 +186,10 @@ def _extend(base: Spec, spec: Spec) -> Spec:
 
     base = base.after_changing(*changed)
     # Restating a value beside others that change is a matter of style, not an oversight.
-    overrides = [Override(name, v, not params, from_file=True) for name, v in spec.params.items()]
+    overrides = [
+        Override(name, value, base.params.get(name), idle=not params, from_file=True)
+        for name, value in spec.params.items()
+    ]
     return replace(
         spec,
         **{key: value or getattr(base, key) for key, value in replaced.items()},
@@ -178,6 +198,9 @@ def _extend(base: Spec, spec: Spec) -> Spec:
         blocks=base.blocks | spec.blocks,
         expect=spec.expect or base.expect,
         keys=spec.keys or base.keys,
+        written_input=base.written_input or spec.written_input,
+        ignore_keys=(*base.ignore_keys, *spec.ignore_keys),
+        preprocessing=base.preprocessing | spec.preprocessing,
         allow=base.allow | spec.allow,
         overrides=tuple(overrides),
         trusted=base.trusted | spec.trusted,

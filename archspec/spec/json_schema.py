@@ -64,8 +64,9 @@ def json_schema() -> Schema:
     top["defaults"]["properties"] = {
         name: {"$ref": f"#/$defs/calls/properties/{name}"} for name in calls
     }
-    for key in ("include", "outputs", "allow"):  # one word may stand for a list
+    for key in ("include", "outputs", "ignore_keys", "allow"):  # one word may stand for a list
         top[key]["type"] = ["array", "string"]
+    top["outputs"]["type"].append("object")
     return {"$schema": "http://json-schema.org/draft-07/schema#", **schema, "title": "archspec"}
 
 

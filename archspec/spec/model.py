@@ -29,6 +29,7 @@ class Override(NamedTuple):
 
     name: str
     value: Value
+    replaced: Value | None
     idle: bool  # it had this value already
     from_file: bool
 
@@ -39,6 +40,8 @@ class Spec:
     span: Span
     description: str = ""
     input: Value | None = None
+    input_is_given: bool = False  # by the caller
+    written_input: Value | None = None  # before any variant or caller changed it
     params: dict[str, Value] = field(default_factory=dict)
     defaults: dict[str, Value] = field(default_factory=dict)
     blocks: dict[str, BlockDefinition] = field(default_factory=dict)
@@ -46,6 +49,8 @@ class Spec:
     outputs: Value | None = None
     expect: Value | None = None
     keys: dict[str, Value] = field(default_factory=dict)
+    ignore_keys: tuple[str, ...] = ()
+    preprocessing: dict[str, Any] = field(default_factory=dict)  # fields of `Pixels`
     allow: frozenset[str] = frozenset()
     overrides: tuple[Override, ...] = ()
     faults: tuple[Diagnostic, ...] = ()  # unknown keys, to report along with any other errors
@@ -67,7 +72,8 @@ class Spec:
         if input is not None:
             spec = spec._with_input(as_value(input, "--input"))
         if outputs is not None:
-            names = [outputs] if isinstance(outputs, str) else list(outputs)
+            names = [outputs] if isinstance(outputs, str) else outputs
+            names = names if isinstance(names, Mapping) else list(names)
             spec = replace(spec, outputs=as_value(names, "--outputs"), expect=None)
         return spec
 
@@ -80,7 +86,7 @@ class Spec:
             message = f"{quote(self.name)} has no parameter {quote(name)}"
             raise fault("unknown-parameter", message, span, help=help)
         idle = same(value, self.params[name])
-        overrides = (*self.overrides, Override(name, value, idle, from_file=False))
+        overrides = (*self.overrides, Override(name, value, self.params[name], idle, False))
         spec = replace(self, params=self.params | {name: value}, overrides=overrides)
         return spec if idle else spec.after_changing(name)
 
@@ -95,7 +101,7 @@ class Spec:
                     "unknown-key", f"there is no input {quote(name)}", value.span, help=help
                 )
             value = Value(self.input.data | given, value.span)
-        spec = replace(self, input=value)
+        spec = replace(self, input=value, input_is_given=True)
         return spec if same(value, self.input) else spec.after_changing("input")
 
     def after_changing(self, *what: str) -> "Spec":
@@ -140,6 +146,8 @@ class Spec:
             "outputs": self.outputs and self.outputs.plain(),
             "expect": self.expect.plain() if self.expect and trusted else None,
             "keys": _plain(self.keys),
+            "ignore_keys": list(self.ignore_keys),
+            "preprocessing": self.preprocessing,
             # A family file brings blocks and parameters that this member has no use for.
             "allow": sorted(self.allow | {"unused-block", "unused-parameter"}),
         }

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from archspec.diagnostics import Diagnostic, SpecError, closest
 from archspec.diagnostics.message import WarningCode
 from archspec.ops.arguments import Dimensions, Integer, Natural
+from archspec.spec.pixels import Pixels
 from archspec.syntax import StrictModel, Value, validate
 
 SYNONYMS = {
@@ -25,6 +26,10 @@ Text = Annotated[
 ]
 Table = Annotated[dict[str, Any], BeforeValidator(lambda v: {} if v is None else v)]
 Words = BeforeValidator(lambda v: [v] if isinstance(v, str) else [] if v is None else v)
+
+
+def _paths(outputs: Any) -> Any:
+    return list(outputs.values()) if isinstance(outputs, dict) else outputs
 
 
 class BlockFile(StrictModel):
@@ -52,9 +57,18 @@ class SpecFile(StrictModel):
         Field({}, description="Named groups of steps, with parameters.")
     )
     layers: Any = Field(None, description="The network's steps.")
-    outputs: Annotated[list[str], Words] = Field([], description="The named steps to return.")
+    outputs: Annotated[list[str], Words, BeforeValidator(_paths)] = Field(
+        [],
+        description="The named steps to return, or a mapping from each result's key to its step.",
+    )
     expect: ExpectFile | None = Field(None, description="Totals that the network must have.")
     keys: dict[str, str] = Field({}, description="Patterns from our weight keys to upstream's.")
+    ignore_keys: Annotated[list[str], Words] = Field(
+        [], description="Patterns of keys that weights may have and this network does not need."
+    )
+    preprocessing: Pixels | None = Field(
+        None, description="How images are prepared for weights that do not say so themselves."
+    )
     allow: Annotated[list[WarningCode], Words] = Field([], description="Warnings to silence.")
 
 
@@ -83,7 +97,11 @@ def validate_structure(document: Value) -> list[Diagnostic]:
         if any(found.code != "unknown-key" for found in error.diagnostics):
             raise
         _correct(document, SpecFile)
-        for key, model in (("blocks", BlockFile), ("expect", ExpectFile)):
+        for key, model in (
+            ("blocks", BlockFile),
+            ("expect", ExpectFile),
+            ("preprocessing", Pixels),
+        ):
             if table := document.data.get(key):
                 for value in table.items() if key == "blocks" else [table]:
                     _correct(value, model)

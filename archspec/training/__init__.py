@@ -1,8 +1,5 @@
-"""Training, scoring and using image classifiers."""
+"""Training a classifier into a run's folder."""
 
-from archspec.training.evaluation import Classifier, evaluate, predict
-from archspec.training.recipe import Recipe
-from archspec.training.run import Run
 from archspec.training.start import resume, train
 
-__all__ = ["Classifier", "Recipe", "Run", "evaluate", "predict", "resume", "train"]
+__all__ = ["resume", "train"]

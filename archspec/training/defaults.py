@@ -6,15 +6,15 @@ from typing import Any
 
 import torch
 
-from archspec.data import Augment, Data, Preprocessing, Samples
+from archspec.analysis.classifier import activations
+from archspec.data import Data, Preprocessing, Samples
 from archspec.data.datasets import Items
 from archspec.data.images import size_of
 from archspec.data.preprocessing import as_fractions
 from archspec.diagnostics import ArchspecError
 from archspec.network import Network
-from archspec.runtime.weight_files import Weights
-from archspec.training.classifier import activations, takes_images, trained_preprocessing
-from archspec.training.recipe import Recipe
+from archspec.runs.recipe import Augment, Recipe
+from archspec.runtime.weights import Weights
 from archspec.training.schedule import steps_per_epoch
 
 # Peak learning rate at 128 images a step, and weight decay.
@@ -67,7 +67,7 @@ def resolve(
 
 
 def choose_preprocessing(
-    recipe: Recipe, network: Network, samples: Samples, weights: Weights | None
+    recipe: Recipe, network: Network, samples: Samples, trained: dict[str, Any] | None
 ) -> Preprocessing:
     """The recipe's choices, over those that the weights were trained with, over the data's own."""
     given = recipe.preprocessing.model_dump(exclude_unset=True) if recipe.preprocessing else {}
@@ -78,11 +78,16 @@ def choose_preprocessing(
             f"{network.name} takes {list(network.input)}, and images need [1 or 3, height, width]",
             help="change it with --input, or from Python give a Dataset of float tensors",
         )
-    if weights:
-        return Preprocessing.of(network.input, trained_preprocessing(weights) | given)
+    if trained:
+        return Preprocessing.of(network.input, trained | {"prepared": False} | given)
+    given = network.spec.preprocessing | given
     if not _gives_floats(samples):  # whoever made floats has chosen their units
         given = _statistics(samples, Preprocessing.of(network.input, given)) | given
     return Preprocessing.of(network.input, given)
+
+
+def takes_images(network: Network) -> bool:
+    return len(network.input) == 3 and network.input[0] in (1, 3)
 
 
 def typical_side(samples: Samples) -> float:

@@ -3,7 +3,6 @@
 import io
 import math
 import warnings
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,9 +12,10 @@ from PIL import Image
 from torch import Tensor
 from torchvision.transforms.v2.functional import to_pil_image
 
-from archspec.analysis.confusion import most_confused
 from archspec.data.preprocessing import as_fractions
 from archspec.diagnostics import printable
+from archspec.runs.confusion import most_confused
+from archspec.runs.records import Epoch
 
 _THUMBNAIL = 96
 _MOST_CLASSES = 30
@@ -52,15 +52,16 @@ def sample_grid(images: Tensor, labels: list[str]) -> bytes:
     return _png(figure)
 
 
-def curves(metrics: list[dict[str, Any]]) -> bytes:
+def curves(metrics: list[Epoch]) -> bytes:
     figure = Figure((9, 3.5))
     figure.subplots_adjust(0.07, 0.14, 0.98, 0.9)
-    epochs = [row["epoch"] for row in metrics]
+    epochs = [row.epoch for row in metrics]
     for axes, key, title in zip(
         figure.subplots(1, 2), ("loss", "top1"), ("Loss", "Top-1 accuracy"), strict=True
     ):
         for split, name in (("train", "training"), ("val", "validation")):
-            axes.plot(epochs, [row[f"{split}_{key}"] for row in metrics], ".-", label=name)
+            values = [getattr(row, f"{split}_{key}") for row in metrics]
+            axes.plot(epochs, values, ".-", label=name)
         axes.set(title=title, xlabel="epoch")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.grid(alpha=0.3)
@@ -69,7 +70,7 @@ def curves(metrics: list[dict[str, Any]]) -> bytes:
     return _png(figure)
 
 
-def confusion_matrix(counts: list[list[int]], classes: list[str]) -> bytes:
+def confusion_matrix(counts: list[tuple[int, int, int]], classes: list[str]) -> bytes:
     """Coloured by the share of each true class. Of many classes, it shows the most confused."""
     shown, _, totals = most_confused(counts, len(classes), _MOST_CLASSES)
     place = {label: index for index, label in enumerate(shown)}

@@ -1,42 +1,37 @@
 """All that a run needs, gathered and checked before anything is written."""
 
 import math
-import os
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from torch import nn
 
-from archspec.data import (
-    Augment,
-    Data,
-    DataSource,
-    Loader,
-    Pixels,
-    Preprocessing,
-    Samples,
-    open_data,
-)
-from archspec.data.sources import PUBLISHED
-from archspec.diagnostics import ArchspecError, plural
+from archspec.analysis.classifier import heads, with_classes
+from archspec.data import Data, DataSource, Loader, Preprocessing, Samples, open_data
+from archspec.diagnostics import ArchspecError, plural, render
+from archspec.inference.evaluation import data_record, own_data, require_same_data
 from archspec.network import Network
 from archspec.ops import show
-from archspec.runtime.weight_files import Weights, read_weights
-from archspec.runtime.weights import WeightsReport, apply_weights, layer_of
-from archspec.training.classifier import (
-    build_classifier,
-    heads,
-    preprocessing_notes,
-    takes_images,
-    with_classes,
-)
-from archspec.training.defaults import choose_preprocessing, resolve, typical_side
-from archspec.training.progress import Reporter
-from archspec.training.recipe import Recipe
-from archspec.training.run import Run
+from archspec.runs import RunFolder
+from archspec.runs.recipe import Augment, Recipe
+from archspec.runs.records import Manifest
+from archspec.runtime import build
+from archspec.runtime.builder import Blueprint, Built
+from archspec.runtime.device import Hardware
+from archspec.runtime.distributed import Ranks
+from archspec.runtime.progress import Reporter
+from archspec.runtime.weights.loading import layer_of
+from archspec.spec.pixels import InputFormat, Pixels
+from archspec.training.defaults import choose_preprocessing, resolve, takes_images, typical_side
 from archspec.training.schedule import Schedule
-from archspec.training.team import Team
+
+
+class Session(NamedTuple):
+    """Where a run is being trained, and by whom."""
+
+    hardware: Hardware
+    ranks: Ranks
+    reporter: Reporter
 
 
 @dataclass(frozen=True)
@@ -46,85 +41,69 @@ class Job:
     recipe: Recipe  # resolved
     preprocessing: Preprocessing
     loaders: tuple[Loader, Loader]  # training and validation
-    facts: dict[str, Any]  # for the run's manifest
+    manifest: Manifest
 
     @property
     def new_layers(self) -> list[str]:
         """Those that the starting weights had nothing for."""
-        return [layer_of(key) for key in (self.facts["weights"] or {}).get("new", ())]
+        return [layer_of(key) for key in (self.manifest.weights or {}).get("new", ())]
+
+    @property
+    def loaded_layers(self) -> set[str]:
+        if self.manifest.weights is None:
+            return set()
+        return {path for path, _ in self.model.named_modules()} - set(self.new_layers)
 
 
-def plan_job(
-    network: Network,
-    source: DataSource,
-    recipe: Recipe,
-    weights_source: str | Path | Run | None,
-    team: Team,
-    reporter: Reporter,
-) -> Job:
-    if recipe.freeze and weights_source is None:
+def plan_job(blueprint: Blueprint, source: DataSource, recipe: Recipe, session: Session) -> Job:
+    _, ranks, reporter = session
+    weights = blueprint.weights
+    if recipe.freeze and weights is None:
         raise ArchspecError(
             "freezing would keep random weights", help="give --weights to start from"
         )
-    data, train, val = _open(source, recipe, team, reporter)
-    network = with_classes(network, len(data.classes))
-    weights = None if weights_source is None else read_weights(os.fspath(weights_source))
-    preprocessing = choose_preprocessing(recipe, network, train, weights)
-    recipe = resolve(recipe, network, data, train, team.size, weights)
+    reporter.say(*map(render, blueprint.network.warnings), *blueprint.resolved.notes)
+    data, train, val = _open(source, recipe, ranks, reporter)
+    network = with_classes(blueprint.network, len(data.classes))
+    trained = blueprint.preprocessing(reporter.say) if weights else None
+    preprocessing = choose_preprocessing(recipe, network, train, trained)
+    recipe = resolve(recipe, network, data, train, ranks.size, weights)
     pixels = Pixels(**preprocessing.model_dump(include=set(Pixels.model_fields)))
     recipe = recipe.model_copy(update={"preprocessing": pixels})
-    _check_fit(network, recipe, len(train), team.size)
+    _check_fit(network, recipe, len(train), ranks.size)
     reporter.say(*_upscaling_notes(train, preprocessing))
-    model = build_classifier(network)
-    report = weights and _start_from(weights, model, network, data.classes, reporter)
-    facts = {
-        "name": network.name,
-        "classes": data.classes,
-        "preprocessing": preprocessing.model_dump(),
-        "data": _data_facts(data, train, val),
-        "weights": report and report.as_dict() | {"loaded": len(report.loaded)},
-    }
-    loaders = _loaders(train, val, recipe, preprocessing, team, reporter)
-    return Job(network, model, recipe, preprocessing, loaders, facts)
+    model, report = _build(blueprint, network, data.classes)
+    if report:
+        reporter.say(str(report))
+    manifest = Manifest(
+        name=network.name,
+        status="running",
+        classes=data.classes,
+        preprocessing=InputFormat(**preprocessing.model_dump()),
+        overrides=blueprint.overrides(network),
+        data=data_record(data, train, val),
+        weights=report.as_dict() | {"loaded": len(report.loaded)} if report else None,
+    )
+    loaders = _loaders(train, val, recipe, preprocessing, ranks, reporter)
+    return Job(network, model, recipe, preprocessing, loaders, manifest)
 
 
-def reopen_job(
-    run: Run, source: DataSource | None, recipe: Recipe, team: Team, reporter: Reporter
-) -> Job:
-    data, train, val = _open(own_data(run) if source is None else source, recipe, team, reporter)
-    facts = {"data": _data_facts(data, train, val), "weights": run.folder.manifest["weights"]}
+def reopen_job(run: RunFolder, source: DataSource | None, recipe: Recipe, session: Session) -> Job:
+    _, ranks, reporter = session
+    network = run.network()
+    preprocessing = Preprocessing(**run.manifest.preprocessing.model_dump())
+    data, train, val = _open(own_data(run) if source is None else source, recipe, ranks, reporter)
     require_same_data(run, data, train, val)
-    recipe = resolve(recipe, run.network, data, train, team.size, weights=None)
-    _check_fit(run.network, recipe, len(train), team.size)
-    loaders = _loaders(train, val, recipe, run.preprocessing, team, reporter)
-    model = build_classifier(run.network)
-    return Job(run.network, model, recipe, run.preprocessing, loaders, facts)
-
-
-def own_data(run: Run) -> str:
-    if not (source := run.folder.manifest["data"]["source"]):
-        raise ArchspecError(f"{run.path} was trained on a Dataset", help="pass it again as `data=`")
-    return str(source)
-
-
-def require_same_data(run: Run, data: Data, train: Samples, val: Samples) -> None:
-    """Other files would be split differently, and training images would pass into validation."""
-    then, now = run.folder.manifest["data"], _data_facts(data, train, val)
-    if then["fingerprint"] != now["fingerprint"] or not (
-        data.numbered or data.classes == run.classes
-    ):
-        raise ArchspecError(
-            f"{data.name} is not the data that {run.path} began with: that had {then['train']:,} "
-            f"training and {then['val']:,} validation images, with other names or labels",
-            help=f"to train on the new data, start a new run with `--weights {run.path}`",
-        )
+    recipe = resolve(recipe, network, data, train, ranks.size, weights=None)
+    _check_fit(network, recipe, len(train), ranks.size)
+    loaders = _loaders(train, val, recipe, preprocessing, ranks, reporter)
+    manifest = run.manifest.model_copy(update={"data": data_record(data, train, val)})
+    return Job(network, build(network), recipe, preprocessing, loaders, manifest)
 
 
 def _open(
-    source: DataSource, recipe: Recipe, team: Team, reporter: Reporter
+    source: DataSource, recipe: Recipe, ranks: Ranks, reporter: Reporter
 ) -> tuple[Data, Samples, Samples]:
-    if team.size > 1 and isinstance(source, str) and source in PUBLISHED:
-        team.lead(lambda: open_data(source).name)  # so that only one process downloads it
     data = open_data(source)
     if len(data.classes) < 2:
         raise ArchspecError(
@@ -138,26 +117,11 @@ def _open(
     return data, train, val
 
 
-def _data_facts(data: Data, train: Samples, val: Samples) -> dict[str, Any]:
-    return {
-        "name": data.name,
-        "source": data.source,
-        "train": len(train),
-        "val": len(val),
-        "held_out": data.val is None,
-        "fingerprint": train.fingerprint() + val.fingerprint(),
-    }
-
-
-def _start_from(
-    weights: Weights, model: nn.Module, network: Network, classes: list[str], reporter: Reporter
-) -> WeightsReport:
-    head = (
-        [layer.path for layer in heads(network)] if weights.classes not in (None, classes) else []
-    )
-    report = apply_weights(model, network, weights, head)
-    reporter.say(str(report), *preprocessing_notes(weights))
-    return report
+def _build(blueprint: Blueprint, network: Network, classes: list[str]) -> Built:
+    """A head that was trained for other classes is left new, even if it has the right shape."""
+    trained_for = blueprint.weights.classes if blueprint.weights else None
+    new_head = [] if trained_for in (None, classes) else [layer.path for layer in heads(network)]
+    return blueprint.build(network, new_head)
 
 
 def _check_fit(network: Network, recipe: Recipe, samples: int, processes: int) -> None:
@@ -194,7 +158,7 @@ def _loaders(
     val: Samples,
     recipe: Recipe,
     preprocessing: Preprocessing,
-    team: Team,
+    ranks: Ranks,
     reporter: Reporter,
 ) -> tuple[Loader, Loader]:
     loaders = Loader(train, preprocessing, recipe.augment), Loader(val, preprocessing)
@@ -204,5 +168,5 @@ def _loaders(
             for loader in loaders:
                 loader.check(advance)
 
-    team.lead(check)
+    ranks.from_rank_zero(check)
     return loaders

@@ -1,7 +1,7 @@
 """A model and its optimiser: one step of training."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from fnmatch import fnmatchcase
 from typing import Any
@@ -10,22 +10,34 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from archspec.data import Augment, Batch, Preprocessing
+from archspec.analysis.classifier import class_count, has_idle_weights, heads
+from archspec.data import Batch, Preprocessing
+from archspec.data.augment import flip_and_shift, mix
 from archspec.diagnostics import ArchspecError, quote, suggest
+from archspec.inference.scorer import logits
 from archspec.network import Network
-from archspec.training.classifier import class_count, heads, logits
-from archspec.training.hardware import Hardware, channels_last
+from archspec.passes import (
+    Pass,
+    avoid_channels_last,
+    end_in_logits,
+    multiply_small_maps,
+    recompute_blocks,
+)
+from archspec.runs.recipe import Augment, Recipe
+from archspec.runtime.device import Hardware
+from archspec.runtime.distributed import Ranks
+from archspec.runtime.rewriting import channels_last, rewrite
+from archspec.runtime.weights.renaming import load_verbatim
+from archspec.training.hardware import should_recompute
 from archspec.training.health import first_bad_layer
 from archspec.training.norms import BatchNorm, measure_norms, unsettled_norms
 from archspec.training.optimizers import make_optimizers
-from archspec.training.recipe import Recipe
-from archspec.training.recompute import recompute_blocks, should_recompute
-from archspec.training.small_maps import use_small_map_convs
-from archspec.training.team import Team
+
+PASSES: tuple[Pass, ...] = (end_in_logits, multiply_small_maps, avoid_channels_last)
 
 
 class Learner:
-    """`model` is rebuilt for speed. `plain` stays an ordinary module, for validation and saving."""
+    """`model` is rewritten for speed. `plain` is an ordinary module, to validate and to save."""
 
     def __init__(
         self,
@@ -34,27 +46,30 @@ class Learner:
         recipe: Recipe,
         preprocessing: Preprocessing,
         hardware: Hardware,
-        team: Team,
+        ranks: Ranks,
         new_layers: list[str],
     ) -> None:
         self.recipe, self.preprocessing = recipe, preprocessing
-        self.hardware, self.team = hardware, team
+        self.hardware, self.ranks = hardware, ranks
         self.classes = class_count(network)
         self.augment = recipe.augment or Augment()
         head_paths = [layer.path for layer in heads(network)]
 
-        self.model = model = copy.deepcopy(plain).train()
-        self.plain = hardware.place(plain).eval()
-        use_small_map_convs(model, network)
-        hardware.place(model)
-        if not recipe.ema:  # then both use the same tensors
-            plain.load_state_dict(model.state_dict(), assign=True)
+        passes = PASSES
+        if should_recompute(network, recipe, hardware, ranks.size):
+            passes += (recompute_blocks,)
+        # The two use the same tensors, unless `plain` is to hold an average.
+        self.plain = plain.to(hardware.device).eval()
+        model = rewrite(copy.deepcopy(plain) if recipe.ema else plain, network, *passes)
+        self.model = hardware.place(model).train()
+        self._measured = hardware.place(rewrite(plain, network, *PASSES)).eval()  # for its norms
         _freeze(model, recipe.freeze, [*new_layers, *head_paths])
-        if should_recompute(network, recipe, hardware, team.size):
-            recompute_blocks(model, network)
         self.optimizers = make_optimizers(model, recipe, head_paths, new_layers, hardware.dtype)
         self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
-        self._parallel = _parallel(model, network) if team.size > 1 else None
+        self._parallel = None
+        if ranks.size > 1:
+            idle = has_idle_weights(network)
+            self._parallel = DistributedDataParallel(model, find_unused_parameters=idle)
         self._forward: Any = self._parallel or model
         if recipe.compile:
             self._forward = torch.compile(self._forward)
@@ -74,7 +89,7 @@ class Learner:
                 readings.append(reading.to("cpu", non_blocking=loss.is_cuda))
                 if loss.is_cuda:
                     copied = torch.cuda.current_stream(loss.device).record_event()
-                torch.autograd.backward(self.scaler.scale(loss * (self.team.size / step_size)))
+                torch.autograd.backward(self.scaler.scale(loss * (self.ranks.size / step_size)))
         if copied:  # this waits for the forward pass only: the GPU is busy with the backward
             copied.synchronize()
         return torch.stack(readings).double().sum(0)
@@ -93,16 +108,19 @@ class Learner:
         if self.recipe.ema:
             self._average(min(self.recipe.ema, (1 + step) / (10 + step)))
 
-    def current(self, step: int, batches: Iterable[Batch]) -> nn.Module:
+    def current(self, step: int, batches: Iterable[Batch], keep: Collection[str] = ()) -> nn.Module:
         """The ordinary module with the latest weights, or with their average.
 
-        Early in a run, it measures its batch norm statistics afresh on the training `batches`.
+        Early in a run, it measures its batch norm statistics afresh on the training `batches`,
+        except for the norms at the paths in `keep`.
         """
-        if paths := unsettled_norms(self.model, step):
+        if not self.recipe.ema:  # a plugin may replace a buffer, and so stop sharing it
+            load_verbatim(self.plain, self.model.state_dict())
+        if paths := [path for path in unsettled_norms(self.model, step) if path not in keep]:
             images = (batch.images.to(self.hardware.device) for batch in batches)
             with self.hardware.autocast():
-                measure_norms(self.plain, paths, map(self.preprocessing.normalise, images))
-        self.team.copy_from_leader(self.plain)
+                measure_norms(self._measured, paths, map(self.preprocessing.normalise, images))
+        self.ranks.broadcast_buffers(self.plain)
         return self.plain
 
     def diagnose(self) -> str:
@@ -118,9 +136,9 @@ class Learner:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.model.load_state_dict(state["model"])
+        load_verbatim(self.model, state["model"])
         if self.recipe.ema:
-            self.plain.load_state_dict(state["average"])
+            load_verbatim(self.plain, state["average"])
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
         if state["scaler"]:
@@ -131,8 +149,8 @@ class Learner:
 
     def _loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         images, labels = (t.to(self.hardware.device, non_blocking=True) for t in batch)
-        inputs = self.preprocessing.normalise(self.augment.move(images))
-        inputs, targets = self.augment.mix(inputs, labels, self.classes)
+        inputs = self.preprocessing.normalise(flip_and_shift(images, self.augment))
+        inputs, targets = mix(inputs, labels, self.classes, self.augment)
         self._inputs.append(inputs := channels_last(inputs))
         with self.hardware.autocast():
             outputs = logits(self._forward(inputs))
@@ -170,8 +188,3 @@ def _freeze(model: nn.Module, patterns: list[str], new_layers: list[str]) -> Non
             inner.train(not isinstance(inner, BatchNorm))
     if not any(parameter.requires_grad for parameter in model.parameters()):
         raise ArchspecError("there is nothing to train: no layer has weights that are not frozen")
-
-
-def _parallel(model: nn.Module, network: Network) -> DistributedDataParallel:
-    unscored = any(node.output != network.output for node in network.outputs.values())
-    return DistributedDataParallel(model, find_unused_parameters=unscored)

@@ -3,29 +3,30 @@
 import math
 import time
 from collections.abc import Iterable
-from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from typing import Any, NoReturn
 
 import torch
 
-from archspec.analysis.run_folder import CHECKPOINT
-from archspec.data import Batch, Loader
+from archspec.data import Batch, Workers
 from archspec.data.seeds import derive, seeded
 from archspec.diagnostics import plural, quote
-from archspec.network import Network
-from archspec.runtime.weights import layer_of
-from archspec.training.hardware import Hardware
+from archspec.inference.scorer import Scorer
+from archspec.inference.scores import Scores, score
+from archspec.runs.files import CHECKPOINT
+from archspec.runtime.device import Hardware
+from archspec.runtime.progress import Reporter
+from archspec.runtime.weights.loading import layer_of
 from archspec.training.health import Diverged, first_bad_layer, first_bad_tensor
-from archspec.training.inference import Scorer
+from archspec.training.job import Job
 from archspec.training.learner import Learner
-from archspec.training.progress import Reporter
 from archspec.training.schedule import Schedule
-from archspec.training.scores import Scores, score
 from archspec.training.signals import HeldSignals
 from archspec.training.store import Store
 
+_NORM_BATCH = 64  # the least that gives a batch norm about the statistics of the whole set
+_ENOUGH_FOR_NORMS = 256  # samples; fewer measure less well than the run that they came from did
 _DRAW_SECONDS = 60
 
 
@@ -48,44 +49,38 @@ class _Stop(Exception):
 
 
 class Loop:
-    def __init__(
-        self,
-        learner: Learner,
-        network: Network,
-        loaders: tuple[Loader, Loader],
-        store: Store,
-        reporter: Reporter,
-        position: Position,
-    ) -> None:
-        self.learner, self.network, self.store, self.reporter = learner, network, store, reporter
-        self.recipe, self.team, self.hardware = learner.recipe, learner.team, learner.hardware
-        self.train_loader, self.val_loader = loaders
-        self.at = position
+    def __init__(self, learner: Learner, job: Job, store: Store, reporter: Reporter) -> None:
+        self.learner, self.job, self.store, self.reporter = learner, job, store, reporter
+        self.recipe, self.ranks, self.hardware = learner.recipe, learner.ranks, learner.hardware
+        self.train_loader, self.val_loader = job.loaders
+        self.at = Position()
         self.schedule = Schedule(self.recipe, len(self.train_loader.samples))
-        self.workers = (
-            self.hardware.workers() if self.recipe.workers is None else self.recipe.workers
-        )
+        count = self.hardware.workers() if self.recipe.workers is None else self.recipe.workers
+        self.workers = Workers(count, job.loaders)
         self.signals = HeldSignals()
         self._saved = self._drawn = time.monotonic()
 
     def run(self, stop_after: int | None = None) -> None:
         """Train to the end, or to the end of epoch `stop_after`, or until a signal comes."""
-        with self.signals:
+        with self.signals, self.workers:
             try:
-                while not self._finished():
+                while not self.is_finished():
                     if stop_after is not None and len(self.at.history) >= stop_after:
                         raise _Stop
                     if not self._validation_due():
                         self._train_epoch()
                     self._end_epoch()
+                if self._has_stalled():
+                    since = self.at.improved_epoch
+                    self.reporter.say(f"Stopping early: no better accuracy since epoch {since}")
                 status = "finished"
             except _Stop:
                 self.save()
                 status = "stopped"
-                resume = f"archspec train --resume {self.store.folder}"
+                resume = f"archspec train --resume {self.store.path}"
                 self.reporter.say(f"Saved at step {self.at.step:,}. Continue with: {resume}")
-            self.team.lead(lambda: self.store.update(status=status))
-            self.team.lead(self.store.draw)
+            self.ranks.from_rank_zero(lambda: self.store.update(status=status))
+            self.ranks.from_rank_zero(self.store.draw)
 
     def save(self) -> None:
         def write() -> None:
@@ -93,17 +88,15 @@ class Loop:
             self.store.save_metrics(self.at.history)
 
         self._check_weights()
-        self.team.lead(write)
+        self.ranks.from_rank_zero(write)
         self._saved = time.monotonic()
 
-    def _finished(self) -> bool:
+    def is_finished(self) -> bool:
+        return self._has_stalled() or self.at.validated >= self.schedule.steps
+
+    def _has_stalled(self) -> bool:
         waited = len(self.at.history) - self.at.improved_epoch
-        if self.recipe.early_stop and waited >= self.recipe.early_stop:
-            self.reporter.say(
-                f"Stopping early: no better accuracy since epoch {self.at.improved_epoch}"
-            )
-            return True
-        return self.at.validated >= self.schedule.steps
+        return self.recipe.early_stop is not None and waited >= self.recipe.early_stop
 
     def _validation_due(self) -> bool:
         at_end = self.at.step % self.schedule.per_epoch == 0 or self.at.step >= self.schedule.steps
@@ -113,18 +106,14 @@ class Loop:
         return self.schedule.lr(step, [row["val_loss"] for row in self.at.history])
 
     def _train_epoch(self) -> None:
-        schedule, team = self.schedule, self.team
+        schedule, ranks = self.schedule, self.ranks
         steps = schedule.rest_of_epoch(self.at.step)
-        plan = [schedule.requests(step, indices, team.rank, team.size) for step, indices in steps]
+        plan = [schedule.requests(step, indices, ranks.rank, ranks.size) for step, indices in steps]
         requests = [request for share in plan for request in share]
         title = f"Epoch {self.at.step // schedule.per_epoch + 1}/{schedule.epochs}"
         later = (schedule.steps - steps[-1][0] - 1) * schedule.samples // schedule.per_epoch
-        with (
-            closing(
-                self.train_loader.batches(requests, self.workers, self.hardware.is_gpu)
-            ) as batches,
-            self.reporter.task(title, sum(len(indices) for _, indices in steps), later) as advance,
-        ):
+        batches = self.train_loader.batches(requests, self.workers, self.hardware.is_gpu)
+        with self.reporter.task(title, sum(len(indices) for _, indices in steps), later) as advance:
             for (_, indices), share in zip(steps, plan, strict=True):
                 self._step(islice(batches, len(share)), len(indices))
                 advance(len(indices), f"loss {self.at.loss / self.at.images:.3f}  ")
@@ -132,12 +121,12 @@ class Loop:
     def _step(self, batches: Iterable[Batch], images: int) -> None:
         at, started = self.at, time.monotonic()
         with seeded(
-            derive(self.recipe.seed, "step", at.step, self.team.rank), self.hardware.device
+            derive(self.recipe.seed, "step", at.step, self.ranks.rank), self.hardware.device
         ):
             sums = self.learner.backward(list(batches), images)
         overdue = started - self._saved >= 60 * self.recipe.checkpoint_minutes
         wishes = torch.tensor([bool(self.signals.received), overdue])
-        loss, right, stop, save = self.team.sum(torch.cat([sums, wishes])).tolist()
+        loss, right, stop, save = self.ranks.sum(torch.cat([sums, wishes])).tolist()
         if not math.isfinite(loss):
             here = not sums.isfinite().all()
             where = self.learner.diagnose() if here else "another process names the layer"
@@ -154,8 +143,7 @@ class Loop:
     def _end_epoch(self) -> None:
         at, started = self.at, time.monotonic()
         self._check_weights()
-        sample = map(self.train_loader.load, self.schedule.sample(self.team.size))
-        model = self.learner.current(at.step, sample)
+        model = self._current_model()
         scores = self._validate(model)
         epoch = math.ceil(at.step / self.schedule.per_epoch)
         row = {
@@ -178,22 +166,30 @@ class Loop:
             at.improved_epoch = epoch
         if scores.top1 >= at.best_top1:
             at.best_top1 = scores.top1
-            self.team.lead(lambda: self.store.save_best(model, epoch, scores, self.val_loader))
+            self.ranks.from_rank_zero(
+                lambda: self.store.save_best(model, epoch, scores, self.val_loader)
+            )
         self.save()
         self._report(row)
+
+    def _current_model(self) -> torch.nn.Module:
+        batch_size = max(_NORM_BATCH, self.schedule.batch_size // self.ranks.size)
+        sample = map(self.train_loader.load, self.schedule.sample(batch_size))
+        keep = self.job.loaded_layers if self.schedule.samples < _ENOUGH_FOR_NORMS else ()
+        return self.learner.current(self.at.step, sample, keep)
 
     def _validate(self, model: torch.nn.Module) -> Scores:
         # In fp32, as `eval` is by default, so that the two agree.
         hardware = Hardware(self.hardware.device, "fp32")
-        scorer = Scorer(model, self.network, self.learner.preprocessing, hardware)
+        scorer = Scorer(model, self.job.network, self.learner.preprocessing, hardware)
         with self.reporter.task("Validating", len(self.val_loader.samples)) as advance:
 
             def advance_or_stop(images: int) -> bool:
                 advance(images)
                 return bool(self.signals.received)
 
-            scores = score(scorer, self.val_loader, self.team, self.workers, advance_or_stop)
-        if self.team.sum(torch.tensor([self.signals.received or 0])):
+            scores = score(scorer, self.val_loader, self.ranks, self.workers, advance_or_stop)
+        if self.ranks.sum(torch.tensor([self.signals.received or 0])):
             raise _Stop
         if not math.isfinite(scores.loss):
             index = int((~scores.losses.isfinite()).nonzero()[0])
@@ -212,10 +208,10 @@ class Loop:
                 self.schedule.epochs, **row
             )
         )
-        if self.team.leads and self.recipe.tensorboard:
+        if self.ranks.is_zero and self.recipe.tensorboard:
             self.store.log_to_tensorboard(row)
         if (
-            self.team.leads
+            self.ranks.is_zero
             and time.monotonic() - self._drawn > _DRAW_SECONDS
             and self.at.step < self.schedule.steps
         ):
@@ -223,13 +219,13 @@ class Loop:
             self._drawn = time.monotonic()
 
     def _check_weights(self) -> None:
-        if key := self.team.lead(lambda: first_bad_tensor(self.learner.model)):
+        if key := self.ranks.from_rank_zero(lambda: first_bad_tensor(self.learner.model)):
             what = f"{quote(key.rpartition('.')[2])} is not finite"
             self._diverged(what, f"the first bad layer is {quote(layer_of(key), 200)}")
 
     def _diverged(self, what: str, where: str) -> NoReturn:
         raise Diverged(
             f"training diverged after {plural(self.at.step, 'step')}: {what}, and {where}",
-            help=f"{self.store.folder / CHECKPOINT} is the last good state; "
+            help=f"{self.store.path / CHECKPOINT} is the last good state; "
             "--resume it with a lower --lr, or start again with `clip: 1` or more `warmup_steps`",
         )

@@ -15,7 +15,8 @@ def unsettled_norms(model: nn.Module, steps: int) -> list[str]:
     return [
         path
         for path, norm in model.named_modules()
-        if isinstance(norm, BatchNorm) and norm.training and steps * (norm.momentum or 1) < _SETTLED
+        if isinstance(norm, BatchNorm) and norm.training and norm.momentum
+        if steps * norm.momentum < _SETTLED
     ]
 
 

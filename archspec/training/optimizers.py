@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn, optim
 
-from archspec.runtime.weights import layer_of
-from archspec.training.recipe import Recipe
-from archspec.training.small_maps import SmallMapConv
+from archspec.runs.recipe import Recipe
+from archspec.runtime.substitutes import SmallMapConv
+from archspec.runtime.weights.loading import layer_of
 
 
 class Muon(optim.Optimizer):
@@ -85,13 +85,24 @@ def _standard(
 ) -> optim.Optimizer:
     match name:
         case "sgd":
-            return optim.SGD(groups, lr, momentum, nesterov=momentum > 0, fused=True)
+            sgd = optim.SGD(groups, lr, momentum, nesterov=momentum > 0, fused=True)
+            if momentum:
+                sgd.register_step_pre_hook(_start_momentum_at_zero)
+            return sgd
         case "rmsprop":
             return optim.RMSprop(groups, lr, momentum=momentum)
         case "adam":
             return optim.Adam(groups, lr, (momentum, 0.999), fused=True)
         case _:
             return optim.AdamW(groups, lr, (momentum, 0.99), fused=True)
+
+
+def _start_momentum_at_zero(sgd: optim.Optimizer, *_: object) -> None:
+    """Fused SGD leaves it uninitialised if the loss scaler skips the first step."""
+    for group in sgd.param_groups:
+        for parameter in group["params"]:
+            if parameter.grad is not None and "momentum_buffer" not in sgd.state[parameter]:
+                sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
 
 
 def _hidden_matrices(model: nn.Module, heads: list[str]) -> dict[Tensor, Any]:

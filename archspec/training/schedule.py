@@ -7,7 +7,9 @@ import torch
 
 from archspec.data.loader import Request
 from archspec.data.seeds import derive
-from archspec.training.recipe import Recipe
+from archspec.runs.recipe import Recipe
+
+_SAMPLE = 512
 
 
 def steps_per_epoch(samples: int, per_step: int) -> int:
@@ -30,8 +32,7 @@ class Schedule:
     def rest_of_epoch(self, step: int) -> list[tuple[int, torch.Tensor]]:
         """Each step from this one to the end of its epoch, with the indices of its samples."""
         epoch, done = divmod(step, self.per_epoch)
-        generator = torch.Generator().manual_seed(derive(self.recipe.seed, "order", epoch))
-        shares = torch.randperm(self.samples, generator=generator).tensor_split(self.per_epoch)
+        shares = self._order(epoch).tensor_split(self.per_epoch)
         return list(zip(range(step, self.steps), shares[done:], strict=False))
 
     def requests(self, step: int, indices: torch.Tensor, rank: int, ranks: int) -> list[Request]:
@@ -43,10 +44,18 @@ class Schedule:
             for number, batch in enumerate(batches)
         ]
 
-    def sample(self, ranks: int) -> list[Request]:
-        """A few batches that stand for all: about 512 images, and no more than 16 steps' worth."""
-        steps = self.rest_of_epoch(0)[: min(16, math.ceil(512 / self.batch_size))]
-        return [request for step in steps for request in self.requests(*step, 0, ranks)]
+    def sample(self, batch_size: int) -> list[Request]:
+        """Batches of about 512 samples in all that stand for the rest, however short the run."""
+        indices = self._order(0)[:_SAMPLE]
+        batches = indices.tensor_split(steps_per_epoch(len(indices), batch_size))
+        return [
+            Request(batch, derive(self.recipe.seed, "sample", number))
+            for number, batch in enumerate(batches)
+        ]
+
+    def _order(self, epoch: int) -> torch.Tensor:
+        generator = torch.Generator().manual_seed(derive(self.recipe.seed, "order", epoch))
+        return torch.randperm(self.samples, generator=generator)
 
     def lr(self, step: int, val_losses: Sequence[float]) -> float:
         assert self.recipe.lr

@@ -12,39 +12,45 @@ from typing import Any
 import torch
 
 import archspec
-from archspec.analysis import run_folder as files
 from archspec.data import DataSource
+from archspec.data.augment import flip_and_shift
 from archspec.data.loader import Request
 from archspec.data.seeds import derive, seeded
 from archspec.diagnostics import ArchspecError, listing, plural
-from archspec.network import Network, load
-from archspec.runtime.weight_files import read_torch_file
+from archspec.inference import Run
+from archspec.runs import RunFolder, files
+from archspec.runs.recipe import Augment, Recipe, RecipeSource, load_recipe
+from archspec.runs.records import Machine, Resumption
+from archspec.runs.resolution import Overrides, Source
+from archspec.runs.writer import lock, refuse_to_overwrite
+from archspec.runtime.builder import Blueprint, WeightsSource
+from archspec.runtime.device import Hardware, OutOfMemory, memory_advice
+from archspec.runtime.distributed import Ranks, join_ranks
+from archspec.runtime.progress import Reporter
+from archspec.runtime.weights.files import read_torch_file
 from archspec.training import figures
-from archspec.training.hardware import Hardware, OutOfMemory, memory_advice
-from archspec.training.job import Job, plan_job, reopen_job
+from archspec.training.hardware import MEMORY_ADVICE
+from archspec.training.job import Job, Session, plan_job, reopen_job
 from archspec.training.learner import Learner
 from archspec.training.loop import Loop, Position
-from archspec.training.progress import Reporter
-from archspec.training.recipe import Recipe, RecipeSource, load_recipe
-from archspec.training.recompute import MEMORY_ADVICE
-from archspec.training.run import Run
-from archspec.training.store import Store, lock, refuse_to_overwrite
-from archspec.training.team import Team, joined
+from archspec.training.store import Store
 
 # What may differ after a resume: the length, cures for divergence, and how steps are computed.
-RESUME_SETTINGS = (
-    *("epochs", "max_steps", "early_stop", "lr", "clip", "device", "precision", "workers"),
-    *("recompute", "compile", "checkpoint_minutes", "tensorboard"),
+_LENGTH = ("epochs", "max_steps", "early_stop")
+_CURES = ("lr", "clip")
+_MACHINE = (
+    *("device", "precision", "workers", "recompute"),
+    *("compile", "checkpoint_minutes", "tensorboard"),
 )
 
 
 def train(
-    network: Network | str | Path,
+    network: Source,
     data: DataSource,
     out: str | Path,
     *,
     recipe: RecipeSource = None,
-    weights: str | Path | Run | None = None,
+    weights: WeightsSource | None = None,
     params: Mapping[str, Any] | None = None,
     input: tuple[int, ...] | None = None,
     stop_after: int | None = None,
@@ -53,28 +59,30 @@ def train(
 ) -> Run:
     """Train a classifier into the new folder `out`. `settings` are keys of the recipe.
 
-    `stop_after` pauses the run after that epoch, for `resume` to continue.
+    `network` is a spec, or a run to start from. `stop_after` pauses the run after that epoch, for
+    `resume` to continue.
     """
     folder, chosen = Path(out).expanduser(), load_recipe(recipe, **settings)
-    network = load(network, params, input)
-    with _session(chosen, quiet) as (hardware, team, reporter), ExitStack() as held:
-        team.lead(lambda: refuse_to_overwrite(folder))
-        job = plan_job(network, data, chosen, weights, team, reporter)
-        store = Store(folder, {"format": files.FORMAT, **job.facts, **_machine(hardware, team)})
-        loop = _loop(job, store, hardware, team, reporter)
-        team.lead(lambda: _claim(folder, held))
-        team.lead(lambda: refuse_to_overwrite(folder))  # another process may have been quicker
+    with join_ranks() as ranks, _session(chosen, ranks, quiet) as session, ExitStack() as held:
+        ranks.from_rank_zero(lambda: refuse_to_overwrite(folder))
+        blueprint = Blueprint.of(network, weights, Overrides(params, input), False, ranks)
+        job = plan_job(blueprint, data, chosen, session)
+        del blueprint  # and with it the weights that it read
+        store = Store(folder, job.manifest.model_copy(update=_machine(session)))
+        loop = _loop(job, store, session)
+        ranks.from_rank_zero(lambda: _claim(folder, held))
+        ranks.from_rank_zero(lambda: refuse_to_overwrite(folder))  # another may have been quicker
         try:
-            team.lead(lambda: _describe(job, store))
+            ranks.from_rank_zero(lambda: _describe(job, store))
             loop.save()
             # The manifest comes last: with it, the folder is a run that can be resumed.
-            team.lead(lambda: store.update(status="running", created=_now()))
+            ranks.from_rank_zero(lambda: store.update(created=_now()))
             _run(loop, stop_after)
         except OutOfMemory:
-            if loop.at.step == 0 and team.leads:
+            if loop.at.step == 0 and ranks.is_zero:
                 store.discard()
             raise
-    return Run.open(folder)
+        return _reopen(folder, ranks)
 
 
 def resume(
@@ -86,49 +94,64 @@ def resume(
     **settings: Any,
 ) -> Run:
     """Continue from the last checkpoint. `data` is needed if it has moved, or is a Dataset."""
-    run = Run.open(run)
-    recipe = _resumed_recipe(run, {k: v for k, v in settings.items() if v is not None})
-    with _session(recipe, quiet) as (hardware, team, reporter), ExitStack() as held:
-        team.lead(lambda: _claim(run.path, held))
-        checkpoint = read_torch_file(run.path / files.CHECKPOINT)
-        job = reopen_job(run, data, recipe, team, reporter)
-        store = Store(run.path, run.folder.manifest | job.facts | _machine(hardware, team))
-        loop = _loop(job, store, hardware, team, reporter)
+    with join_ranks() as ranks, ExitStack() as held:
+        folder = _reopen(Path(run), ranks).folder
+        saved = folder.recipe()
+        recipe = _resumed_recipe(folder, {k: v for k, v in settings.items() if v is not None})
+        session = held.enter_context(_session(recipe, ranks, quiet))
+        ranks.from_rank_zero(lambda: _claim(folder.path, held))
+        checkpoint = ranks.from_rank_zero(lambda: read_torch_file(folder.path / files.CHECKPOINT))
+        job = reopen_job(folder, data, recipe, session)
+        store = Store(folder.path, job.manifest.model_copy(update=_machine(session)))
+        loop = _loop(job, store, session)
         _restore(loop, checkpoint)
         del checkpoint
-        reporter.say(f"Resuming at step {loop.at.step:,} of {loop.schedule.steps:,}")
-        team.lead(lambda: store.write(files.RECIPE, job.recipe.to_yaml()))
-        team.lead(lambda: store.save_metrics(loop.at.history))
-        team.lead(lambda: store.update(status="running"))
+
+        earlier = {key: value for key, value in saved if value != getattr(job.recipe, key)}
+        if loop.is_finished():
+            _refuse_idle_changes(folder, earlier)
+            session.reporter.say(f"{folder.path} has finished; --epochs can make it longer")
+            if folder.manifest.status == "finished":
+                return _reopen(folder.path, ranks)
+        else:
+            session.reporter.say(f"Resuming at step {loop.at.step:,} of {loop.schedule.steps:,}")
+            ranks.from_rank_zero(lambda: _record_resumption(loop, folder, earlier))
+        ranks.from_rank_zero(lambda: store.save_metrics(loop.at.history))
         _run(loop, stop_after)
-    return Run.open(run)
+        return _reopen(folder.path, ranks)
 
 
 @contextmanager
-def _session(recipe: Recipe, quiet: bool) -> Iterator[tuple[Hardware, Team, Reporter]]:
+def _session(recipe: Recipe, ranks: Ranks, quiet: bool) -> Iterator[Session]:
     if recipe.tensorboard and not find_spec("tensorboard"):
         raise ArchspecError("TensorBoard is not installed", help="pip install tensorboard")
     hardware = Hardware.choose(recipe.device, recipe.precision)
     with (
-        joined(hardware.device) as team,
+        hardware.in_use(),
         seeded(derive(recipe.seed), hardware.device),
         memory_advice(MEMORY_ADVICE),
         torch.enable_grad(),
     ):
-        yield hardware, team, Reporter(quiet or not team.leads)
+        yield Session(hardware, ranks, Reporter(quiet or not ranks.is_zero))
 
 
 def _claim(folder: Path, held: ExitStack) -> None:
     held.callback(lock(folder).release)
 
 
-def _loop(job: Job, store: Store, hardware: Hardware, team: Team, reporter: Reporter) -> Loop:
-    recipe = job.recipe
+def _reopen(path: Path, ranks: Ranks) -> Run:
+    """Only rank zero needs to see the folder. The others get a copy of its records."""
+    copy = ranks.from_rank_zero(lambda: RunFolder.open(path).in_memory())
+    return Run(RunFolder(copy.path, copy.manifest) if ranks.is_zero else copy)
+
+
+def _loop(job: Job, store: Store, session: Session) -> Loop:
+    recipe, (hardware, ranks, reporter) = job.recipe, session
     learner = Learner(
-        job.model, job.network, recipe, job.preprocessing, hardware, team, job.new_layers
+        job.model, job.network, recipe, job.preprocessing, hardware, ranks, job.new_layers
     )
-    loop = Loop(learner, job.network, job.loaders, store, reporter, Position())
-    processes = f" with {team.size} processes" * (team.size > 1)
+    loop = Loop(learner, job, store, reporter)
+    processes = f" with {ranks.size} processes" if ranks.size > 1 else ""
     reporter.say(
         f"Training {job.network.name} ({job.network.parameters:,} parameters) on {hardware.device} "
         f"in {hardware.precision}{processes}: {plural(loop.schedule.steps, 'step')} at batch size "
@@ -142,16 +165,16 @@ def _run(loop: Loop, stop_after: int | None) -> None:
         with memory_advice(MEMORY_ADVICE):
             loop.run(stop_after)
     except Exception:
-        if loop.team.leads:
+        if loop.ranks.is_zero:
             with suppress(ArchspecError):  # the disk may be the very fault
                 loop.store.update(status="failed")
         raise
 
 
 def _describe(job: Job, store: Store) -> None:
-    loader, classes = job.loaders[0], job.facts["classes"]
+    loader, classes = job.loaders[0], job.manifest.classes
     images, labels = loader.load(Request(torch.tensor(loader.samples.spread(24))))
-    shown = job.recipe.augment.move(images) if job.recipe.augment else images
+    shown = flip_and_shift(images, job.recipe.augment or Augment())
     store.write(files.SAMPLES, figures.sample_grid(shown, [classes[i] for i in labels.tolist()]))
     store.write(files.SPEC, job.network.spec.to_yaml())
     store.write(files.RECIPE, job.recipe.to_yaml())
@@ -161,23 +184,24 @@ def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def _machine(hardware: Hardware, team: Team) -> dict[str, Any]:
+def _machine(session: Session) -> dict[str, Any]:
     versions = {"archspec": archspec.__version__, "python": platform.python_version()}
     return {
         "versions": versions | {name: version(name) for name in ("torch", "torchvision", "pillow")},
-        "hardware": {
-            "device": str(hardware.device),
-            "precision": hardware.precision,
-            "processes": team.size,
-            "threads": torch.get_num_threads(),
-        },
+        "hardware": Machine(
+            device=str(session.hardware.device),
+            precision=session.hardware.precision,
+            processes=session.ranks.size,
+            threads=torch.get_num_threads(),
+        ),
     }
 
 
-def _resumed_recipe(run: Run, settings: dict[str, Any]) -> Recipe:
-    saved, recipe = run.recipe, load_recipe(run.recipe, **settings)
+def _resumed_recipe(run: RunFolder, settings: dict[str, Any]) -> Recipe:
+    saved = run.recipe()
+    recipe = load_recipe(saved, **settings)
     changed = [key for key in settings if getattr(recipe, key) != getattr(saved, key)]
-    if fixed := [key for key in changed if key not in RESUME_SETTINGS]:
+    if fixed := [key for key in changed if key not in (*_LENGTH, *_CURES, *_MACHINE)]:
         raise ArchspecError(
             f"{listing(fixed)} cannot change when a run resumes",
             help=f"start a new run from its weights with `--weights {run.path}`",
@@ -187,12 +211,30 @@ def _resumed_recipe(run: Run, settings: dict[str, Any]) -> Recipe:
     return recipe
 
 
+def _refuse_idle_changes(run: RunFolder, earlier: dict[str, Any]) -> None:
+    if cures := [key for key in earlier if key in _CURES]:
+        raise ArchspecError(
+            f"{run.path} has no steps left, so another {listing(cures)} would train nothing",
+            help=f"add --epochs to make it longer, or start a new run with `--weights {run.path}`",
+        )
+
+
+def _record_resumption(loop: Loop, run: RunFolder, earlier: dict[str, Any]) -> None:
+    """The recipe's file shows the present settings, and the manifest keeps those before them."""
+    before = run.manifest
+    resumption = Resumption(
+        step=loop.at.step, recipe=earlier, versions=before.versions, hardware=before.hardware
+    )
+    loop.store.update(status="running", resumed=[*before.resumed, resumption])
+    loop.store.write(files.RECIPE, loop.recipe.to_yaml())
+
+
 def _restore(loop: Loop, checkpoint: Any) -> None:
     try:
         loop.at = Position(**checkpoint["position"])
         loop.learner.load_state_dict(checkpoint)
     except (KeyError, TypeError, ValueError, RuntimeError):
-        file = loop.store.folder / files.CHECKPOINT
+        file = loop.store.path / files.CHECKPOINT
         raise ArchspecError(f"{file} does not belong with the spec and recipe beside it") from None
     if loop.at.step > loop.schedule.steps:
         raise ArchspecError(f"the run is at step {loop.at.step:,}, which is past that length")

@@ -6,8 +6,10 @@ import torch
 from PIL import Image
 
 from archspec import ArchspecError
-from archspec.data import Augment, Loader, Preprocessing, loader, open_data
+from archspec.data import Loader, Preprocessing, Workers, loader, open_data
+from archspec.data.augment import flip_and_shift, mix
 from archspec.data.loader import Request
+from archspec.runs.recipe import Augment
 
 FITTING = Preprocessing.of((3, 16, 16), {})
 REQUESTS = [Request(indices, seed) for seed, indices in enumerate(torch.arange(70).split(35))]
@@ -23,8 +25,9 @@ def files(tmp_path):
     return open_data(tmp_path).train
 
 
-def images_of(made, **options):
-    return torch.cat([batch.images for batch in made.batches(REQUESTS, **options)])
+def images_of(made, workers=0):
+    with Workers(workers, [made]) as pool:
+        return torch.cat([batch.images for batch in made.batches(REQUESTS, pool)])
 
 
 @pytest.mark.parametrize("cache", [0, loader.CACHE_BYTES])
@@ -89,7 +92,7 @@ def test_shift_and_flip_are_drawn_for_each_image():
     padded = torch.nn.functional.pad(image, [1] * 4, "replicate")
     crops = [padded[0, :, y : y + 5, x : x + 5] for y in range(3) for x in range(3)]
     expected = {tuple(c.flatten().tolist()) for crop in crops for c in (crop, crop.flip(2))}
-    moved = Augment(shift=1, flip=True).move(image.expand(400, 1, 5, 5))
+    moved = flip_and_shift(image.expand(400, 1, 5, 5), Augment(shift=1, flip=True))
     assert {tuple(one.flatten().tolist()) for one in moved} == expected
 
 
@@ -97,8 +100,8 @@ def test_shift_and_flip_are_drawn_for_each_image():
 def test_mixed_labels_match_mixed_pixels(kind):
     torch.manual_seed(0)
     labels = torch.tensor([0, 1])
-    images, targets = Augment(**{kind: 1.0}).mix(
-        labels.float().view(2, 1, 1, 1).expand(2, 1, 8, 8), labels, 2
+    images, targets = mix(
+        labels.float().view(2, 1, 1, 1).expand(2, 1, 8, 8), labels, 2, Augment(**{kind: 1.0})
     )
     assert 0 < targets[0, 1] < 1
     torch.testing.assert_close(images.mean((1, 2, 3)), targets[:, 1])

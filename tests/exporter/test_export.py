@@ -1,11 +1,15 @@
 """Each format is read back here as a user would, without archspec."""
 
 import json
+import re
 import runpy
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -132,19 +136,44 @@ def test_adaptive_pools_with_uneven_windows_reach_onnx(network, tmp_path):
     torch.testing.assert_close(found, torch.cat(expected, 1))
 
 
-@pytest.mark.parametrize("override", [{"outputs": ["stem"]}, {"params": {"classes": 5}}])
 @pytest.mark.parametrize("suffix", [".py", ".safetensors"])
-def test_class_names_do_not_outlive_their_head(run, override, suffix, tmp_path):
-    exported = archspec.export(run, tmp_path / f"model{suffix}", **override)
+def test_class_names_do_not_outlive_their_head(run, suffix, tmp_path):
+    exported = archspec.export(run, tmp_path / f"model{suffix}", outputs=["stem"])
     assert exported.classes is None
     assert exported.preprocessing["shape"] == [3, 8, 8]
 
 
-def test_weights_that_are_not_trained_are_reported(run, spec_file, tmp_path):
+def test_weights_are_all_trained_or_said_to_be_untrained(run, spec_file, tmp_path):
     with pytest.warns(ExportWarning, match="untrained"):
         archspec.export(spec_file(SMALL), tmp_path / "a.safetensors")
-    with pytest.warns(ExportWarning, match="new: fc.weight"):
-        archspec.export(spec_file(SMALL), tmp_path / "b.safetensors", {"classes": 5}, weights=run)
+    with pytest.raises(archspec.ArchspecError, match=r"(?s)random weights.*new: fc.weight"):
+        state = run.model().state_dict()
+        archspec.export(spec_file(SMALL), tmp_path / "b.safetensors", {"classes": 5}, weights=state)
+
+
+def test_pools_with_ceil_mode_are_valid_onnx(network, tmp_path):
+    pools = [
+        f"[{kind}: {{kernel: {kernel}, stride: {stride}, padding: {padding}, ceil_mode: true{more}}}, flatten]"
+        for kind, more in (
+            ("max_pool", ""),
+            ("avg_pool", ""),
+            ("avg_pool", ", count_include_pad: false"),
+        )
+        for kernel, stride, padding in ((2, 2, 1), (3, 2, 0), (3, 3, 1), (1, 2, 0), (3, 2, 1))
+    ]
+    checked = network(f"{{input: [2, 5, 6], layers: {{concat: [{', '.join(pools)}]}}}}")
+    out, x = archspec.export(checked, tmp_path / "pools.onnx").path, torch.randn(4, 2, 5, 6)
+    onnx.checker.check_model(out, full_check=True)
+    torch.testing.assert_close(read_onnx(out, x)[0][0], archspec.build(checked)(x))
+
+
+@pytest.mark.slow
+def test_a_large_onnx_file_is_whole(network, tmp_path):
+    out = tmp_path / "alone" / "large.onnx"
+    archspec.export(network("{input: [20500], layers: [linear: 20000]}"), out)
+    assert list(out.parent.iterdir()) == [out] and out.stat().st_size > 4 * 20500 * 20000
+    assert read_onnx(out, torch.zeros(1, 20500))[0][0].shape == (1, 20000)
+    out.unlink()
 
 
 def test_it_repeats_and_leaves_the_global_generator_alone(spec_file, tmp_path):
@@ -166,14 +195,11 @@ def test_it_repeats_and_leaves_the_global_generator_alone(spec_file, tmp_path):
     ],
 )
 def test_a_wrong_export_never_appears(spoil, message, spec_file, tmp_path, monkeypatch, cli):
-    def write(subject, file):
-        file.write_text("wrong")
-        return lambda x: spoil(subject.model(x))
-
-    monkeypatch.setattr(pt2, "write", write)
+    monkeypatch.setattr(pt2, "write", lambda _subject, file: file.write_text("wrong"))
+    monkeypatch.setattr(pt2, "read", lambda subject, _file: lambda x: spoil(subject.model(x)))
     spec, out = spec_file(SMALL), tmp_path / "model.pt2"
     out.write_text("earlier")
-    result = cli("export", spec, "--out", out)
+    result = cli("export", spec, "--out", out, "--overwrite")
     assert result.exit_code == 1 and message in result.stderr
     assert out.read_text() == "earlier"
     assert set(tmp_path.iterdir()) == {spec, out}
@@ -188,13 +214,17 @@ def test_an_output_that_is_never_finite_is_refused(network, tmp_path):
         archspec.export(negative, tmp_path / "b.pt2")
 
 
-def test_it_never_overwrites_what_it_reads(run, tmp_path, cli):
+def test_it_never_overwrites_a_runs_file_or_what_it_reads(run, tmp_path, cli):
     copy = shutil.copytree(run.path, tmp_path / "run")
     weights = copy / "best.safetensors"
     before = weights.read_bytes()
-    for source in ([copy], [copy / "spec.yaml", "--weights", weights]):
-        result = cli("export", *source, "--set", "classes=5", "--out", weights)
-        assert result.exit_code == 1 and "is an input of this export" in result.stderr
+    (link := tmp_path / "link.safetensors").symlink_to(weights)
+    for out in (weights, link):
+        result = cli("export", "alexnet", "--out", out, "--overwrite")
+        assert result.exit_code == 1 and "is a file of the run" in result.stderr
+    alone = shutil.copy(weights, tmp_path)
+    result = cli("export", copy / "spec.yaml", "--weights", alone, "--out", alone, "--overwrite")
+    assert result.exit_code == 1 and "is an input of this export" in result.stderr
     assert weights.read_bytes() == before
 
 
@@ -214,9 +244,46 @@ def test_mistakes_are_named(spec_file, tmp_path, cli):
     assert set(tmp_path.iterdir()) == {spec, weights}
 
 
-def test_a_handwritten_file_is_kept_and_a_generated_one_replaced(cli, tmp_path):
-    out = tmp_path / "model.py"
-    assert [cli("export", name, "--out", out).exit_code for name in ("alexnet", "unet")] == [0, 0]
-    out.write_text("class Mine: ...")
-    assert cli("export", "unet", "--out", out).exit_code == 1
-    assert out.read_text() == "class Mine: ..."
+@pytest.mark.parametrize("suffix", [".py", ".onnx", ".pt2", ".safetensors"])
+def test_only_an_unedited_export_is_replaced(cli, spec_file, tmp_path, suffix):
+    out = tmp_path / f"model{suffix}"
+    export = ["export", spec_file("{input: [4], layers: [linear: 2]}"), "--out", out]
+    assert [cli(*export).exit_code for _ in range(2)] == [0, 0]
+    edited = bytearray(out.read_bytes())
+    edited[len(edited) // 3] ^= 1
+    for content in (edited, b"class Mine: ..."):
+        out.write_bytes(content)
+        assert "--overwrite" in cli(*export).stderr and out.read_bytes() == content
+    assert cli(*export, "--overwrite").exit_code == 0
+
+
+def test_trained_weights_are_not_replaced_by_untrained_ones(cli, run, spec_file, tmp_path):
+    copied = shutil.copy(run.path / "best.safetensors", tmp_path)
+    exported = archspec.export(run, tmp_path / "trained.safetensors").path
+    for out in (copied, exported):
+        assert cli("export", spec_file(SMALL), "--out", out).exit_code == 1
+    assert cli("export", run.path, "--out", exported).exit_code == 0
+
+
+@pytest.mark.parametrize("fit", ["stretch", "crop", "pad"])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_the_serving_code_in_the_docs_agrees_with_predict(train, tmp_path, fit, channels):
+    page = Path(__file__).parents[2] / "docs/export.md"
+    serve = {}
+    exec(re.search(r"```python\n(# serve\.py\n.*?)```", page.read_text("utf-8"), re.S)[1], serve)
+    settings = {"fit": fit, "centre": 0.875, "interpolation": "bicubic"}
+    run = train(input=(channels, 13, 18), preprocessing=settings, epochs=1)
+    model = serve["Model"](archspec.export(run, tmp_path / "model.onnx").path)
+
+    random, turned = np.random.default_rng(0), Image.Exif()
+    turned[0x0112] = 6
+    for number, size in enumerate(random.integers(9, 70, (30, 2))):
+        image = Image.fromarray(random.integers(0, 256, (*size, 4), np.uint8))
+        file = tmp_path / f"{number}.png"
+        image.convert(["RGB", "L", "RGBA"][number % 3]).save(
+            file, exif=turned if number % 2 else b""
+        )
+        expected = run.preprocessing(Image.open(file)).numpy()
+        np.testing.assert_allclose(model.prepare(file), expected, atol=1e-5)
+    (prediction,) = archspec.predict(run, file)
+    assert model.predict(file) == pytest.approx(dict(prediction.top), abs=1e-5)

@@ -1,5 +1,6 @@
 """Exported Python has one class for a block, however its calls differ, and computes the same."""
 
+import inspect
 import random
 import re
 import runpy
@@ -91,3 +92,29 @@ def test_the_class_count_stays_an_argument_of_every_head(name, params, tmp_path)
 def test_a_width_that_other_layers_depend_on_is_no_argument(network):
     checked = network("{input: [4], params: {n: 3}, layers: [linear: $n, relu, linear: $n]}")
     assert "def __init__(self):" in generate(checked).source
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        "[head: $classes, linear: $classes]",
+        "[linear: $hidden, linear: $classes]",
+        "[linear: 10, reshape: [$classes, 1], flatten, linear: $classes]",
+        "[linear: {out: 4, repeat: $classes}, linear: $classes]",
+    ],
+)
+def test_the_class_count_is_an_argument_only_if_it_sets_all_its_uses(spec_file, tmp_path, layers):
+    spec = spec_file(f"""
+        name: net
+        input: [4]
+        params: {{classes: 10, hidden: $classes}}
+        blocks: {{head: {{params: {{width: ~}}, layers: [linear: $width]}}}}
+        layers: {layers}
+    """)
+    made = runpy.run_path(archspec.export(spec, tmp_path / "net.py").path)["Net"]
+    assert "classes" not in inspect.signature(made).parameters
+
+
+def test_source_without_the_keys_table_does_not_claim_other_weights(tmp_path):
+    source = " ".join(archspec.export("densenet121", tmp_path / "net.py").path.read_text().split())
+    assert "loads torchvision" not in source and "converts weights that have other keys" in source

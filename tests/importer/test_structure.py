@@ -285,3 +285,30 @@ def test_lazy_layers_take_their_size_from_the_input():
     model = nn.Sequential(nn.LazyConv2d(4, 3), nn.Flatten(), nn.LazyLinear(2))
     assert archspec.import_model(model, (3, 5, 5)).network.parameters == 4 * 28 + 2 * 37
     assert model[0].has_uninitialized_params()
+
+
+@pytest.mark.parametrize("keys", [("seg", "depth"), ("out",), ("0", "a b.c")])
+def test_a_dict_keeps_its_keys(keys):
+    class Heads(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.trunk, self.head = nn.Conv2d(3, 4, 1), nn.Conv2d(4, 2, 1)
+
+        def forward(self, x):
+            x = self.trunk(x)
+            return dict(zip(keys, [self.head(x) + 1, x.sigmoid()], strict=False))
+
+    model, x = Heads(), torch.randn(2, 3, 4, 4)
+    built = archspec.build(archspec.import_model(model, (3, 4, 4)).network)
+    built.load_state_dict(model.state_dict())
+    assert tuple(built(x)) == keys
+    torch.testing.assert_close(built(x), model(x))
+
+
+def test_a_channel_norm_that_starts_at_zero_keeps_its_start():
+    from torchvision.ops import Permute
+
+    model = nn.Sequential(Permute([0, 2, 3, 1]), nn.LayerNorm(3), Permute([0, 3, 1, 2]))
+    nn.init.zeros_(model[1].weight)
+    built = archspec.build(archspec.import_model(model, (3, 4, 4)).network)
+    assert not any(parameter.any() for parameter in built.parameters())

@@ -202,3 +202,23 @@ def test_a_reused_activation_leaves_the_shortcut_alone(network):
 def test_a_residuals_own_shortcut_wins_over_a_default(network):
     text = of("[residual: {layers: relu, project: conv}]", "defaults: {residual: {shortcut: conv}}")
     assert paths(network(text)) == ["relu"]
+
+
+@pytest.mark.parametrize("name", ["resnet18", "convnext_tiny", "densenet121"])
+def test_a_list_item_that_nothing_reads_is_reported(name):
+    (warning,) = archspec.load(name, {"depths": [3, 4, 6, 3, 9]}).warnings
+    assert (warning.code, warning.message) == (
+        "idle-override",
+        "item 5 of `depths` changes no layer",
+    )
+
+
+def test_a_longer_list_that_is_read_whole_is_fine(network):
+    text = """{input: [4], params: {sizes: [3]}, layers: {linear: {out: "$sizes[$i]", repeat: len($sizes)}}}"""
+    assert not network(text, params={"sizes": [3, 3, 3]}).warnings
+
+
+@pytest.mark.parametrize(("momentum", "warns"), [(0, True), (0.9997, True), (0.01, False)])
+def test_a_momentum_in_another_convention_is_reported(network, momentum, warns):
+    found = network(f"{{input: [4], layers: {{batch_norm: {{momentum: {momentum}}}}}}}").warnings
+    assert [warning.code for warning in found] == ["odd-momentum"] * warns

@@ -186,3 +186,8 @@ def test_export_does_not_overwrite_the_plugin(plugin, spec_file, cli):
     file, spec = plugin(PROJECT), spec_file("{input: [3, 5, 5], layers: [project: 4]}")
     assert cli("export", spec, "--plugin", file, "--out", file).exit_code == 1
     assert "class Project" in file.read_text()
+
+
+def test_without_a_rule_the_shape_is_the_one_that_it_gives(plugin, network):
+    load_plugin(plugin("@archspec.op\ndef halve(x):\n    return x[:, ::2, 1:]"))
+    assert network("{input: [6, 5], layers: halve}").output == (3, 4)

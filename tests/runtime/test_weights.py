@@ -8,8 +8,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 import archspec
-from archspec.runtime.weight_files import read_weights
-from archspec.runtime.weights import PartialLoadWarning, load_weights
+from archspec.runtime.weights import PartialLoadWarning, load_weights, read_weights
 
 SPEC = """
     name: tiny

@@ -1,7 +1,6 @@
 """The step, and each speed or memory device, against plain PyTorch."""
 
 import copy
-import itertools
 
 import pytest
 import torch
@@ -9,13 +8,11 @@ from torch import nn
 
 import archspec
 from archspec.data import Batch, Preprocessing
-from archspec.training.hardware import Hardware
-from archspec.training.inference import Scorer
+from archspec.runs.recipe import Recipe
+from archspec.runtime.device import Hardware
+from archspec.runtime.distributed import ALONE
 from archspec.training.learner import Learner
 from archspec.training.optimizers import Muon
-from archspec.training.recipe import Recipe
-from archspec.training.small_maps import SmallMapConv, use_small_map_convs
-from archspec.training.team import Team
 
 CPU = Hardware.choose("cpu", "fp32")
 
@@ -25,10 +22,16 @@ def seed():
     torch.manual_seed(0)
 
 
-def learner_of(model, network, **settings):
+def learner_of(model, network, hardware=CPU, **settings):
     recipe = Recipe(**{"optimizer": "sgd", "lr": 0.1, "weight_decay": 0.0} | settings)
     return Learner(
-        copy.deepcopy(model), network, recipe, Preprocessing.of(network.input, {}), CPU, Team(), []
+        copy.deepcopy(model),
+        network,
+        recipe,
+        Preprocessing.of(network.input, {}),
+        hardware,
+        ALONE,
+        [],
     )
 
 
@@ -110,64 +113,20 @@ def test_muon_equals_pytorchs_on_a_matrix(shape):
     torch.testing.assert_close(ours, theirs, atol=0.005, rtol=0)  # theirs works in bf16
 
 
-def test_small_map_convolutions_equal_pytorchs(network):
-    swapped = 0
-    for size, kernel, stride in itertools.product(
-        ([1, 1], [2, 2], [1, 3], [3, 2]), (1, 3, [1, 7], 5), (1, 2)
-    ):
-        layer = f"conv: {{out: 4, kernel: {kernel}, stride: {stride}, padding: half}}"
-        checked = network(f"name: net\ninput: {[3, *size]}\nlayers: [{layer}]")
-        plain = archspec.build(checked)
-        use_small_map_convs(fast := copy.deepcopy(plain), checked)
-        x = torch.randn(2, 3, *size, requires_grad=True)
-        ours, theirs = (
-            (m(x), torch.autograd.grad(m(x).square().sum(), [x, *m.parameters()]), m.state_dict())
-            for m in (fast, plain)
-        )
-        torch.testing.assert_close(ours, theirs)
-        if isinstance(fast.conv, SmallMapConv):
-            swapped += 1
-            assert theirs[1][1][fast.conv.live].count_nonzero() == theirs[1][1].count_nonzero()
-    assert swapped > 15
-
-
-@pytest.mark.parametrize("deep", [False, True])
-def test_recomputing_keeps_less_and_changes_nothing(tiny, deep):
-    thin = {"depths": [1, 9, 9, 9], "widths": [4] * 4, "classes": 3}
-    network = archspec.load(*(("resnet", thin) if deep else (tiny,)), input=(3, 32, 32))
-    model, batch, results, kept = archspec.build(network), batch_for(network), [], []
-    for recompute in (False, True):
-        learner, sizes = learner_of(model, network, recompute=recompute), []
-        torch.manual_seed(1)
-        with torch.autograd.graph.saved_tensors_hooks(
-            lambda t, into=sizes: into.append(t.nbytes) or t, lambda t: t
-        ):
-            learner.backward([batch], 6)
+def test_sgd_in_fp16_survives_a_skipped_first_step(tiny):
+    network = archspec.load(tiny, {"dropout": 0, "norm": "identity"})
+    model, batch = archspec.build(network), batch_for(network)
+    learner = learner_of(model, network, hardware=Hardware.choose("cpu", "fp16"))
+    learner.backward([batch], 6)
+    learner.model.fc.weight.grad[0] = torch.inf
+    torch.use_deterministic_algorithms(True)  # which fills uninitialised memory with NaN
+    try:
         learner.update(0, 0.1)
-        results.append(learner.model.state_dict())
-        kept.append(sum(sizes))
-    torch.testing.assert_close(*results, rtol=0, atol=0)
-    assert kept[1] < kept[0] / 2
+    finally:
+        torch.use_deterministic_algorithms(False)
+    learner.backward([batch], 6)
+    learner.update(1, 0.1)
 
-
-def test_only_safe_norms_are_folded(network):
-    checked = network("""
-        name: net
-        input: [3, 6, 6]
-        layers:
-          - conv: {out: 4, kernel: 2, stride: 2, padding: same}
-          - batch_norm: {affine: false}
-          - conv: {name: read_twice, out: 4}
-          - batch_norm: {name: kept}
-          - add: [identity, use: read_twice]
-          - conv: {kernel: 3, groups: depthwise, bias: false}
-          - batch_norm
-          - flatten
-    """)
-    model, x = archspec.build(checked), torch.randn(5, 3, 6, 6)
-    model(3 * x + 1)  # moves the statistics away from 0 and 1
-    scorer = Scorer(model, checked, Preprocessing.of(checked.input, {}), CPU)
-    torch.testing.assert_close(scorer(x), model.eval()(x))
-    assert [name for name, m in scorer.model.named_modules() if isinstance(m, nn.BatchNorm2d)] == [
-        "kept"
-    ]
+    nn.functional.cross_entropy(model(batch.images), batch.labels, label_smoothing=0.1).backward()
+    torch.optim.SGD(model.parameters(), 0.1, 0.9, nesterov=True).step()
+    torch.testing.assert_close(learner.model.state_dict(), model.state_dict(), atol=1e-3, rtol=0)

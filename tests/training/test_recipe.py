@@ -6,10 +6,10 @@ import torch
 from torch.optim import lr_scheduler
 
 import archspec
-from archspec.data import Augment, open_data
-from archspec.runtime.weight_files import Weights
+from archspec.data import open_data
+from archspec.runs.recipe import Augment, Recipe, load_recipe
+from archspec.runtime.weights import Weights
 from archspec.training.defaults import resolve
-from archspec.training.recipe import Recipe, load_recipe
 from archspec.training.schedule import Schedule
 
 ROOT = Path(__file__).parents[2]

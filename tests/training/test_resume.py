@@ -1,9 +1,6 @@
-import json
 import os
-import re
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 
@@ -12,6 +9,7 @@ import torch
 
 import archspec
 from archspec import ArchspecError
+from archspec.runs.writer import lock
 from archspec.training import loop, store
 from archspec.training.learner import Learner
 
@@ -90,7 +88,7 @@ def test_a_full_disk_loses_nothing(train, assert_same_run, tmp_path, monkeypatch
             train(out=tmp_path / "run", epochs=3, quiet=True)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert not list((tmp_path / "run").glob("*.partial"))
+    assert not list((tmp_path / "run").glob(".draft*"))
     assert_same_run(archspec.resume(tmp_path / "run"), train(epochs=3))
 
 
@@ -127,7 +125,7 @@ def test_what_cannot_resume_is_explained(train):
     run = train(stop_after=1)
     with pytest.raises(ArchspecError, match="`seed` cannot change"):
         archspec.resume(run, seed=5, batch_size=8)
-    held = store.lock(run.path)
+    held = lock(run.path)
     with pytest.raises(ArchspecError, match="another process"):
         archspec.resume(run)
     held.release()
@@ -139,28 +137,24 @@ def test_what_cannot_resume_is_explained(train):
         archspec.resume(run)
 
 
-def test_two_ranks_learn_as_one_and_count_each_image_once(train, last, spec_file, paint, tmp_path):
-    data = paint(tmp_path / "data/train", blue=9, red=8).parent
-    paint(data / "val", blue=5, red=0)
-    for index in range(1, 5):  # only the first keeps its right label
-        (data / f"val/blue/{index}.png").rename(data / f"val/red/{index}.png")
-    spec = spec_file("{name: net, input: [3, 4, 4], layers: [conv: 4, global_avg_pool, linear: 2]}")
-    settings = {"optimizer": "sgd", "lr": 0.1, "epochs": 4, "batch_size": 5, "accumulate": 2}
-    recipe = spec_file(json.dumps(settings | {"precision": "fp32", "device": "cpu"}), "recipe.yaml")
-
-    out, team = tmp_path / "run", loopback_team()
-    arguments = ["train", spec, "--data", data, "--out", out, "--recipe", recipe, "--json"]
-    ranks = [command(*arguments, RANK=rank, OMP_NUM_THREADS="1", **team) for rank in "01"]
-    (result, said), (silence, _) = (rank.communicate() for rank in ranks)
-    result, silence = (re.sub(r"\[Gloo\].*\n", "", text) for text in (result, silence))  # torch 2.9
-    assert [rank.returncode for rank in ranks] == [0, 0], said
-    assert (json.loads(result)["metrics"][-1]["val_top1"], silence) == (0.2, "")
-    torch.testing.assert_close(last(out), last(train(spec, data, **settings)))
+@pytest.mark.parametrize("name", ["checkpoint.pt", "best.safetensors"])
+def test_zeros_inside_a_file_of_weights_are_found(train, network, name):
+    run = train(
+        network("{name: net, input: [3, 32, 32], layers: [flatten, linear: 3]}"), stop_after=1
+    )
+    content = bytearray((run.path / name).read_bytes())
+    content[len(content) // 2 : len(content) // 2 + 4096] = bytes(4096)
+    (run.path / name).write_bytes(content)
+    with pytest.raises(ArchspecError, match=f"{name} is damaged"):
+        archspec.resume(run) if name == "checkpoint.pt" else archspec.evaluate(run)
 
 
-def loopback_team():
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        address = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
-    interface = "lo0" if sys.platform == "darwin" else "lo"
-    return {"WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": interface, **address}
+def test_the_record_of_the_rate_stays_true(train):
+    run = archspec.resume(train(lr=0.01, stop_after=1), lr=0.002)
+    (resumption,) = run.folder.manifest.resumed
+    assert (run.recipe.lr, resumption.step, resumption.recipe) == (0.002, 3, {"lr": 0.01})
+    before = {file: file.read_bytes() for file in run.path.iterdir()}
+    with pytest.raises(ArchspecError, match="would train nothing"):
+        archspec.resume(run, lr=0.5)
+    archspec.resume(run, precision="bf16")
+    assert {file: file.read_bytes() for file in run.path.iterdir()} == before

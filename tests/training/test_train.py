@@ -71,7 +71,7 @@ def test_the_commands_agree_after_the_spec_is_gone(cli, tiny, photos, tmp_path):
 def test_mistakes_and_confusion_are_stored_as_data(train, photos, tmp_path):
     data = shutil.copytree(photos, tmp_path / "data")
     (data / "val/red/0.png").rename(data / "val/blue/wrong.png")
-    stored = train(data=data, epochs=8, lr=0.03).folder.validation()
+    stored = train(data=data, epochs=8, lr=0.03).folder.validation().model_dump(mode="json")
     assert stored["confusion"] == [[0, 0, 3], [0, 2, 1], [1, 1, 2], [2, 2, 1]]
     (mistake,) = stored["mistakes"]
     assert (Path(mistake["image"]).name, mistake["true"], mistake["predicted"]) == (
@@ -241,7 +241,7 @@ def test_a_head_for_other_classes_is_new_even_if_it_fits(train, trained, photos,
     data = shutil.copytree(photos / "train", tmp_path / "data")
     (data / "blue").rename(data / "sky")
     run = train(data=data, weights=trained, freeze=["body.[01]"])
-    assert list(run.folder.manifest["weights"]["new"]) == ["fc.weight", "fc.bias"]
+    assert list(run.folder.manifest.weights["new"]) == ["fc.weight", "fc.bias"]
     same = [
         torch.equal(a.conv.weight, b.conv.weight)
         for a, b in zip(run.model().body, trained.model().body, strict=True)
@@ -265,3 +265,25 @@ def test_bad_options_leave_nothing(cli, tiny, photos, tmp_path, arguments, statu
     result = cli("train", tiny, "--data", photos, "--out", tmp_path / "run", *arguments)
     assert (result.exit_code, message in result.stderr) == (status, True)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("data", ["shapes", "few"])
+def test_an_idle_step_keeps_the_accuracy_of_trained_weights(train, network, paint, tmp_path, data):
+    block = "conv: {out: 16, kernel: 3, stride: 2, bias: false}, batch_norm, relu"
+    layers = f"[{block}, {block}, {block}, global_avg_pool, linear: 4]"
+    if data == "few":
+        data, layers = paint(tmp_path / "few", blue=40, red=40), layers.replace("4]", "2]")
+    spec = network(f"{{name: net, input: [3, 32, 32], layers: {layers}}}")
+    first = train(spec, data, epochs=6, batch_size=32, lr=0.02)
+    idle = train(spec, data, weights=first, epochs=None, max_steps=1, lr=1e-9, batch_size=4)
+    assert first.best["top1"] > 0.7
+    assert idle.best["top1"] == pytest.approx(first.best["top1"], abs=0.04)
+
+
+def test_warnings_about_the_spec_are_shown(train, network, capsys):
+    train(
+        network(
+            "{name: net, input: [3, 4, 4], layers: [batch_norm: {momentum: 0}, flatten, linear: 3]}"
+        )
+    )
+    assert "warning[odd-momentum]" in capsys.readouterr().err

@@ -29,7 +29,7 @@ class Drawing:
         key: Callable[[Group], str] | None = None,
     ) -> None:
         self.network, self.top, self.is_open, self.key = network, top, is_open, key
-        self.outputs = {n: name for name, n in network.outputs.items() if len(network.outputs) > 1}
+        self.outputs = {n: name for name, n in network.outputs.items() if network.returns_dict}
         self.closed: list[Part] = []  # blocks that show as one box
         self.homes: dict[Node, Figure] = {}  # where each node is drawn
         self.reads: list[tuple[Node, Figure]] = []

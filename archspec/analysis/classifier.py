@@ -1,0 +1,75 @@
+"""A network seen as a classifier: its class count, the parameter that sets it, and its heads."""
+
+from contextlib import suppress
+from math import prod
+
+from archspec.diagnostics import ArchspecError, SpecError, fault, listing
+from archspec.network import Layer, Network, Node, check, load
+from archspec.network.dataflow import Dataflow
+from archspec.ops import show
+
+
+def class_count(network: Network) -> int:
+    if len(network.inputs) > 1:
+        raise ArchspecError(
+            f"{network.name} takes {listing(network.inputs)}; a classifier takes one input"
+        )
+    if prod(network.output) != network.output[0]:
+        raise ArchspecError(
+            f"{network.name} puts out {show(network.output)}, not one score for each class",
+            help="end it with `global_avg_pool` and `linear: $classes`",
+        )
+    return network.output[0]
+
+
+def class_parameter(network: Network, count: int) -> str | None:
+    """The parameter that gives the network `count` outputs, if one does."""
+    names = [name for name, value in network.params.items() if value == network.output[0]]
+    for name in sorted(names, key=lambda name: "class" not in name.lower()):
+        with suppress(SpecError):
+            output = check(network.spec.override({name: count}), fixes=False).output
+            if output[0] == prod(output) == count:
+                return name
+    return None
+
+
+def with_classes(network: Network, count: int) -> Network:
+    """The network with `count` outputs."""
+    if (present := class_count(network)) == count:
+        return network
+    if name := class_parameter(network, count):
+        return load(network, params={name: count})
+    raise fault(
+        "bad-shape",
+        f"there are {count:,} classes, and {network.name} always puts out {present:,} scores",
+        next(iter(heads(network)), network.root).span,
+        help=f"write `$classes` here, and add `classes: {count}` under `params`",
+    )
+
+
+def heads(network: Network) -> list[Layer]:
+    """For each output of class scores, the last layer with weights that it depends on."""
+    graph = Dataflow(network)
+    found = []
+    for output in _scored_outputs(network, graph):
+        upstream = graph.upstream([output])
+        found += [layer for layer in network.layers if layer.parameters and layer in upstream][-1:]
+    return found
+
+
+def has_idle_weights(network: Network) -> bool:
+    """Whether some parameter may get no gradient from the class scores."""
+    graph = Dataflow(network)
+    reached = {node.path for node in graph.upstream(_scored_outputs(network, graph))}
+    weighted = [layer for layer in network.layers if layer.parameters]
+    return any(layer.op.opaque or layer.path not in reached for layer in weighted)
+
+
+def activations(network: Network) -> int:
+    """About how many values one sample leaves in memory for the backward pass."""
+    return prod(network.input) + network.root.count_outputs()
+
+
+def _scored_outputs(network: Network, graph: Dataflow) -> list[Node]:
+    """The main output, and the auxiliary ones, which have its shape."""
+    return [node for node in graph.outputs.values() if node.output == network.output]

@@ -1,0 +1,74 @@
+"""A training run, opened from its folder."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from archspec.data import Preprocessing
+from archspec.network import Network
+from archspec.runs import RunFolder
+from archspec.runs.recipe import Recipe
+from archspec.runs.resolution import Overrides
+from archspec.runtime.builder import Blueprint
+
+_SUMMARY = {"epoch", "samples", "loss", "top1", "top5"}
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """It is also a path, so it can stand wherever a run's folder or weights are asked for."""
+
+    folder: RunFolder
+
+    @classmethod
+    def open(cls, path: "str | Path | Run") -> "Run":
+        return cls(RunFolder.open(Path(path)))
+
+    @property
+    def path(self) -> Path:
+        return self.folder.path
+
+    @property
+    def classes(self) -> list[str]:
+        return self.folder.classes
+
+    @property
+    def status(self) -> str:
+        """`running`, `stopped`, `failed` or `finished`."""
+        return self.folder.manifest.status
+
+    @property
+    def metrics(self) -> list[dict[str, Any]]:
+        return [epoch.model_dump() for epoch in self.folder.metrics()]
+
+    @property
+    def best(self) -> dict[str, Any] | None:
+        """The `epoch`, `samples`, `loss`, `top1` and `top5` of the saved weights."""
+        found = self.folder.validation()
+        return found.model_dump(include=_SUMMARY) if found else None
+
+    @cached_property
+    def network(self) -> Network:
+        return self.folder.network()
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return self.folder.recipe()
+
+    @cached_property
+    def preprocessing(self) -> Preprocessing:
+        """Call it on a Pillow image to get one sample of the model's input."""
+        return Preprocessing.of(self.network.input, self.folder.manifest.preprocessing.model_dump())
+
+    def model(self) -> nn.Module:
+        """An ordinary module with the best weights, on the CPU and in eval mode."""
+        return Blueprint.of(self, None, Overrides(), exact=True).build().model.eval()
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.path}: {self.status}>"

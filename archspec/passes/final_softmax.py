@@ -1,0 +1,49 @@
+"""Make a classifier that ends in a softmax put out logits, which the loss takes.
+
+Afterwards, the softmax of each such output is what that output was. A softmax anywhere else, as
+in one branch of a gate, is part of the network and stays.
+"""
+
+from math import prod
+
+from archspec.network import Layer, Network, Node
+from archspec.network.dataflow import Dataflow
+from archspec.ops.layout import Identity
+from archspec.passes.rewrite import Rewrite
+
+
+def end_in_logits(network: Network) -> Rewrite:
+    graph = Dataflow(network)
+    endings = {
+        name: ending
+        for name, producer in graph.outputs.items()
+        if producer.output == network.output and (ending := _softmax_ending(graph, producer))
+    }
+    final: set[Node] = {layer for ending in endings.values() for layer in ending}
+    read_further = {layer for layer in final if not final.issuperset(graph.readers[layer])}
+    read_further |= {node for name, node in graph.outputs.items() if name not in endings}
+
+    # Leaving the softmax out is exact. Where something else needs it, its logarithm has to do.
+    needed = {ending[0].path for ending in endings.values() if read_further.intersection(ending)}
+    removed = {
+        path
+        for path in {ending[0].path for ending in endings.values()} - needed
+        if final.issuperset(network.calls[path])
+    }
+    logarithms = frozenset(name for name in endings if endings[name][0].path not in removed)
+    return Rewrite.replacing(network, dict.fromkeys(removed, Identity()), logarithms=logarithms)
+
+
+def _softmax_ending(graph: Dataflow, node: Node) -> list[Layer]:
+    """The softmax over all the scores that `node` puts out, and the reshaping after it, or []."""
+    ending: list[Layer] = []
+    while isinstance(node, Layer):
+        ending.insert(0, node)
+        axis = node.op.softmax_axis(node.input)
+        if axis is not None:
+            return ending if node.input[axis] == prod(node.input) else []
+        only_reshapes = node.op.storage == "view" and prod(node.input) == prod(node.output)
+        if not only_reshapes:
+            break
+        (node,) = graph.sources[node]
+    return []

@@ -1,0 +1,18 @@
+"""The names of the files in a run's folder."""
+
+MANIFEST = "run.json"
+SPEC = "spec.yaml"
+RECIPE = "recipe.yaml"
+METRICS = "metrics.jsonl"
+VALIDATION = "validation.json"
+WEIGHTS = "best.safetensors"
+CHECKPOINT = "checkpoint.pt"
+SAMPLES = "samples.png"
+CURVES = "curves.png"
+CONFUSION = "confusion.png"
+PAGE = "report.html"
+
+ALL = (
+    *(MANIFEST, SPEC, RECIPE, METRICS, VALIDATION, WEIGHTS, CHECKPOINT),
+    *(SAMPLES, CURVES, CONFUSION, PAGE),
+)

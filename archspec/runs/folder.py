@@ -1,0 +1,92 @@
+"""Reading a run's folder."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from archspec.diagnostics import ArchspecError
+from archspec.network import Network, check
+from archspec.runs import files
+from archspec.runs.migrations import migrate
+from archspec.runs.provenance import Provenance
+from archspec.runs.recipe import Recipe, parse_recipe
+from archspec.runs.records import Epoch, Evaluation, Manifest, parse_json, parse_record
+from archspec.spec.files import parse_spec
+from archspec.syntax import parse_yaml
+
+_SMALL_FILES = (files.SPEC, files.RECIPE, files.METRICS, files.VALIDATION)
+
+
+def is_run(path: str | Path) -> bool:
+    return (Path(path) / files.MANIFEST).is_file()
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+    manifest: Manifest
+    copies: dict[str, bytes | None] | None = None  # files that are read from here, not from disk
+
+    @classmethod
+    def open(cls, path: str | Path) -> "RunFolder":
+        path = Path(path).expanduser()
+        if not is_run(path):
+            reason = f"it has no {files.MANIFEST}" if path.exists() else "there is no such folder"
+            raise ArchspecError(f"{path} is not a training run: {reason}")
+        file = path / files.MANIFEST
+        stored = parse_json(file.read_bytes(), file)
+        return cls(path, parse_record(Manifest, migrate(stored, path), file))
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.manifest.classes)
+
+    def in_memory(self) -> "RunFolder":
+        """A copy without the weights, to send to a machine that cannot see the folder."""
+        return replace(self, copies={name: self.read(name) for name in _SMALL_FILES})
+
+    def read(self, name: str) -> bytes | None:
+        if self.copies is not None:
+            return self.copies[name]
+        file = self.path / name
+        return file.read_bytes() if file.exists() else None
+
+    def network(self) -> Network:
+        return check(parse_spec(self._require(files.SPEC), str(self.path / files.SPEC)))
+
+    def recipe(self) -> Recipe:
+        return parse_recipe(parse_yaml(self._require(files.RECIPE), str(self.path / files.RECIPE)))
+
+    def provenance(self) -> Provenance:
+        """What its weights were trained as."""
+        return Provenance(
+            classes=self.classes,
+            preprocessing=self.manifest.preprocessing.model_dump(),
+            spec=self._require(files.SPEC).decode(errors="replace"),
+            overrides=self.manifest.overrides,
+        )
+
+    def metrics(self) -> list[Epoch]:
+        """One entry for each finished epoch."""
+        file = self.path / files.METRICS
+        lines = filter(bytes.strip, (self.read(files.METRICS) or b"").splitlines())
+        return [parse_record(Epoch, parse_json(line, file), file) for line in lines]
+
+    def validation(self) -> Evaluation | None:
+        """How the best epoch scored, once there is one."""
+        file, content = self.path / files.VALIDATION, self.read(files.VALIDATION)
+        return (
+            None if content is None else parse_record(Evaluation, parse_json(content, file), file)
+        )
+
+    def weights_file(self) -> Path:
+        if not (self.path / files.WEIGHTS).is_file():
+            raise ArchspecError(
+                f"{self.path} has no {files.WEIGHTS}, which is written when an epoch ends",
+                help=f"continue it with `archspec train --resume {self.path}`",
+            )
+        return self.path / files.WEIGHTS
+
+    def _require(self, name: str) -> bytes:
+        if (content := self.read(name)) is None:
+            raise ArchspecError(f"{self.path} is damaged: it has no {name}")
+        return content

@@ -1,0 +1,30 @@
+"""Reading runs of earlier formats. The files stay as they are until the run is resumed."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from archspec.diagnostics import ArchspecError
+from archspec.runs.records import FORMAT
+
+Json = dict[str, Any]
+
+
+def _from_format_1(manifest: Json) -> Json:
+    return manifest | {"overrides": None}  # it did not record them
+
+
+_STEPS: dict[int, Callable[[Json], Json]] = {1: _from_format_1}
+
+
+def migrate(manifest: Json, folder: Path) -> Json:
+    """The content of `run.json` in the current format."""
+    found = manifest.get("format")
+    if found not in (*_STEPS, FORMAT):
+        raise ArchspecError(
+            f"{folder} has format {found}, and this version reads formats 1 to {FORMAT}",
+            help="open it with the version of archspec that run.json names",
+        )
+    for version in range(int(manifest["format"]), FORMAT):
+        manifest = _STEPS[version](manifest)
+    return manifest | {"format": FORMAT}

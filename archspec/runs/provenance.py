@@ -1,0 +1,42 @@
+"""What is known of how some weights were trained. It travels with them, in their file's header."""
+
+from functools import cached_property
+from typing import Any
+
+from pydantic import Field
+
+from archspec.network import Network
+from archspec.ops import Shape
+from archspec.runs.records import Record
+from archspec.spec import Spec
+from archspec.spec.files import parse_spec
+
+HEADER_KEY = "archspec"  # of the JSON in a safetensors header, a checkpoint or an export
+
+
+class Provenance(Record):
+    """Each field is None where the source does not say."""
+
+    classes: list[str] | None = None
+    preprocessing: dict[str, Any] | None = None  # fields of `InputFormat`
+    spec: str | None = None  # the network as YAML, if archspec wrote the weights
+    overrides: dict[str, Any] | None = None  # as in a run's manifest
+    # Published weights may be tested at another size, for which they name another `centre`.
+    test_size: tuple[int, ...] | None = Field(default=None, exclude=True)
+    test_centre: float | None = Field(default=None, exclude=True)
+
+    @cached_property
+    def parsed_spec(self) -> Spec | None:
+        return None if self.spec is None else parse_spec(self.spec, "the spec of the weights")
+
+    @property
+    def input(self) -> Shape | None:
+        """The shape of the samples that they were trained on."""
+        shape = (self.preprocessing or {}).get("shape")
+        return tuple(shape) if isinstance(shape, list) else None
+
+
+def overrides_of(network: Network) -> dict[str, Any]:
+    """For each parameter that a caller set, the value that the spec's files give it."""
+    given = [o for o in network.spec.overrides if not o.from_file and o.replaced]
+    return {o.name: o.replaced.plain() for o in reversed(given) if o.replaced}

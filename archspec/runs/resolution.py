@@ -1,0 +1,176 @@
+"""The network that a spec or a run stands for, given the weights and the caller's overrides.
+
+What the weights were trained as fills in all that the caller left open: parameters, the input's
+size, the classes and the preprocessing.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from math import prod
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from archspec.analysis.classifier import class_parameter
+from archspec.diagnostics import ArchspecError, SpecError, listing, quote
+from archspec.network import Network, Node, check, load
+from archspec.network.equivalence import difference
+from archspec.ops import Shape, show
+from archspec.runs.folder import RunFolder, is_run
+from archspec.runs.provenance import Provenance
+from archspec.spec import Spec, read_spec, shipped_specs
+from archspec.spec.files import SUFFIXES, is_shipped
+from archspec.spec.model import same
+from archspec.syntax import Value
+
+Source: TypeAlias = Network | str | os.PathLike[str]  # a spec or a run
+
+# What torchvision's classifiers expect, and with them most files that do not say.
+IMAGENET = {
+    "mean": [0.485, 0.456, 0.406],
+    "std": [0.229, 0.224, 0.225],
+    "fit": "crop",
+    "centre": 0.875,
+}
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """As `archspec.load` takes them."""
+
+    params: Mapping[str, Any] | None = None
+    input: Sequence[int] | Mapping[str, Sequence[int]] | None = None
+    outputs: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Resolved:
+    network: Network
+    classes: list[str] | None = None  # the names of its outputs
+    preprocessing: dict[str, Any] | None = None  # fields of `InputFormat`, if anything states them
+    notes: list[str] = field(default_factory=list)
+
+
+def find_run(source: Source) -> RunFolder | None:
+    """A folder is a run, unless it only shares its name with a spec."""
+    if isinstance(source, Network) or not (path := Path(source).expanduser()).is_dir():
+        return None
+    has_file = any(Path(f"{path}{suffix}").is_file() for suffix in SUFFIXES)
+    if (has_file or os.fspath(source) in shipped_specs()) and not is_run(path):
+        return None
+    return RunFolder.open(path)
+
+
+def resolve(
+    source: Source | RunFolder, overrides: Overrides, trained: Provenance | None, exact: bool
+) -> Resolved:
+    """With `exact`, any network but the one that the weights were trained as is refused."""
+    source = source.network() if isinstance(source, RunFolder) else source
+    if trained is None:
+        network = load(source, overrides.params, overrides.input, overrides.outputs)
+        return Resolved(network, preprocessing=network.spec.preprocessing or None)
+
+    spec = source.spec if isinstance(source, Network) else read_spec(source)
+    spec = spec.override(overrides.params, overrides.input)
+    carried = _carried_params(spec, trained, exact)
+    whole = _at_trained_size(spec.override(carried), trained, exact)
+    notes = _adoption_notes(spec, whole, carried)
+    whole = _with_trained_classes(whole, trained, exact)
+    if changed := _difference(whole, trained):
+        message = f"{whole.name} is not the network that the weights were trained as: {changed}"
+        if exact:
+            help = "use their own run with no --set, or fine-tune this network with `train`"
+            raise ArchspecError(message, help=help)
+        notes.append(f"Note: {message}")
+
+    network = load(whole, outputs=overrides.outputs)
+    main, trained_main = (next(iter(each.outputs.values())) for each in (network, whole))
+    same_head = main is trained_main or _last_path(main) == _last_path(trained_main)
+    named = trained.classes and same_head and len(trained.classes) == prod(network.output)
+    classes = trained.classes if named else None
+    return Resolved(network, classes, _preprocessing(network, trained), notes)
+
+
+def _last_path(node: Node) -> str:
+    return list(node.walk())[-1].path
+
+
+def _given(spec: Spec) -> set[str]:
+    return {override.name for override in spec.overrides if not override.from_file}
+
+
+def _carried_params(spec: Spec, trained: Provenance, exact: bool) -> dict[str, Value]:
+    """What was set on this same spec in training. A value that was edited since then stands."""
+    then = trained.parsed_spec
+    if then is None or then.name != spec.name:
+        return {}
+
+    def was_overridden(name: str) -> bool:
+        written = spec.params[name]
+        if trained.overrides is None:  # an old run, which did not record them
+            return exact or is_shipped(written)
+        return name in trained.overrides and trained.overrides[name] == written.plain()
+
+    return {
+        name: value
+        for name, value in then.params.items()
+        if name in spec.params.keys() - _given(spec)
+        and not same(value, spec.params[name])
+        and was_overridden(name)
+    }
+
+
+def _at_trained_size(spec: Spec, trained: Provenance, exact: bool) -> Network:
+    shape, then = trained.input, trained.parsed_spec
+    if shape is None or spec.input is None or spec.input_is_given:
+        return check(spec)
+    if then and (exact or then.name == spec.name):
+        with suppress(SpecError):  # then it is another network, as the caller will find
+            return check(spec.override(input=shape))
+
+    network = check(spec)
+    # To fine-tune published weights at a size of one's own is usual.
+    takes_size = exact or then is not None or is_shipped(spec.input)
+    if takes_size and len(shape) == len(network.input) and shape[1:] != network.input[1:]:
+        with suppress(SpecError):
+            return load(network, input=(network.input[0], *shape[1:]))
+    return network
+
+
+def _with_trained_classes(network: Network, trained: Provenance, exact: bool) -> Network:
+    """A count that the caller gave stands. To build or train, so does one in their own file."""
+    if not trained.classes or len(trained.classes) == prod(network.output):
+        return network
+    name = class_parameter(network, len(trained.classes))
+    if name is None or name in _given(network.spec):
+        return network
+    if exact or is_shipped(network.spec.params[name]):
+        return load(network, params={name: len(trained.classes)})
+    return network
+
+
+def _difference(network: Network, trained: Provenance) -> str | None:
+    if trained.parsed_spec is None:
+        return None
+    inputs: dict[str, Shape] = {name: node.output for name, node in network.inputs.items()}
+    shape = inputs if len(inputs) > 1 else network.input
+    try:
+        return difference(check(trained.parsed_spec.override(input=shape), fixes=False), network)
+    except SpecError as error:
+        return f"theirs does not build here ({error.diagnostics[0].message})"
+
+
+def _preprocessing(network: Network, trained: Provenance) -> dict[str, Any] | None:
+    if trained.preprocessing is None:
+        return IMAGENET | network.spec.preprocessing if network.spec.preprocessing else None
+    if trained.test_centre and trained.test_size == network.input[1:]:
+        return trained.preprocessing | {"centre": trained.test_centre}
+    return trained.preprocessing
+
+
+def _adoption_notes(spec: Spec, network: Network, carried: dict[str, Value]) -> list[str]:
+    taken = [f"{name}={quote(value.plain())[1:-1]}" for name, value in carried.items()]
+    if not same(spec.input, network.spec.input):
+        taken.append(f"input {show(network.input)}")
+    return [f"As the weights were trained: {listing(taken)}"] if taken else []

@@ -1,0 +1,181 @@
+"""Finds which of a source's layers each of ours is.
+
+A written name means the same layer in both. But `conv_1`, or `3` in a sequence, follows from a
+step's place, and passes to its neighbour when an earlier step is added, removed or switched off.
+Such steps are lined up: by what they say if the source has its spec, and else by their shapes. A
+step that could be either of two is matched with neither.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple, TypeVar
+
+from torch import Tensor
+
+from archspec.network import Layer, Merge, Network, Node, Repeat, Skipped
+from archspec.network import Sequence as Steps
+from archspec.network.tree import Wire
+
+Item = TypeVar("Item")
+Shapes = dict[str, Any]  # a state_dict as nested mappings, with a shape for each tensor
+
+_MOST_PAIRS = 4_000_000  # to compare in one module; past that, none of its steps is matched
+
+
+class _Member(NamedTuple):
+    node: Node
+    written: object  # what its step says
+    branch: object  # what the unnamed branch around it says
+
+
+def source_keys(
+    network: Network,
+    own: Mapping[str, Tensor],
+    state: Mapping[str, Tensor],
+    trained: Network | None,
+) -> dict[str, str]:
+    """For the keys of `own`, the key in `state` that has the same layer's tensor, if one does.
+
+    `trained` is the network that `state` is from, if that is known.
+    """
+    places = dict(
+        _places(network.root, trained.root if trained else None, "", _nest(own), _nest(state))
+    )
+    found = {}
+    for key in own:
+        path = key
+        while path and path not in network.calls:
+            path = path.rpartition(".")[0]
+        if path in places and (theirs := places[path] + key.removeprefix(path)) in state:
+            found[key] = theirs
+    return found
+
+
+def _places(
+    module: Node, other: Node | None, path: str, ours: Shapes, theirs: Shapes
+) -> Iterator[tuple[str, str]]:
+    """Each layer's path in `module`, with its path in the source, where `module` is at `path`."""
+    if isinstance(module, Layer):
+        yield module.path, path
+        return
+    others = {node.name: node for node in other.members() if node.is_module} if other else {}
+    names = {node: node.name for node in module.members() if not node.name_follows_place}
+    if isinstance(module, Repeat) and isinstance(other, Repeat):
+        by_index = {node.repetition: node.name for node in other.children}
+        names = {node: by_index.get(node.repetition) for node in module.children}
+    elif other and others:
+        names |= _by_steps(module, other)
+    else:
+        names |= _by_shapes(module, ours, theirs)
+    for node in module.members():
+        name = names.get(node)
+        if node.is_module and node.name in ours and name and isinstance(theirs.get(name), dict):
+            inner = f"{path}.{name}".lstrip(".")
+            yield from _places(node, others.get(name), inner, ours[node.name], theirs[name])
+
+
+def _by_steps(module: Node, other: Node) -> dict[Node, str]:
+    written = _written_names(module)
+    ours = [member for member in _members(module) if member.node.name not in written]
+    theirs = [member for member in _members(other) if member.node.name not in written]
+    # A step that the source names itself, and that we do not have, is none of our unnamed ones.
+    numbered = {member.node.name for member in ours}
+    theirs = [m for m in theirs if "name" not in m.node.arguments or m.node.name in numbered]
+
+    def likeness(a: _Member, b: _Member) -> int:
+        if a.written == b.written:
+            return 4 if a.branch == b.branch else 3
+        return int(a.node.kind == b.node.kind or a.node.name == b.node.name)
+
+    unchanged = [member.written for member in ours] == [member.written for member in theirs]
+    pairs = zip(ours, theirs, strict=True) if unchanged else _sure_pairs(ours, theirs, likeness)
+    return {a.node: b.node.name for a, b in pairs if b.node.is_module and b.node.name}
+
+
+def _by_shapes(module: Node, ours: Shapes, theirs: Shapes) -> dict[Node, str]:
+    nodes = {n.name: n for n in module.members() if n.name_follows_place and n.name in ours}
+    our_series = _series([name for name in nodes if name])
+    their_series = _series([name for name in theirs if name not in _written_names(module)])
+    found: dict[Node, str] = {}
+    for stem, names in our_series.items():
+        others = their_series.get(stem, [])
+        if names == others:
+            pairs = list(zip(names, others, strict=True))
+        else:
+            pairs = _sure_pairs(names, others, lambda a, b: int(ours[a] == theirs[b]))
+        found |= {nodes[name]: other for name, other in pairs}
+    return found
+
+
+def _written_names(module: Node) -> set[str]:
+    modules = (node for node in module.members() if node.is_module)
+    return {node.name for node in modules if node.name and not node.name_follows_place}
+
+
+def _series(names: list[str]) -> dict[str, list[str]]:
+    """Names by their stem and in order: `conv`, `conv_1`, ..., or `0`, `1`, ... with no stem."""
+
+    def split(name: str) -> tuple[str, int]:
+        match = re.fullmatch(r"(?:(.*)_)?(\d{1,9})", name)
+        return (match[1] or "", int(match[2])) if match else (name, 0)
+
+    grouped = groupby(sorted(names, key=split), key=lambda name: split(name)[0])
+    return {stem: list(series) for stem, series in grouped}
+
+
+def _members(module: Node, branch: object = None) -> Iterator[_Member]:
+    """The module's steps, with those that are switched off, which help to tell the rest apart."""
+    for node in module.parts:
+        if node.name is None and isinstance(node, Steps | Merge):
+            yield from _members(node, [_written(part) for part in node.parts])
+        elif isinstance(node, Skipped) or not isinstance(node, Wire):
+            yield _Member(node, _written(node), branch)
+
+
+def _written(node: Node) -> object:
+    said = {key: value.plain() for key, value in node.arguments.items() if key != "expect"}
+    return node.kind, said
+
+
+def _nest(state: Mapping[str, Tensor]) -> Shapes:
+    groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    shapes: Shapes = {}
+    for key, tensor in state.items():
+        first, dot, rest = key.partition(".")
+        if dot:
+            groups[first][rest] = tensor
+        else:
+            shapes[key] = tensor.shape
+    return shapes | {name: _nest(inner) for name, inner in groups.items()}
+
+
+def _sure_pairs(
+    a: Sequence[Item], b: Sequence[Item], likeness: Callable[[Item, Item], int]
+) -> list[tuple[Item, Item]]:
+    """The pairs that every best way of lining up the two lists, in order, agrees on."""
+    if len(a) * len(b) > _MOST_PAIRS:
+        return []
+    # best[i][j] is the most likeness that a[i:] and b[j:] can reach together.
+    best = [[0] * (len(b) + 1) for _ in range(len(a) + 1)]
+    for i in reversed(range(len(a))):
+        for j in reversed(range(len(b))):
+            paired = best[i + 1][j + 1] + likeness(a[i], b[j])
+            best[i][j] = max(best[i + 1][j], best[i][j + 1], paired)
+
+    def extreme(skip: tuple[int, int]) -> set[tuple[int, int]]:
+        """The best way that skips on one side whenever it can. All others lie between the two."""
+        pairs, i, j = set(), 0, 0
+        while best[i][j]:
+            gain = likeness(a[i], b[j])
+            if best[i + skip[0]][j + skip[1]] == best[i][j]:
+                i, j = i + skip[0], j + skip[1]
+            elif gain and best[i + 1][j + 1] + gain == best[i][j]:
+                pairs.add((i, j))
+                i, j = i + 1, j + 1
+            else:
+                i, j = i + skip[1], j + skip[0]
+        return pairs
+
+    return [(a[i], b[j]) for i, j in sorted(extreme((1, 0)) & extreme((0, 1)))]

@@ -1,0 +1,104 @@
+"""Repositories in Hugging Face's layout, on the hub or in a folder."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from archspec.diagnostics import ArchspecError, listing
+from archspec.runs.provenance import Provenance
+from archspec.runs.records import parse_json, parse_record
+
+CONFIG = "config.json"
+WEIGHT_FILES = (  # in order of preference
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+_FITS = {"squash": "stretch", "border": "pad"}  # by timm's `crop_mode`
+
+
+class Repository(NamedTuple):
+    shards: list[Path]
+    config: Path | None
+
+
+def download(repository: str) -> Repository:
+    """`OWNER/NAME` or `OWNER/NAME@REVISION`, through the Hugging Face cache."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+
+    name, _, revision = repository.partition("@")
+    unreachable: list[Exception] = []
+
+    def failure(error: Exception) -> ArchspecError:
+        return ArchspecError(
+            f"could not get the weights of hf:{repository}: {str(error).strip()[:200]}",
+            help="check the name and the connection; a private model needs `hf auth login`",
+        )
+
+    def fetch(file: str) -> Path | None:
+        try:
+            return Path(hf_hub_download(name, file, revision=revision or None))
+        except LocalEntryNotFoundError as error:  # offline; another form may be in the cache
+            unreachable.append(error)
+        except EntryNotFoundError:
+            pass
+        except Exception as error:  # the hub's errors have no common base across its versions
+            raise failure(error) from None
+        return None
+
+    if found := _collect(fetch):
+        return found
+    if unreachable:
+        raise failure(unreachable[0])
+    raise ArchspecError(f"hf:{repository} has no {listing(WEIGHT_FILES, 'or')}")
+
+
+def find_in(folder: Path) -> Repository | None:
+    return _collect(lambda name: folder / name if (folder / name).is_file() else None)
+
+
+def read_config(file: Path) -> Provenance:
+    """What timm's `config.json` says of the training. Any other library's says nothing."""
+    config = parse_json(file.read_bytes(), file)
+    trained = config.get("pretrained_cfg", config)
+    if not isinstance(trained, dict) or not {"mean", "std"} <= trained.keys():
+        return Provenance()
+    names, test_shape = config.get("label_names"), trained.get("test_input_size")
+    preprocessing = {
+        "mean": trained["mean"],
+        "std": trained["std"],
+        "interpolation": trained.get("interpolation", "bilinear"),
+        "fit": _FITS.get(str(trained.get("crop_mode")), "crop"),
+        "centre": trained.get("crop_pct", 0.875),
+        "shape": trained.get("input_size"),
+    }
+    facts: dict[str, Any] = {
+        "classes": [str(name) for name in names] if isinstance(names, list) else None,
+        "preprocessing": preprocessing,
+        "test_size": test_shape[1:] if isinstance(test_shape, list) else None,
+        "test_centre": trained.get("test_crop_pct"),
+    }
+    return parse_record(Provenance, facts, file)
+
+
+def _collect(fetch: Callable[[str], Path | None]) -> Repository | None:
+    file = next(filter(None, map(fetch, WEIGHT_FILES)), None)
+    if file is None:
+        return None
+    shards = _shards(file, fetch) if file.suffix == ".json" else [file]
+    return Repository(shards, fetch(CONFIG))
+
+
+def _shards(index: Path, fetch: Callable[[str], Path | None]) -> list[Path]:
+    places = parse_json(index.read_bytes(), index).get("weight_map")
+    if not isinstance(places, dict):
+        raise ArchspecError(f"{index} is damaged: it lacks `weight_map`")
+    shards = []
+    for name in sorted(set(map(str, places.values()))):
+        shard = fetch(name) if Path(name).name == name else None  # never a file from elsewhere
+        if shard is None:
+            raise ArchspecError(f"{index} names the shard {name}, which is not beside it")
+        shards.append(shard)
+    return shards

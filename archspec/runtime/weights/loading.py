@@ -1,0 +1,193 @@
+"""Loading weights into a built network, with a report of what loaded, what did not and why."""
+
+import warnings
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from archspec.diagnostics import ArchspecError, SpecError, listing, plural, printable
+from archspec.network import Network, check
+from archspec.ops import Shape, show
+from archspec.runtime.loading import instantiate
+from archspec.runtime.weights.adapting import adapt_channels, adapt_positions
+from archspec.runtime.weights.alignment import source_keys
+from archspec.runtime.weights.files import Weights, read_weights
+from archspec.runtime.weights.renaming import load_verbatim, stamp_of, translate
+
+_COUNTER = "num_batches_tracked"  # older files lack it, and no result depends on it
+_SHOWN = 8
+
+
+class PartialLoadWarning(UserWarning):
+    """Some of the network kept its initial values, or some of the source went unused."""
+
+
+@dataclass(frozen=True)
+class WeightsReport:
+    source: str
+    loaded: list[str]
+    adapted: dict[str, str]  # loaded after a change: key → the change
+    new: dict[str, str]  # left at their initial values: key → why
+    unused: list[str]  # in the source, with no place in the network
+    foreign: list[str]  # the unused ones that show the source to be another network
+
+    @property
+    def complete(self) -> bool:
+        return not (self.adapted or self.new or self.unused)
+
+    def as_dict(self) -> dict[str, Any]:
+        fields = {key: value for key, value in asdict(self).items() if key != "foreign"}
+        return {"complete": self.complete, **fields}
+
+    def warn_if_incomplete(self) -> None:
+        if not self.complete:
+            warnings.warn(str(self), PartialLoadWarning, stacklevel=3)
+
+    def __str__(self) -> str:
+        total = plural(len(self.loaded) + len(self.new), "tensor")
+        lines = [f"Loaded {len(self.loaded):,} of {total} from {self.source}"]
+        unused = dict.fromkeys(self.unused, "not in the network")
+        for title, keys in (("adapted", self.adapted), ("new", self.new), ("unused", unused)):
+            lines += [f"  {title}: {key} ({why})" for key, why in list(keys.items())[:_SHOWN]]
+            if len(keys) > _SHOWN:
+                lines.append(f"  {title}: {len(keys) - _SHOWN:,} more")
+        return "\n".join(map(printable, lines))
+
+
+def load_weights(model: nn.Module, network: Network, source: str | Path) -> WeightsReport:
+    """Load all that fits. Anything less than everything warns, and hardly anything is an error."""
+    report = apply_weights(model, network, read_weights(source))
+    report.warn_if_incomplete()
+    return report
+
+
+def apply_weights(
+    model: nn.Module, network: Network, weights: Weights, head: Collection[str] = ()
+) -> WeightsReport:
+    """As `load_weights`, for callers that show the report. Layers in `head` are left as built."""
+    ours = _without_counters(model.state_dict())
+    whole, whole_state = _uncut(network, model)
+    trained = _trained_network(weights)
+    stamp = stamp_of(trained) if trained else weights.stamp
+    is_ours = stamp is not None and stamp["table"] == stamp_of(network)["table"]
+    source = translate(weights.state, whole_state, network, is_ours)
+    if source.keys() != weights.state.keys():  # so the keys are no longer those of that network
+        trained = None
+
+    source, counters = _without_counters(source), source
+    places = source_keys(whole, _without_counters(whole_state), source, trained)
+    theirs = {key: source[places[key]] for key in ours if key in places}
+    adapted = adapt_channels(theirs, ours, network)
+    adapted |= adapt_positions(theirs, network, _trained_input(weights, stamp))
+    new = _misfits(theirs, ours, head, source.keys() - places.values())
+    loaded = {key: theirs[key] for key in ours if key not in new}
+    _require_fit(loaded, ours, source, weights, network)
+
+    for key in list(loaded):
+        if (counter := f"{layer_of(places[key])}.{_COUNTER}") in counters:
+            loaded[f"{layer_of(key)}.{_COUNTER}"] = counters[counter]
+    load_verbatim(model, loaded, strict=False)
+
+    used, placed = {places[key] for key in theirs}, set(places.values())
+    unused = [key for key in source if key not in used]
+    foreign = [key for key in unused if key not in placed and _is_learned(key, source, network)]
+    adapted = {key: change for key, change in adapted.items() if key in loaded}
+    keys = list(_without_counters(loaded))
+    return WeightsReport(weights.source, keys, adapted, new, unused, foreign)
+
+
+def layer_of(key: str) -> str:
+    return key.rpartition(".")[0]
+
+
+def _without_counters(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {key: tensor for key, tensor in state.items() if not key.endswith(_COUNTER)}
+
+
+def _uncut(network: Network, model: nn.Module) -> tuple[Network, dict[str, Tensor]]:
+    """The network with the steps that follow its last output, and a state_dict of that."""
+    if network.spec.outputs:
+        whole = check(replace(network.spec, outputs=None, expect=None), fixes=False)
+        if whole.parameters > network.parameters:
+            with torch.random.fork_rng(devices=[]):
+                return whole, instantiate(whole).state_dict()
+    return network, model.state_dict()
+
+
+def _trained_network(weights: Weights) -> Network | None:
+    with suppress(SpecError):  # it may need a plugin that this network does not
+        if spec := weights.provenance.parsed_spec:
+            return check(spec, fixes=False)
+    return None
+
+
+def _trained_input(weights: Weights, stamp: Any) -> Shape | None:
+    return tuple(stamp["input"]) if stamp else weights.provenance.input
+
+
+def _is_learned(key: str, source: dict[str, Tensor], network: Network) -> bool:
+    ignored = any(fnmatchcase(key, pattern) for pattern in network.spec.ignore_keys)
+    return source[key].is_floating_point() and not ignored
+
+
+def _misfits(
+    theirs: dict[str, Tensor],
+    ours: dict[str, Tensor],
+    head: Collection[str],
+    unplaced: Collection[str],
+) -> dict[str, str]:
+    """The keys that cannot load, each with its reason."""
+    reshaped = {key for key in theirs if theirs[key].shape != ours[key].shape}
+    spoilt = {layer_of(key) for key in reshaped}
+    reasons = {}
+    for key, tensor in ours.items():
+        if key not in theirs and key in unplaced:
+            reasons[key] = "the unnamed steps around it changed, so the source's may be another"
+        elif key not in theirs:
+            reasons[key] = "not in the source"
+        elif key in reshaped:
+            there, here = show(tuple(theirs[key].shape)), show(tuple(tensor.shape))
+            reasons[key] = f"{there} in the source, {here} here"
+        elif layer_of(key) in spoilt:
+            reasons[key] = "the rest of its layer has another shape"
+        elif layer_of(key) in head:
+            reasons[key] = "trained for other classes"
+    return reasons
+
+
+def _require_fit(
+    loaded: dict[str, Tensor],
+    ours: dict[str, Tensor],
+    source: dict[str, Tensor],
+    weights: Weights,
+    network: Network,
+) -> None:
+    """Half of either side must load: a backbone into a larger network is meant, but less is not."""
+
+    def values(state: dict[str, Tensor]) -> int:
+        return sum(tensor.numel() for tensor in state.values())
+
+    by_tensors = 2 * len(loaded) >= min(len(ours), len(source))
+    by_values = 2 * values(loaded) >= min(values(ours), values(source))
+    if not loaded or not (by_tensors or by_values):
+        amount = f"only {len(loaded):,} of {len(source):,} tensors" if loaded else "no tensor"
+        left = {key: tensor for key, tensor in source.items() if key not in loaded}
+        empty = {key: tensor for key, tensor in ours.items() if key not in loaded}
+        raise ArchspecError(
+            f"{amount} in {weights.source} {'fit' if loaded else 'fits'} {network.name}",
+            help=f"it has {_sample(left)}, and the network has {_sample(empty)}. If those are the "
+            "same layers, give them the same `name`, or map them under `keys` in the spec",
+        )
+    if broken := [key for key, tensor in loaded.items() if not tensor.float().isfinite().all()]:
+        raise ArchspecError(f"{weights.source} has non-finite values in {listing(broken, limit=3)}")
+
+
+def _sample(state: dict[str, Tensor]) -> str:
+    shown = [f"{key} {show(tuple(tensor.shape))}" for key, tensor in list(state.items())[:3]]
+    return listing(shown) or "no tensors"

@@ -1,0 +1,87 @@
+"""Each pass against the plain module, on random specs that draw on every op and on a plugin."""
+
+import copy
+import random
+from collections import Counter
+
+import pytest
+import torch
+from random_specs import BUILT_IN, classifier
+
+import archspec
+from archspec import passes
+from archspec.data.seeds import seeded
+from archspec.runtime.rewriting import channels_last, rewrite, use_channels_last
+
+PASSES = [getattr(passes, name) for name in passes.__all__ if name.islower()]
+ROUNDS = 4
+
+
+def behaviour(model, x, training, as_probabilities):
+    """Its output, its gradients and its state after one batch."""
+    x = x.clone().requires_grad_()
+    with seeded(0):
+        y = model.train(training)(x * 1)
+    y = y.softmax(1) if as_probabilities else y
+    weights = dict(model.named_parameters())
+    gradients = torch.autograd.grad(
+        y.sin().sum(), [x, *weights.values()], allow_unused=True, materialize_grads=True
+    )
+    by_key = dict(zip(weights, gradients[1:], strict=True))
+    return {"output": y, "input": gradients[0], "weights": by_key, "state": model.state_dict()}
+
+
+def with_random_state(model):
+    for tensor in model.state_dict().values():
+        if tensor.is_floating_point():
+            tensor.copy_(
+                0.2 + torch.rand_like(tensor)
+                if tensor.dim() < 2
+                else tensor + 0.1 * torch.randn_like(tensor)
+            )
+    return model
+
+
+def changes_something(result):
+    return bool(result.replaced or result.recomputed or result.contiguous or result.logarithms)
+
+
+@pytest.mark.parametrize("round", range(ROUNDS))
+def test_every_pass_equals_the_plain_module(round, awkward):
+    acted, met = Counter(), set()
+    for name in [*BUILT_IN, awkward]:
+        network = classifier(random.Random(f"{round} {name}"), name)
+        print(network.spec.to_yaml())
+        met |= {layer.kind for layer in network.layers}
+        torch.manual_seed(round)
+        plain = with_random_state(archspec.build(network)).double()
+        x = torch.rand(3, *network.input, dtype=torch.double) + 0.1
+        for each in PASSES:
+            if not changes_something(each(network)):
+                continue
+            acted[each] += 1
+            for training in [False] if each is passes.fold_norms else [False, True]:
+                fast = rewrite(copy.deepcopy(plain), network, each)
+                given = x
+                if each is passes.avoid_channels_last:
+                    fast, given = use_channels_last(fast), channels_last(x)
+                    training &= not any(
+                        layer.op.random for layer in network.layers
+                    )  # masks follow the layout
+                found = behaviour(fast, given, training, each is passes.end_in_logits)
+                expected = behaviour(copy.deepcopy(plain), x, training, False)
+                if each is passes.fold_norms:  # its weights are other ones
+                    found, expected = ([r["output"], r["input"]] for r in (found, expected))
+                torch.testing.assert_close(found, expected, equal_nan=True, rtol=1e-6, atol=1e-6)
+    assert met == {*BUILT_IN, awkward}
+    assert all(acted[each] >= 5 for each in PASSES), acted
+
+
+def test_a_rewrite_leaves_the_module_and_the_tree_as_they_were():
+    network = archspec.load("resnet18", {"classes": 3}, (3, 32, 32))
+    model = archspec.build(network).eval()
+    text, state, ops = str(model), copy.deepcopy(model.state_dict()), [n.op for n in network.layers]
+    fast = rewrite(model, network, *PASSES)
+    assert "BatchNorm" not in str(fast) and "SmallMapConv" in str(fast)
+    assert (str(model), [layer.op for layer in network.layers]) == (text, ops)
+    torch.testing.assert_close(model.state_dict(), state)
