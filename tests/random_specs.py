@@ -221,6 +221,8 @@ def classifier(rng, must_have):
     motifs = [
         lambda: [op(rng.choice(["conv", "standardized_conv", "conv_transpose"])), "batch_norm"],
         lambda: [{"conv": {"out": rng.choice([4, 8, 12]), "stride": 2}}, op("batch_norm")],
+        lambda: [{"adaptive_avg_pool": rng.choice([1, 2])}, op("conv", 0.6)],
+        lambda: [{"adaptive_max_pool": 2}, {"conv": {"kernel": 3, "padding": 1}}],
         lambda: [{"conv": {"kernel": 3, "padding": 1, "stride": rng.choice([1, 2])}}],
         lambda: [pool()],
         lambda: [op(rng.choice(sorted(BUILT_IN)))],
@@ -228,9 +230,9 @@ def classifier(rng, must_have):
     for motif in rng.sample(motifs, 2):
         extend(motif)
     rescues = ([], ["flatten"], ["flatten", {"linear": 16}, {"reshape": [4, 4]}])
-    rescues += (["flatten", {"linear": 64}, {"reshape": [4, 4, 4]}],)
+    rescues += (["flatten", {"linear": 64}, {"reshape": [4, 4, 4]}],) * 9
     for rescue in rescues:
-        if extend(lambda rescue=rescue: rescue, 1) and extend(lambda: [op(must_have)], 100):
+        if extend(lambda rescue=rescue: rescue, 1) and extend(lambda: [op(must_have)], 60):
             break
     extend(lambda: ["batch_norm"], 1)
     extend(lambda: ["flatten", {"linear": {"name": "fc", "out": 3}}, *rng.choice(ENDINGS)])

@@ -8,9 +8,11 @@ what is left out. A command must succeed unless those lines show an error.
 
 import re
 import shlex
+from functools import partial
 from pathlib import Path
 
 import pytest
+import torch
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -40,9 +42,11 @@ def run_commands(cli, text):
 
 
 @pytest.mark.parametrize("page", list(pages()))
-def test_examples(page, cli, tmp_path, monkeypatch):
+def test_examples(page, cli, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)  # as users run them; some faults of the kernels need two
     text = page.read_text(encoding="utf-8")
     for kind, body in re.findall(r"^```(\w*)\n(.*?)^```", text, re.M | re.S):
         if saved := re.match(r"# (\w+\.(yaml|py))\n", body):
@@ -51,7 +55,7 @@ def test_examples(page, cli, tmp_path, monkeypatch):
                 result = cli("check", saved[1])
                 assert result.exit_code == 0, result.output
         elif kind == "python" and body.startswith("import"):
-            exec(body, {})
+            exec(body, {"__name__": "__main__"})
         elif kind == "console":
             run_commands(cli, body)
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):

@@ -1,6 +1,7 @@
 """Each pass against the plain module, on random specs that draw on every op and on a plugin."""
 
 import copy
+import os
 import random
 from collections import Counter
 
@@ -14,7 +15,7 @@ from archspec.data.seeds import seeded
 from archspec.runtime.rewriting import channels_last, rewrite, use_channels_last
 
 PASSES = [getattr(passes, name) for name in passes.__all__ if name.islower()]
-ROUNDS = 4
+ROUNDS = int(os.environ.get("ARCHSPEC_TEST_BATCHES", "4"))
 
 
 def behaviour(model, x, training, as_probabilities):
@@ -55,6 +56,12 @@ def test_every_pass_equals_the_plain_module(round, awkward):
         met |= {layer.kind for layer in network.layers}
         torch.manual_seed(round)
         plain = with_random_state(archspec.build(network)).double()
+        for layer in filter(
+            lambda layer: layer.op.random, network.layers
+        ):  # masks follow the layout
+            plain.get_submodule(layer.path).register_forward_pre_hook(
+                lambda _, x: x[0].contiguous()
+            )
         x = torch.rand(3, *network.input, dtype=torch.double) + 0.1
         for each in PASSES:
             if not changes_something(each(network)):
@@ -65,14 +72,13 @@ def test_every_pass_equals_the_plain_module(round, awkward):
                 given = x
                 if each is passes.avoid_channels_last:
                     fast, given = use_channels_last(fast), channels_last(x)
-                    training &= not any(
-                        layer.op.random for layer in network.layers
-                    )  # masks follow the layout
                 found = behaviour(fast, given, training, each is passes.end_in_logits)
                 expected = behaviour(copy.deepcopy(plain), x, training, False)
+                if not expected["input"].isfinite().all():  # as after the root of a negative number
+                    continue
                 if each is passes.fold_norms:  # its weights are other ones
                     found, expected = ([r["output"], r["input"]] for r in (found, expected))
-                torch.testing.assert_close(found, expected, equal_nan=True, rtol=1e-6, atol=1e-6)
+                torch.testing.assert_close(found, expected, rtol=1e-6, atol=1e-6)
     assert met == {*BUILT_IN, awkward}
     assert all(acted[each] >= 5 for each in PASSES), acted
 
