@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from archspec.data.summary import describe_data as describe_data
     from archspec.diagnostics import ArchspecError as ArchspecError
     from archspec.diagnostics import SpecError as SpecError
     from archspec.exporter import export as export
@@ -34,6 +35,7 @@ _HOMES = {
     "export": "exporter",
     "import_model": "importer",
     "probe": "probing",
+    "describe_data": "data.summary",
     "Classifier": "inference",
     "Recipe": "runs.recipe",
     "Run": "inference",

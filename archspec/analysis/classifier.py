@@ -57,6 +57,19 @@ def heads(network: Network) -> list[Layer]:
     return found
 
 
+def class_layers(network: Network) -> list[str]:
+    """The paths of the layers that belong to the classes: each head, back to its matrix."""
+    graph, paths = Dataflow(network), []
+    for head in heads(network):
+        node: Node = head
+        paths.append(node.path)
+        while isinstance(node, Layer) and not node.macs and node.input[0] == network.output[0]:
+            (node,) = graph.sources[node]
+            if isinstance(node, Layer) and node.parameters:
+                paths.append(node.path)
+    return paths
+
+
 def has_idle_weights(network: Network) -> bool:
     """Whether some parameter may get no gradient from the class scores."""
     graph = Dataflow(network)

@@ -13,7 +13,7 @@ from archspec.diagnostics import ArchspecError, closest
 
 COMMANDS = (
     *("new", "list", "check", "inspect", "diff", "sweep", "schema"),
-    *("build", "probe", "train", "eval", "predict", "export", "import"),
+    *("build", "probe", "data", "train", "eval", "predict", "export", "import"),
 )
 
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from archspec.cli.options import Command, json_option, print_json, spec_options
+from archspec.cli.options import Command, json_option, print_json, spec_options, table_options
 from archspec.cli.output import echo
+from archspec.report.classes import score_table
 
 
 def classifier_options(command: Command) -> Command:
@@ -37,11 +38,26 @@ def classifier_options(command: Command) -> Command:
 @click.option(
     "--data",
     metavar="DATA",
-    help="A folder or a name. By default, the run's own validation images.",
+    help="A folder, a table, an .npz file or a name. By default, the run's own.",
+)
+@click.option(
+    "--split",
+    type=click.Choice(["train", "val", "test", "all"]),
+    help="The split to score. `train` and `all` include what the weights were trained on.",
+)
+@table_options
+@click.option(
+    "--class-order",
+    type=click.Choice(["sorted", "numeric"]),
+    help="For weights without class names: whether class 10 came before class 2, or after.",
 )
 @classifier_options
 def command(source: str, data: str | None, as_json: bool, **options: Any) -> None:
-    """Score DATA's validation split, or all of it if it has no splits."""
+    """Score a trained classifier on labelled data.
+
+    It takes DATA's validation split, or else its test split, or else all of it, and leaves out what
+    the weights were trained on.
+    """
     from archspec.inference import evaluate
     from archspec.runtime.device import keep_freed_memory
 
@@ -50,4 +66,4 @@ def command(source: str, data: str | None, as_json: bool, **options: Any) -> Non
     if as_json:
         print_json(scores.as_dict())
     else:
-        echo(str(scores))
+        echo(f"{score_table(scores.per_class)}\n\n{scores}")

@@ -89,3 +89,20 @@ def outputs_option(command: Command) -> Command:
         callback=lambda _context, _option, text: text and re.split(r"[,\s]+", text.strip(", ")),
         help="Return these steps, and drop what follows them: layer2,layer3,layer4.",
     )(command)
+
+
+def table_options(command: Command) -> Command:
+    """Passes `target`, `images` and `group`."""
+    for name, metavar, help in (
+        ("--group", "COLUMN", "Keep the rows that share a value in this column on one side."),
+        ("--images", "FOLDER", "Where a table's images are, if not in or below its folder."),
+        ("--target", "COLUMN", "The column of a table, or the array, that holds the labels."),
+    ):
+        command = click.option(name, metavar=metavar, help=help)(command)
+    return command
+
+
+def data_options(command: Command) -> Command:
+    """Passes `task`, and what `table_options` does."""
+    help = "classification, where the labels could be taken for amounts."
+    return table_options(click.option("--task", metavar="NAME", help=help)(command))

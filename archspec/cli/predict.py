@@ -7,6 +7,7 @@ import click
 from archspec.cli.eval import classifier_options
 from archspec.cli.output import echo, print_json
 from archspec.diagnostics import printable
+from archspec.report.tables import csv_table
 
 
 @click.command("predict")
@@ -19,9 +20,19 @@ from archspec.diagnostics import printable
     metavar="N",
     help="Classes to show for each image.",
 )
+@click.option("--images", "folder", metavar="FOLDER", help="Where a table's images are.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a row for each image.")
 @classifier_options
-def command(source: str, images: tuple[str, ...], top: int, as_json: bool, **options: Any) -> None:
-    """Name the likeliest classes of each IMAGE, or folder of images."""
+def command(
+    source: str, images: tuple[str, ...], top: int, as_json: bool, as_csv: bool, **options: Any
+) -> None:
+    """Name the likeliest classes of images.
+
+    An IMAGE may also be a folder, a table that names images, or an .npz or .npy file of samples.
+    """
+    if as_json and as_csv:
+        raise click.UsageError("Give only one of --json and --csv.")
+
     from archspec.inference import predict
     from archspec.runtime.device import keep_freed_memory
 
@@ -29,6 +40,9 @@ def command(source: str, images: tuple[str, ...], top: int, as_json: bool, **opt
     predictions = predict(source, images, top, **options)
     if as_json:
         print_json([prediction.as_dict() for prediction in predictions])
+        return
+    if as_csv:
+        echo(csv_table([prediction.as_row() for prediction in predictions]))
         return
     for prediction in predictions:
         echo(printable(prediction.image))

@@ -7,9 +7,11 @@ from typing import Any
 
 import click
 
-from archspec.cli.options import json_option, print_json, spec_options
+from archspec.cli.options import data_options, json_option, print_json, spec_options
 from archspec.cli.output import echo
 from archspec.diagnostics import printable
+from archspec.report.classes import score_table
+from archspec.runs.confusion import ClassScore
 
 _COUNT = click.IntRange(min=1)
 
@@ -19,8 +21,9 @@ _COUNT = click.IntRange(min=1)
 @click.option(
     "--data",
     metavar="DATA",
-    help="A folder, or shapes, fashion_mnist, mnist, cifar10, cifar100, stl10.",
+    help="A folder, a table, an .npz file, or a name such as cifar10 or shapes.",
 )
+@data_options
 @click.option("--out", metavar="RUN", help="A new folder for the run.")
 @click.option("--resume", metavar="RUN", help="Continue this run from its last checkpoint.")
 @click.option("--recipe", metavar="FILE", help="A YAML file of settings. Options win over it.")
@@ -76,7 +79,8 @@ def command(
     Given a RUN, it starts a new run from that one's network and weights.
     """
     options = {key: value for key, value in options.items() if value not in (None, (), {})}
-    if resume and (spec or options.keys() & {"out", "recipe", "weights", "params", "input"}):
+    fixed = {"out", "recipe", "weights", "params", "input", "target", "group", "task"}
+    if resume and (spec or options.keys() & fixed):
         raise click.UsageError("--resume takes the spec, the recipe and the weights from the run.")
     if not resume and not (spec and data and options.get("out")):
         raise click.UsageError("Give SPEC, --data and --out, or --resume RUN.")
@@ -98,10 +102,18 @@ def command(
         sys.exit(128 + signal.SIGINT)
     if os.environ.get("RANK", "0") != "0":
         return
+    best, test = run.best, run.test
     if as_json:
-        print_json(
-            {"run": str(run.path), "status": run.status, **(run.best or {}), "metrics": run.metrics}
-        )
-    elif best := run.best:
-        scores = f"top-1 {best['top1']:.2%} on {best['samples']:,} validation images"
-        echo(printable(f"{run.path} holds the weights of epoch {best['epoch']}: {scores}"))
+        outline = {"run": str(run.path), "status": run.status}
+        print_json(outline | (best or {}) | {"test": test, "metrics": run.metrics})
+    elif best:
+        echo(score_table([ClassScore(**row) for row in best["per_class"]]) + "\n")
+        weights = printable(f"{run.path} holds the weights of epoch {best['epoch']}")
+        echo(f"{weights}: {_scores(best, 'validation')}")
+        if test:
+            echo(f"Scored once, at the end: {_scores(test, 'test')}")
+
+
+def _scores(scores: dict[str, Any], split: str) -> str:
+    top1 = f"top-1 {scores['top1']:.2%} on {scores['samples']:,} {split} images"
+    return f"{top1}, balanced accuracy {scores['balanced_accuracy']:.2%}"

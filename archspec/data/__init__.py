@@ -1,4 +1,11 @@
-"""Labelled images from folders, binary files and torch Datasets, made into batches."""
+"""Labelled samples: finding them, splitting them honestly, and making batches of them.
+
+sources                                what the user gave as DATA, to a `Data`
+folders, tables, arrays, binary, ...   one reader for each form of it
+scanning, signatures, copies           what each sample is, and which are copies of each other
+splitting, lineage                     what is trained on, held out, and known from earlier runs
+images, preprocessing, augment, loader from a sample to a batch
+"""
 
 from archspec.data.loader import Batch, Loader
 from archspec.data.preprocessing import Preprocessing

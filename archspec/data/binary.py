@@ -1,8 +1,13 @@
 """Data sets kept in a few large files: IDX (MNIST and its kin), STL10 and CIFAR."""
 
+import glob
 import gzip
 import math
+import re
 import zlib
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,44 +15,67 @@ import torch
 from torch import Tensor
 from torchvision import datasets
 
-from archspec.data.samples import Arrays, Data, numbered_classes
-from archspec.diagnostics import ArchspecError
+from archspec.data.labels import numbered_classes
+from archspec.data.samples import Arrays, Data
+from archspec.diagnostics import ArchspecError, faults
+
+IDX_IMAGES = "*images[-.]idx3-ubyte*"
 
 _STL10_CLASSES = "airplane bird car cat deer dog horse monkey ship truck"
 _STL10_SIDE = 96
 
 
 def open_binary(root: Path) -> Data | None:
-    """The data set in this folder, or where torchvision puts it below, if there is one."""
+    """The data set in this folder, or where torchvision puts it below, if there is just one."""
+    found: dict[Path, Callable[[], Data]] = {}
     for folder in (root, root / "stl10_binary", root / "raw", *sorted(root.glob("*MNIST/raw"))):
-        if any(folder.glob("*images[-.]idx3-ubyte*")):
-            return _open_idx(folder)
+        for file in _idx_sets(folder):
+            found[file] = partial(open_idx, file)
         if (folder / "train_X.bin").exists() or (folder / "test_X.bin").exists():
-            return _open_stl10(folder)
+            found[folder] = partial(_open_stl10, folder)
     for cifar in (datasets.CIFAR10, datasets.CIFAR100):
         for folder in (root.resolve(), root / cifar.base_folder):
             if folder.name == cifar.base_folder and folder.is_dir():
-                return _open_cifar(cifar, folder)
-    return None
+                found[folder] = partial(_open_cifar, cifar, folder)
+    if len(found) > 1:
+        choices = [str(path) for path in found]
+        raise faults(
+            f"{root} holds several data sets", choices, help="give one of them as the data"
+        )
+    return next((replace(read(), published=True) for read in found.values()), None)
 
 
-def _open_idx(folder: Path) -> Data:
-    train, val = (
-        _idx_split(folder, "train"),
-        _idx_split(folder, "t10k") or _idx_split(folder, "test"),
-    )
-    if train is None and val is None:
-        raise ArchspecError(f"the IDX files in {folder} are named neither train-* nor t10k-*")
-    source, classes = str(folder.resolve()), numbered_classes(train, val)
-    # The format has no class names, so the folder's name is all there is to go by.
-    if "fashionmnist" in source.lower().replace("-", "").replace("_", "") and len(classes) == 10:
-        return Data(str(folder), datasets.FashionMNIST.classes, train, val, source, mirrors=True)
-    return Data(str(folder), classes, train, val, source, numbered=True)
+def open_idx(file: Path) -> Data:
+    """The set that a file of images belongs to: those with the same start to their names."""
+    folder, prefix = file.parent, _prefix(file)
+    if prefix is None:
+        raise ArchspecError(f"{file} is named neither train-images-* nor t10k-images-*")
+    train = _idx_split(folder, f"{prefix}train")
+    test = _idx_split(folder, f"{prefix}t10k") or _idx_split(folder, f"{prefix}test")
+    alone = len(_idx_sets(folder)) == 1
+    name, source = (folder, folder.resolve()) if alone else (file, file.absolute())
+    classes = numbered_classes(train, test)
+    data = Data(str(name), classes, train, None, test, str(source), numbered=True, published=True)
+    # The format has no class names, so the path is all there is to go by.
+    if "fashionmnist" in re.sub("[-_]", "", data.source or "").lower() and len(classes) == 10:
+        return replace(data, classes=datasets.FashionMNIST.classes, numbered=False, mirrors=True)
+    return data
+
+
+def _idx_sets(folder: Path) -> list[Path]:
+    """One file of images for each set in a folder. EMNIST has six."""
+    files = sorted(folder.glob(IDX_IMAGES))
+    return list({_prefix(file): file for file in files}.values())
+
+
+def _prefix(file: Path) -> str | None:
+    match = re.match(r"(.*)(train|t10k|test)-images", file.name)
+    return match[1] if match else None
 
 
 def _idx_split(folder: Path, split: str) -> Arrays | None:
-    images = min(folder.glob(f"*{split}-images[-.]idx3-ubyte*"), default=None)
-    labels = min(folder.glob(f"*{split}-labels[-.]idx1-ubyte*"), default=None)
+    images = min(folder.glob(f"{glob.escape(split)}-images[-.]idx3-ubyte*"), default=None)
+    labels = min(folder.glob(f"{glob.escape(split)}-labels[-.]idx1-ubyte*"), default=None)
     if images is None:
         return None
     if labels is None:
@@ -72,8 +100,8 @@ def _read_idx(file: Path, rank: int) -> Tensor:
 def _open_stl10(folder: Path) -> Data:
     names = folder / "class_names.txt"
     classes = (names.read_text(errors="replace") if names.exists() else _STL10_CLASSES).split()
-    train, val = (_stl10_split(folder, split, len(classes)) for split in ("train", "test"))
-    return Data(str(folder), classes, train, val, str(folder.resolve()), mirrors=True)
+    train, test = (_stl10_split(folder, split, len(classes)) for split in ("train", "test"))
+    return Data(str(folder), classes, train, None, test, str(folder.resolve()), mirrors=True)
 
 
 def _stl10_split(folder: Path, split: str, classes: int) -> Arrays | None:
@@ -95,11 +123,13 @@ def _open_cifar(cifar: type, folder: Path) -> Data:
         splits = [cifar(folder.parent, train=train) for train in (True, False)]
     except RuntimeError:
         raise ArchspecError(f"{folder} is incomplete, or is not the published CIFAR") from None
-    train, val = (
+    train, test = (
         Arrays(torch.tensor(split.targets), torch.from_numpy(split.data).permute(0, 3, 1, 2))
         for split in splits
     )
-    return Data(str(folder), splits[0].classes, train, val, str(folder.resolve()), mirrors=True)
+    return Data(
+        str(folder), splits[0].classes, train, None, test, str(folder.resolve()), mirrors=True
+    )
 
 
 def _paired(images: Tensor, labels: Tensor, file: Path) -> Arrays:

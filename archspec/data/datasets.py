@@ -1,20 +1,26 @@
 """torch Datasets of (image, label) pairs, given from Python."""
 
+import copy
 import operator
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.utils.data import IterableDataset, Subset
+from torch.utils.data import IterableDataset, Subset, TensorDataset
+from torchvision.datasets import ImageFolder, VisionDataset
+from torchvision.datasets.folder import default_loader
 
-from archspec.data.images import Picture, plain
-from archspec.data.samples import Data, Samples, numbered_classes
+from archspec.data.images import Picture, as_picture, plain
+from archspec.data.labels import class_name, match_names, numbered_classes
+from archspec.data.samples import Data, Samples
+from archspec.data.seeds import seeded
 from archspec.diagnostics import ArchspecError, listing, quote
 
-_MAX_LABEL = 1_000_000
+_MAX_LABEL = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,39 +28,63 @@ class Items(Samples):
     dataset: Any
 
     def read(self, index: int, at_least: int | None = None) -> Picture:
-        sample = self.dataset[index][0]
-        if isinstance(sample, Image.Image):
-            return plain(sample)
-        if not isinstance(sample, Tensor | np.ndarray):
-            raise ArchspecError(
-                f"sample {index} is a {type(sample).__name__}, not an image or tensor"
-            )
-        tensor = torch.tensor(sample.copy()) if isinstance(sample, np.ndarray) else sample
-        if tensor.dtype != torch.uint8:
-            return tensor.detach().float().cpu()
-        if tensor.dim() == 3 and tensor.shape[2] in (1, 3) and len(tensor) not in (1, 3):
-            return tensor.permute(2, 0, 1)  # channels last, as NumPy images are
-        return tensor[None] if tensor.dim() == 2 else tensor
+        return _picture(self.dataset[index][0], index)
 
-    def subset(self, indices: Tensor) -> Self:
-        dataset = Subset(self.dataset, indices.tolist())
-        return replace(self, labels=self.labels[indices], dataset=dataset)
+    def read_plain(self, index: int) -> Picture:
+        """Without torchvision's transform, and with any other at a fixed seed."""
+        dataset, row = _unwrapped(self.dataset, index)
+        if isinstance(dataset, VisionDataset) and dataset.transform:
+            return _picture(self._without_transform[row][0], index)
+        if type(dataset) in (list, tuple, TensorDataset):  # seeding takes longer than reading
+            return self.read(index)
+        with seeded(0):
+            return self.read(index)
+
+    def file(self, index: int) -> str | None:
+        dataset, row = _unwrapped(self.dataset, index)
+        is_plain_folder = type(dataset) is ImageFolder and dataset.loader is default_loader
+        return str(dataset.samples[row][0]) if is_plain_folder else None
+
+    def name(self, index: int) -> str:
+        return self.file(index) or super().name(index)
+
+    @cached_property
+    def _without_transform(self) -> Any:
+        dataset = copy.copy(_unwrapped(self.dataset, 0)[0])
+        dataset.transform = None
+        return dataset
 
 
-def open_datasets(train: Any, val: Any = None) -> Data:
-    train_items = Items(_labels(train), train)
-    names = _class_names(train)
-    classes = names or numbered_classes(train_items)
-    data = Data(type(train).__name__, classes, train_items, numbered=not names)
-    _check_range(train_items, classes)
-    if val is None:
-        return data
-    val_items: Samples = Items(_labels(val), val)
-    if names and (val_names := _class_names(val)):  # it may number the same classes differently
-        _check_range(val_items, val_names)
-        val_items = Data("the validation set", val_names, None).relabel(val_items, names)
-    _check_range(val_items, classes)
-    return replace(data, val=val_items)
+def open_datasets(train: Any, val: Any = None, test: Any = None) -> Data:
+    items, names = Items(_labels(train), train), _class_names(train)
+    classes = names or numbered_classes(items)
+    _check_range(items, classes)
+
+    def matched(dataset: Any, title: str) -> Samples | None:
+        if dataset is None:
+            return None
+        samples = Items(_labels(dataset), dataset)
+        own = _class_names(dataset) if names else []
+        _check_range(samples, own or classes)
+        # It may number the same classes differently.
+        return match_names(Data(title, own, samples), classes).train if own else samples
+
+    others = matched(val, "the validation set"), matched(test, "the test set")
+    return Data(type(train).__name__, classes, items, *others, numbered=not names)
+
+
+def _picture(sample: object, index: int) -> Picture:
+    if isinstance(sample, Image.Image):
+        return plain(sample)
+    if not isinstance(sample, Tensor | np.ndarray):
+        raise ArchspecError(f"sample {index} is a {type(sample).__name__}, not an image or tensor")
+    return as_picture(torch.tensor(sample.copy()) if isinstance(sample, np.ndarray) else sample)
+
+
+def _unwrapped(dataset: Any, index: int) -> tuple[Any, int]:
+    while type(dataset) is Subset:
+        dataset, index = dataset.dataset, int(dataset.indices[index])
+    return dataset, index
 
 
 def _class_names(dataset: Any) -> list[str]:
@@ -62,7 +92,7 @@ def _class_names(dataset: Any) -> list[str]:
         return _class_names(dataset.dataset)
     if getattr(dataset, "target_transform", None):
         return []
-    return [str(name) for name in getattr(dataset, "classes", ())]
+    return [class_name(str(name)) for name in getattr(dataset, "classes", ())]
 
 
 def _labels(dataset: Any) -> Tensor:

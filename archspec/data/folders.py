@@ -1,110 +1,155 @@
-"""Image folders: one folder a class, with or without `train` and `val` above them."""
+"""Image folders: one folder a class, with or without folders for the splits."""
 
 import os
-from collections.abc import Iterator
+from collections import defaultdict
 from pathlib import Path
 
-import torch
-
-from archspec.data.images import SUFFIXES
+from archspec.data.labels import class_name, labels_for
+from archspec.data.listing import Lister, is_image, split_named
 from archspec.data.samples import Data, Files
-from archspec.diagnostics import ArchspecError, listing, plural, quote, suggest
+from archspec.diagnostics import ArchspecError, listing, quote, suggest
+from archspec.runs.split import Role
 
-_TRAIN = ("train", "training")
-_VAL = ("val", "valid", "validation", "test", "testing")  # in order of preference
-_CLUTTER = ("__macosx", "__pycache__", "@eadir", "thumbs.db", "desktop.ini")
-_LAYOUT = "put each class's images in a folder of its own: DATA/cat/1.jpg or DATA/train/cat/1.jpg"
+LAYOUT = (
+    "put each class's images in a folder of its own, as DATA/cat/1.jpg or DATA/train/cat/1.jpg, "
+    "or give a table of labels as the data"
+)
+
+ByClass = dict[str, list[str]]  # the paths of images
+
+
+class NoClassFolders(ArchspecError):
+    """The folder is not laid out by class. A table in it may hold the labels."""
 
 
 def open_folder(root: Path) -> Data:
-    passed_over: list[str] = []
-    train_folder, val_folder = _split_folders(root)
-    train = _scan(train_folder, passed_over) if train_folder else None
-    val = _scan(val_folder, passed_over) if val_folder else None
-    classes = list(train or val or ())
-    if train and (empty := [name for name, paths in train.items() if not paths]):
-        raise ArchspecError(
-            f"there are no images in {listing(empty, limit=5)} under {train_folder}",
+    lister = Lister()
+    splits = _read_splits(_unwrapped(str(root), lister), lister)
+    first = splits[min(splits)]
+    if empty := [name for name, paths in splits.get(Role.TRAIN, {}).items() if not paths]:
+        raise NoClassFolders(
+            f"there are no images in {listing(empty, limit=5)} under {root}",
             help="add images, or remove the folder",
         )
-    if unknown := [name for name, paths in (val or {}).items() if paths and name not in classes]:
-        raise ArchspecError(
-            f"{val_folder} has the class {quote(unknown[0])}, and {train_folder} does not",
-            help=suggest(unknown[0], classes),
-        )
-    notes = []
-    if passed_over:
-        count = plural(len(passed_over), "file")
-        notes.append(f"Left out {count} outside a class or not an image, such as {passed_over[0]}")
-    train_files, val_files = (
-        _labelled(found, classes) if found else None for found in (train, val)
+    classes = list(first)
+    for role, found in splits.items():
+        if unknown := [name for name, paths in found.items() if paths and name not in first]:
+            split, other = role.name.lower(), min(splits).name.lower()
+            raise ArchspecError(
+                f"in {root}, {split} has the class {quote(unknown[0])}, and {other} does not",
+                help=suggest(unknown[0], classes),
+            )
+    train, val, test = (
+        _labelled(splits[role], classes) if role in splits else None
+        for role in (Role.TRAIN, Role.VAL, Role.TEST)
     )
-    return Data(str(root), classes, train_files, val_files, str(root.resolve()), notes=notes)
+    return Data(str(root), classes, train, val, test, str(root.resolve()), left_out=lister.left_out)
 
 
-def find_images(folder: Path) -> list[str]:
-    """The image files in and below a folder, in a fixed order."""
-    return [path for path in _files(str(folder)) if _is_image(path)]
+def _unwrapped(folder: str, lister: Lister) -> str:
+    """Archives unpack to `pets/pets/train`. Go down through such lone folders."""
+    while True:
+        folders, others = lister.entries(folder)
+        if len(folders) != 1 or any(map(is_image, others)):
+            return folder
+        inner, inside = lister.entries(folders[0])
+        repeats = _name(folders[0]) == _name(folder)
+        holds_splits = any(split_named(_name(path)) is not None for path in inner)
+        is_wrapper = inner and not any(map(is_image, inside)) and (repeats or holds_splits)
+        if not is_wrapper or Path(folders[0]).is_symlink():  # a link may lead back up
+            return folder
+        for path in others:
+            lister.leave_out(path, "in no class")
+        folder = folders[0]
 
 
-def _split_folders(root: Path) -> tuple[Path | None, Path | None]:
-    """The training and the validation folder. A class may itself be called `train` or `test`."""
-    folders = {entry.name.lower(): entry.path for entry in _entries(str(root)) if entry.is_dir()}
-    nested = {
-        name: Path(folders[name])
-        for name in (*_TRAIN, *_VAL)
-        if name in folders and any(entry.is_dir() for entry in _entries(folders[name]))
-    }
-    train = next((nested[name] for name in _TRAIN if name in nested), None)
-    val = next((nested[name] for name in _VAL if name in nested), None)
-    if (train and val) or (folders and folders.keys() <= {*_TRAIN, *_VAL}):
-        if not nested:
-            raise ArchspecError(f"the splits of {root} have no class folders", help=_LAYOUT)
-        return train, val
-    if train and not any(_is_image(entry.path) for entry in _entries(str(train))):
-        raise ArchspecError(
-            f"{train} looks like a training split, but there is no `val` or `test` beside it",
-            help=f"give {train} as the data, or rename it if it is a class",
-        )
-    return root, None
+def _read_splits(root: str, lister: Lister) -> dict[Role, ByClass]:
+    folders, others = lister.entries(root)
+    named = {path: role for path in folders if (role := split_named(_name(path))) is not None}
+    # A class may itself be called `train` or `test`, but then it has images and not only folders.
+    nested = {path: role for path, role in named.items() if _holds_classes(path, lister)}
+    only_splits = bool(folders) and len(named) == len(folders)
+    if not (only_splits or _are_splits(nested, folders, lister)):
+        return _splits_within_classes(root, lister) or {Role.TRAIN: _by_class(root, lister)}
+    if not nested:
+        raise NoClassFolders(f"the splits of {root} have no class folders", help=LAYOUT)
+
+    splits: dict[Role, ByClass] = {}
+    chosen: dict[Role, str] = {}
+    for path, role in nested.items():
+        if chosen.setdefault(role, path) != path:
+            raise ArchspecError(
+                f"both {chosen[role]} and {path} look like the {role.name.lower()} split",
+                help="merge them, or move one of them away",
+            )
+        splits[role] = _by_class(_unwrapped(path, lister), lister)
+    for path in (*folders, *others):
+        if path not in nested:
+            lister.leave_out(path, "without class folders" if path in named else "in no split")
+    return splits
 
 
-def _scan(folder: Path, passed_over: list[str]) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for entry in _entries(str(folder)):
-        if not entry.is_dir():
-            passed_over.append(entry.path)
-            continue
-        found[entry.name] = []
-        for path in _files(entry.path):
-            (found[entry.name] if _is_image(path) else passed_over).append(path)
+def _holds_classes(folder: str, lister: Lister) -> bool:
+    """Whether its images lie in subfolders. A lone `images` or `unknown` in `test` is no class."""
+    folders, others = lister.entries(folder)
+    names = {_name(path).lower() for path in folders}
+    if len(folders) == 1 and _name(folders[0]) == _name(folder):
+        return _holds_classes(folders[0], lister)
+    return len(folders) > sum(map(is_image, others)) // 2 and not names <= {"images", "unknown"}
+
+
+def _are_splits(nested: dict[str, Role], folders: list[str], lister: Lister) -> bool:
+    """Whether these are splits although other folders lie beside them."""
+    roles = set(nested.values())
+    if len(roles) > 1:
+        return True
+    if Role.TRAIN not in roles:
+        return False
+    train = next(iter(nested))
+    if any(split_named(_name(path)) not in (None, Role.TRAIN) for path in folders):
+        return True
+    raise ArchspecError(
+        f"{train} looks like a training split, but there is no `val` or `test` beside it",
+        help=f"give {train} as the data, or rename it if it is a class",
+    )
+
+
+def _splits_within_classes(root: str, lister: Lister) -> dict[Role, ByClass] | None:
+    """Read `cat/train`, `cat/test`, `dog/train` and so on, if that is how all of it lies."""
+    classes, others = lister.entries(root)
+    splits: dict[Role, ByClass] = defaultdict(lambda: defaultdict(list))
+    places = []
+    for folder in classes:
+        inner, inside = lister.entries(folder)
+        roles = [split_named(_name(path)) for path in inner]
+        if Role.TRAIN not in roles or None in roles or any(map(is_image, inside)):
+            return None
+        places += [(role, folder, path) for role, path in zip(roles, inner, strict=True)]
+        others += inside
+    for role, folder, path in places:
+        splits[Role(role or 0)][_name(folder)] += lister.images(path)
+    for path in others:
+        lister.leave_out(path, "in no class")
+    return splits
+
+
+def _by_class(folder: str, lister: Lister) -> ByClass:
+    folders, others = lister.entries(folder)
+    found: ByClass = defaultdict(list)
+    for path in folders:
+        found[_name(path)] += lister.images(path)
     if not any(found.values()):
-        raise ArchspecError(f"{folder} has no class folders with images", help=_LAYOUT)
+        raise NoClassFolders(f"{folder} has no class folders with images", help=LAYOUT)
+    for path in others:
+        lister.leave_out(path, "in no class")
     return found
 
 
-def _labelled(found: dict[str, list[str]], classes: list[str]) -> Files:
-    members = [found.get(name, []) for name in classes]
-    labels = torch.repeat_interleave(torch.tensor([len(paths) for paths in members]))
-    return Files(labels, [path for paths in members for path in paths])
+def _name(path: str) -> str:
+    return class_name(os.path.basename(path))
 
 
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    with os.scandir(folder) as entries:
-        kept = [e for e in entries if not e.name.startswith(".") and e.name.lower() not in _CLUTTER]
-    return sorted(kept, key=lambda entry: entry.name)
-
-
-def _files(folder: str, above: frozenset[str] = frozenset()) -> Iterator[str]:
-    real = os.path.realpath(folder)
-    if real in above:  # a link back to a folder that is being read
-        return
-    for entry in _entries(folder):
-        if entry.is_dir():
-            yield from _files(entry.path, above | {real})
-        else:
-            yield entry.path
-
-
-def _is_image(path: str) -> bool:
-    return path.lower().endswith(SUFFIXES)
+def _labelled(found: ByClass, classes: list[str]) -> Files:
+    names = [name for name in classes for _ in found.get(name, ())]
+    paths = [path for name in classes for path in found.get(name, ())]
+    return Files(labels_for(names, classes), paths)

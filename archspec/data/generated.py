@@ -12,7 +12,8 @@ _SIDE = 32
 def generate_shapes() -> Data:
     generator = torch.Generator().manual_seed(0)
     train, val = _draw(1200, generator), _draw(300, generator)
-    return Data("shapes (generated, not real data)", _CLASSES, train, val, "shapes", mirrors=True)
+    name = "shapes (generated, not real data)"
+    return Data(name, _CLASSES, train, val, source="shapes", mirrors=True, published=True)
 
 
 def _draw(count: int, generator: torch.Generator) -> Arrays:

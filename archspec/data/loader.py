@@ -13,15 +13,13 @@ from torch import Tensor
 from archspec.data.augment import apply_policy, random_crop
 from archspec.data.images import Picture, footprint
 from archspec.data.preprocessing import Preprocessing, as_fractions
-from archspec.data.samples import Arrays, Files, Samples
+from archspec.data.samples import Files, Samples
 from archspec.data.seeds import derive, seeded
 from archspec.data.workers import Workers
-from archspec.diagnostics import ArchspecError, plural, printable
+from archspec.diagnostics import ArchspecError
 from archspec.runs.recipe import Augment
 
 CACHE_BYTES = 128 * 2**20
-_CHUNK = 32  # images decoded at once by the check
-_SHOWN = 10
 
 Result = TypeVar("Result")
 
@@ -40,31 +38,32 @@ class Loader:
     """Without `augment`, it gives exactly the images that `preprocessing` describes."""
 
     def __init__(
-        self, samples: Samples, preprocessing: Preprocessing, augment: Augment | None = None
+        self,
+        samples: Samples,
+        preprocessing: Preprocessing,
+        augment: Augment | None = None,
+        cache_bytes: int = CACHE_BYTES,
     ) -> None:
+        """The first files that it decodes stay in memory, up to `cache_bytes`."""
         self.samples = samples
         self.preprocessing = preprocessing
         self.augment = augment
+        self._has_files = samples.kinds == {Files}
         self._cache: dict[int, Picture] = {}
+        self._room = cache_bytes if self._has_files else 0
 
-    def check(self, advance: Callable[[int], None] = lambda _count: None) -> None:
-        """Decode every file now, and name those that fail. The first ones stay in memory."""
-        if not isinstance(self.samples, Files):
-            return
-        faults: list[str] = []
-        room = CACHE_BYTES
-        for start in range(0, len(self.samples), _CHUNK):
-            indices = range(start, min(start + _CHUNK, len(self.samples)))
-            results = self._map(partial(self._attempt, keep=room > 0), indices)
-            for index, result in zip(indices, results, strict=True):
-                if isinstance(result, str):
-                    faults.append(result)
-                elif room > 0:
-                    self._cache[index] = result
-                    room -= footprint(result)
-            advance(len(indices))
-        if faults:
-            raise _damaged(faults)
+    def require_same_units(self) -> None:
+        """Refuse pixels for weights that were trained on other values, and the reverse."""
+        if self.preprocessing.prepared and Files in self.samples.kinds:
+            raise ArchspecError(
+                "these weights were trained on arrays, or on tensors that were already transformed",
+                help="pass arrays or a Dataset in the same units, or call `run.model()` yourself",
+            )
+        if not self.preprocessing.prepared and has_own_units(self.samples):
+            raise ArchspecError(
+                "these weights were trained on pixels, and the samples have values outside 0 to 1",
+                help="pass bytes or values from 0 to 1, without normalising them",
+            )
 
     def load(self, request: Request) -> Batch:
         with seeded(request.seed):
@@ -84,21 +83,25 @@ class Loader:
             yield Batch(*(tensor.pin_memory() for tensor in batch)) if pin else batch
 
     def _images(self, request: Request) -> Tensor:
-        samples, preprocessing = self.samples, self.preprocessing
-        shape = preprocessing.shape if preprocessing.centre == 1 and not self._crops else None
-        if isinstance(samples, Arrays) and list(samples.images.shape[1:]) == shape:
-            return samples.images[request.indices]  # they need no work one by one
+        if self.preprocessing.centre == 1 and not self._crops:
+            stacked = self.samples.stacked(request.indices)
+            if stacked is not None and list(stacked.shape[1:]) == self.preprocessing.shape:
+                return stacked
         images = self._map(partial(self._image, seed=request.seed), request.indices.tolist())
         if len({image.dtype for image in images}) > 1:
             images = [as_fractions(image) for image in images]
         return torch.stack(images)
 
     def _image(self, index: int, seed: int) -> Tensor:
-        picture = self._cache[index] if index in self._cache else self._decode(index)
+        if (picture := self._cache.get(index)) is None:
+            picture = self._decode(index)
+            if self._room > 0:
+                self._cache[index] = picture
+                self._room -= footprint(picture)
         if self.augment and self._crops:
             random = Random(derive(seed, index))
             picture = random_crop(picture, self.augment.crop, self.preprocessing, random)
-        return self.preprocessing.as_tensor(picture)
+        return self.preprocessing.as_tensor(picture, self.samples.name(index))
 
     def _decode(self, index: int) -> Picture:
         """The part of loading that is the same in every epoch."""
@@ -106,13 +109,11 @@ class Loader:
             return self.preprocessing.resize(self.samples.read(index))
         smallest = min(math.sqrt(self.augment.crop), self.preprocessing.centre)
         picture = self.samples.read(index, math.ceil(max(self.preprocessing.shape) / smallest))
-        return picture if self._crops else self.preprocessing.resize(picture)
-
-    def _attempt(self, index: int, keep: bool) -> Picture | str:
-        try:
-            return self._decode(index) if keep else self.samples.read(index, at_least=1)
-        except ArchspecError as error:
-            return error.diagnostics[0].message
+        return (
+            self.preprocessing.arrange(picture)
+            if self._crops
+            else self.preprocessing.resize(picture)
+        )
 
     @property
     def _crops(self) -> bool:
@@ -120,15 +121,20 @@ class Loader:
 
     def _map(self, work: Callable[[int], Result], indices: Sequence[int]) -> list[Result]:
         """Pillow decodes without the GIL. A user's Dataset may not be safe in threads."""
-        if not isinstance(self.samples, Files) or torch.get_num_threads() == 1:
+        if not self._has_files or torch.get_num_threads() == 1:
             return [work(index) for index in indices]
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             return list(pool.map(work, indices))
 
 
-def _damaged(faults: list[str]) -> ArchspecError:
-    shown = [printable(fault) for fault in faults[:_SHOWN]]
-    if len(faults) > _SHOWN:
-        shown.append(f"and {len(faults) - _SHOWN:,} more")
-    message = "\n  ".join([f"{plural(len(faults), 'image')} cannot be used:", *shown])
-    return ArchspecError(message, help="repair or remove them")
+def has_own_units(samples: Samples) -> bool:
+    """Whether they are floats that are not pixels from 0 to 1."""
+    if samples.kinds == {Files}:
+        return False
+    for index in samples.spread(64):
+        sample = samples.read(index)
+        if not (isinstance(sample, Tensor) and sample.is_floating_point()):
+            return False
+        if sample.min() < 0 or sample.max() > 1:
+            return True
+    return False

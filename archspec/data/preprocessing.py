@@ -7,7 +7,7 @@ from torchvision.transforms.v2 import InterpolationMode
 from torchvision.transforms.v2 import functional as transforms
 
 from archspec.data.images import Picture, plain, size_of
-from archspec.diagnostics import ArchspecError
+from archspec.diagnostics import ArchspecError, plural
 from archspec.ops import show
 from archspec.spec.pixels import InputFormat
 
@@ -18,12 +18,27 @@ class Preprocessing(InputFormat):
         picture = plain(image) if isinstance(image, Image.Image) else image
         return self.normalise(self.as_tensor(self.resize(picture))[None])[0]
 
+    def arrange(self, picture: Picture) -> Picture:
+        """Give an array the input's axes, if it lacks that of the channels or has them last."""
+        if not isinstance(picture, Tensor) or list(picture.shape) == self.shape:
+            return picture
+        if picture.dtype == torch.uint8 and picture.dim() == 3 and len(self.shape) == 2:
+            picture = picture[0]  # it was taken for a grey image
+        if picture.dim() == len(self.shape) - 1:
+            return picture[None]
+        usual = (1, 3, self.shape[0]) if len(self.shape) == 3 else self.shape[:1]
+        if picture.dim() > 1 and picture.size(-1) in usual and len(picture) not in usual:
+            return picture.movedim(-1, 0)
+        return picture
+
     def resize(self, picture: Picture) -> Picture:
+        picture = self.arrange(picture)
         if self.prepared and isinstance(picture, Tensor) and list(picture.shape) == self.shape:
             return picture
         if len(self.shape) != 3 or (isinstance(picture, Tensor) and picture.dim() != 3):
             given = show(tuple(picture.shape)) if isinstance(picture, Tensor) else "an image"
-            raise ArchspecError(f"a sample is {given}, and the input is {show(tuple(self.shape))}")
+            message = f"a sample is {given}, and the input is {show(tuple(self.shape))}"
+            raise ArchspecError(message, help="--input sets the input's shape, channels first")
         picture = self.scale(picture, self._scaled_size(*size_of(picture)))
         if list(size_of(picture)) != self.shape[1:]:
             picture = transforms.center_crop(self._padded(picture), self.shape[1:])
@@ -59,7 +74,7 @@ class Preprocessing(InputFormat):
         scaled: Picture = transforms.resize(picture, size, InterpolationMode(self.interpolation))
         return scaled
 
-    def as_tensor(self, picture: Picture) -> Tensor:
+    def as_tensor(self, picture: Picture, name: str = "a sample") -> Tensor:
         """The picture with the network's channels, still in its own units."""
         if isinstance(picture, Image.Image):
             picture = transforms.pil_to_tensor(
@@ -68,18 +83,21 @@ class Preprocessing(InputFormat):
         assert isinstance(picture, Tensor)
         if len(picture) == self.shape[0]:
             return picture
-        if len(picture) == 1:
+        if len(picture) == 1 and self.shape[0] == 3:
             return picture.expand(self.shape[0], *picture.shape[1:])
         if (len(picture), self.shape[0]) == (3, 1):
             grey: Tensor = transforms.rgb_to_grayscale(picture)
             return grey
-        raise ArchspecError(f"a sample has {len(picture)} channels, and the input {self.shape[0]}")
+        raise ArchspecError(
+            f"{name} has {plural(len(picture), 'channel')}, and the input {self.shape[0]}"
+        )
 
     def normalise(self, batch: Tensor) -> Tensor:
         axes = (-1, *[1] * (batch.dim() - 2))
         mean, std = (torch.tensor(values).view(axes) for values in (self.mean, self.std))
         mean, std = (values.to(batch.device, non_blocking=True) for values in (mean, std))
-        return (as_fractions(batch) - mean).div_(std)
+        values = batch if self.prepared else as_fractions(batch)
+        return (values - mean).div_(std)
 
 
 def as_fractions(pixels: Tensor) -> Tensor:

@@ -1,21 +1,23 @@
-"""Labelled samples, wherever they are kept, and a data set's splits."""
+"""Labelled samples, wherever they are kept, and the splits that a data set comes with."""
 
-import hashlib
-import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Self
+from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from archspec.data.images import Picture, read_image
-from archspec.diagnostics import ArchspecError, listing, plural, quote, suggest
+from archspec.data.images import Picture, as_picture, read_image
+from archspec.data.listing import left_out_notes
+from archspec.runs.records import DataOptions
+from archspec.runs.split import Array, Role
 
 
 @dataclass(frozen=True, eq=False)
 class Samples(ABC):
     labels: Tensor
+    groups: Array | None = field(default=None, kw_only=True)  # as in `Split`
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -24,33 +26,30 @@ class Samples(ABC):
     def read(self, index: int, at_least: int | None = None) -> Picture:
         """One sample. With `at_least`, it may come smaller, but with both sides that long."""
 
-    @abstractmethod
-    def subset(self, indices: Tensor) -> Self: ...
+    def read_plain(self, index: int) -> Picture:
+        """One sample without any random change, so that it is the same each time."""
+        return self.read(index)
 
     def name(self, index: int) -> str:
         return f"sample {index}"
+
+    def file(self, index: int) -> str | None:
+        """The image file that it comes from, if there is one."""
+        return None
+
+    def stacked(self, indices: Tensor) -> Tensor | None:
+        """Several images at once, if that takes no work for each."""
+        return None
+
+    @property
+    def kinds(self) -> set[type["Samples"]]:
+        """The classes of the samples that it reads from."""
+        return {type(self)}
 
     def spread(self, count: int) -> list[int]:
         """Up to `count` indices that stand for all the samples. They are always the same."""
         order = torch.randperm(len(self), generator=torch.Generator().manual_seed(0))
         return order[:count].tolist()
-
-    def fingerprint(self) -> str:
-        """Changes when samples are added, removed or relabelled."""
-        return _digest(self.labels.numpy().tobytes())
-
-
-@dataclass(frozen=True, eq=False)
-class Arrays(Samples):
-    """Small images, all in one tensor of bytes."""
-
-    images: Tensor
-
-    def read(self, index: int, at_least: int | None = None) -> Picture:
-        return self.images[index]
-
-    def subset(self, indices: Tensor) -> Self:
-        return replace(self, labels=self.labels[indices], images=self.images[indices])
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,75 +61,126 @@ class Files(Samples):
     def read(self, index: int, at_least: int | None = None) -> Picture:
         return read_image(self.paths[index], at_least)
 
-    def subset(self, indices: Tensor) -> Self:
-        paths = [self.paths[index] for index in indices.tolist()]
-        return replace(self, labels=self.labels[indices], paths=paths)
-
     def name(self, index: int) -> str:
         return self.paths[index]
 
-    def fingerprint(self) -> str:
-        """Also changes when a file is renamed, though not when the whole folder moves."""
-        names = "/".join(map(os.path.basename, self.paths))
-        return _digest(self.labels.numpy().tobytes() + os.fsencode(names))
+    def file(self, index: int) -> str:
+        return self.paths[index]
+
+
+@dataclass(frozen=True, eq=False)
+class Arrays(Samples):
+    """Images, signals or volumes, all in one tensor."""
+
+    images: Tensor
+    title: str = ""  # what the array is called
+    rows: Array | None = None  # where they stand in it, if they are not all of it
+
+    def read(self, index: int, at_least: int | None = None) -> Picture:
+        return as_picture(self.images[index])
+
+    def name(self, index: int) -> str:
+        row = index if self.rows is None else self.rows[index]
+        return f"{self.title}[{row}]" if self.title else f"sample {row}"
+
+    def stacked(self, indices: Tensor) -> Tensor | None:
+        return self.images[indices] if self.images.dtype == torch.uint8 else None
+
+
+@dataclass(frozen=True, eq=False)
+class Selection(Samples):
+    """Samples from any of several parts, in an order of its own."""
+
+    parts: list[Samples]
+    places: Array  # for each sample, the number of its part and its index there
+
+    @classmethod
+    def of_all(cls, parts: list[Samples]) -> "Selection":
+        places = [np.stack([np.full(len(p), n), np.arange(len(p))], 1) for n, p in enumerate(parts)]
+        groups = [np.zeros(len(p), np.uint64) if p.groups is None else p.groups for p in parts]
+        labels = torch.cat([part.labels for part in parts])
+        return cls(labels, parts, np.concatenate(places), groups=np.concatenate(groups))
+
+    def __getitem__(self, rows: Array) -> "Selection":
+        groups = None if self.groups is None else self.groups[rows]
+        labels = self.labels[torch.from_numpy(rows)]
+        return replace(self, labels=labels, places=self.places[rows], groups=groups)
+
+    def read(self, index: int, at_least: int | None = None) -> Picture:
+        part, row = self._place(index)
+        return part.read(row, at_least)
+
+    def read_plain(self, index: int) -> Picture:
+        part, row = self._place(index)
+        return part.read_plain(row)
+
+    def name(self, index: int) -> str:
+        part, row = self._place(index)
+        return part.name(row)
+
+    def file(self, index: int) -> str | None:
+        part, row = self._place(index)
+        return part.file(row)
+
+    def stacked(self, indices: Tensor) -> Tensor | None:
+        parts, rows = self.places[indices.numpy()].T
+        from_one_part = (parts == parts[0]).all()
+        return self.parts[parts[0]].stacked(torch.tensor(rows)) if from_one_part else None
+
+    @property
+    def kinds(self) -> set[type[Samples]]:
+        return {type(part) for part in self.parts}
+
+    def _place(self, index: int) -> tuple[Samples, int]:
+        part, row = self.places[index].tolist()
+        return self.parts[part], row
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """`train` and `val` have the same labels, which index `classes`. One may be missing."""
+    """The splits as they were given. All have the same labels, which index `classes`."""
 
     name: str
     classes: list[str]
     train: Samples | None
     val: Samples | None = None
-    source: str | None = None  # what opens it again; None for a Dataset from Python
+    test: Samples | None = None
+    source: str | None = None  # what opens it again, with `options`; None for a Dataset
+    options: DataOptions = field(default_factory=DataOptions)
     numbered: bool = False  # the classes have no names, only numbers
     mirrors: bool = False  # a mirror image is known to keep its class
-    notes: list[str] = field(default_factory=list)
+    published: bool = False  # a standard set, in which only identical samples count as copies
+    left_out: dict[str, list[str]] = field(default_factory=dict)  # what is not used, by the reason
 
-    def splits(self, val_fraction: float, seed: int) -> tuple[Samples, Samples]:
-        """Training and validation samples. Without `val`, some of each class are held out."""
-        if self.train is None:
-            raise ArchspecError(f"{self.name} has no training split")
-        if self.val is not None:
-            return self.train, self.val
-        held = _hold_out(self.train.labels, val_fraction, seed)
-        if not held.any():
-            raise ArchspecError(
-                f"{self.name} has one image of each class, which leaves none for validation",
-                help="add images, or give the folder `train` and `val` splits",
-            )
-        return self.train.subset((~held).nonzero()[:, 0]), self.train.subset(held.nonzero()[:, 0])
+    @property
+    def notes(self) -> list[str]:
+        return left_out_notes(self.left_out)
 
-    def relabel(self, samples: Samples, classes: list[str]) -> Samples:
-        """The samples with labels that index `classes`, matched by name if the data has names."""
-        index = {str(n) if self.numbered else name: n for n, name in enumerate(classes)}
-        used = [self.classes[label] for label in sorted(set(samples.labels.tolist()))]
-        if unknown := [name for name in used if name not in index]:
-            raise ArchspecError(
-                f"{self.name} has the class {listing(unknown, limit=5)}, which is not among the "
-                f"{plural(len(classes), 'name')} that the network was trained on",
-                help=suggest(unknown[0], classes) or f"remove {quote(unknown[0])}",
-            )
-        table = torch.tensor([index.get(name, -1) for name in self.classes])
-        return replace(samples, labels=table[samples.labels])
+    @property
+    def parts(self) -> dict[Role, Samples]:
+        given = {Role.TRAIN: self.train, Role.VAL: self.val, Role.TEST: self.test}
+        return {role: samples for role, samples in given.items() if samples}
 
+    @cached_property
+    def samples(self) -> Selection:
+        """Those of every split, in one sequence."""
+        return Selection.of_all(list(self.parts.values()))
 
-def numbered_classes(*splits: Samples | None) -> list[str]:
-    count = 1 + max(int(split.labels.max()) for split in splits if split is not None)
-    return [str(label) for label in range(count)]
+    @cached_property
+    def roles(self) -> Array:
+        """The split that each of `samples` was given in."""
+        return np.repeat(list(self.parts), [len(part) for part in self.parts.values()])
 
+    def only(self, role: Role) -> "Data":
+        """The data with one of its splits."""
+        kept = {role.name.lower(): self.parts[role]}
+        return replace(self, **{"train": None, "val": None, "test": None} | kept)  # type: ignore[arg-type]
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+    def with_classes(self, classes: list[str], table: list[int]) -> "Data":
+        """The same samples under other classes. `table` has the new label for each old one."""
 
+        def relabelled(part: Samples | None) -> Samples | None:
+            return replace(part, labels=torch.tensor(table)[part.labels]) if part else None
 
-def _hold_out(labels: Tensor, fraction: float, seed: int) -> Tensor:
-    """A mask. Each class keeps at least one sample, and gives one if it has two."""
-    order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(seed))
-    by_class = order[labels[order].argsort(stable=True)]
-    held = torch.zeros(len(labels), dtype=torch.bool)
-    for members in torch.split(by_class, labels.bincount().tolist()):
-        count = min(max(1, round(fraction * len(members))), len(members) - 1)
-        held[members[:count]] = True
-    return held
+        train, val, test = map(relabelled, (self.train, self.val, self.test))
+        return replace(self, classes=classes, train=train, val=val, test=test)

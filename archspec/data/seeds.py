@@ -30,3 +30,8 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
         finally:
             random.setstate(python_state)
             np.random.set_state(numpy_state)
+
+
+def digest(content: bytes) -> int:
+    """64 bits that stand for the content."""
+    return int.from_bytes(hashlib.sha256(content).digest()[:8])

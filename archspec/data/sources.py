@@ -1,6 +1,7 @@
 """From what the user gave as DATA to its samples."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping
 from contextlib import redirect_stdout, suppress
@@ -13,14 +14,18 @@ from filelock import FileLock
 from torch.utils.data import Dataset
 from torchvision import datasets
 
-from archspec.data.binary import open_binary
+from archspec.data import arrays, csv_files
+from archspec.data.binary import IDX_IMAGES, open_binary, open_idx
 from archspec.data.datasets import open_datasets
-from archspec.data.folders import open_folder
+from archspec.data.folders import NoClassFolders, open_folder
 from archspec.data.generated import generate_shapes
+from archspec.data.listing import refuse_a_run
 from archspec.data.samples import Data
+from archspec.data.tables import open_tables, tables_in
 from archspec.diagnostics import ArchspecError, quote, suggest
+from archspec.runs.records import DataOptions
 
-DataSource: TypeAlias = str | Path | Dataset[Any] | tuple[Dataset[Any], Dataset[Any]]
+DataSource: TypeAlias = str | Path | Dataset[Any] | tuple[Dataset[Any] | None, ...]
 
 PUBLISHED = {
     "cifar10": datasets.CIFAR10,
@@ -32,36 +37,67 @@ PUBLISHED = {
 SYSTEM_FOLDER = Path("/usr/share/datasets")  # where Debian's packages put theirs
 
 
-def open_data(source: DataSource) -> Data:
-    """A folder, a data set's name, a Dataset, or a pair of training and validation Datasets."""
+def open_data(source: DataSource, options: DataOptions | None = None) -> Data:
+    """A folder, a table, a file of arrays, a data set's name, or one, two or three Datasets."""
+    options = options or DataOptions()
     if isinstance(source, str | os.PathLike):
-        return _open_path_or_name(os.fspath(source))
-    if isinstance(source, Mapping):
-        raise ArchspecError("give the splits as a pair: data=(train, val)")
+        data = _open_path_or_name(os.fspath(source), options)
+    elif isinstance(source, Mapping):
+        raise ArchspecError("give the splits in order: data=(train, val) or (train, val, test)")
     # A list of (image, label) items is a Dataset too, and its members are plain pairs.
-    if isinstance(source, tuple | list) and len(source) == 2 and _is_split(source[0]):
-        return open_datasets(*source)
-    return open_datasets(source)
+    elif isinstance(source, tuple | list) and len(source) in (2, 3) and _is_split(source[0]):
+        data = open_datasets(*source)
+    else:
+        data = open_datasets(source)
+    return replace(data, options=data.options.model_copy(update={"task": options.task}))
 
 
 def _is_split(member: Any) -> bool:
     return not isinstance(member, tuple | list) or isinstance(next(iter(member), ()), tuple | list)
 
 
-def _open_path_or_name(text: str) -> Data:
+def _open_path_or_name(text: str, options: DataOptions) -> Data:
     path = Path(text).expanduser()
     if text and path.is_dir():
-        return open_binary(path) or open_folder(path)
+        return _open_directory(path, options)
     if text == "shapes":
         return generate_shapes()
     if text in PUBLISHED:
         return replace(_open_published(text), name=text, source=text)
-    if path.is_file():
-        raise ArchspecError(f"{path} is a file", help="give the folder that holds the data")
-    raise ArchspecError(
-        f"{quote(text, 200)} is neither a folder nor the name of a data set",
-        help=suggest(text, [*PUBLISHED, "shapes"]),
-    )
+    if not path.is_file():
+        raise ArchspecError(
+            f"{quote(text, 200)} is neither a folder, a file nor the name of a data set",
+            help=suggest(text, [*PUBLISHED, "shapes"]),
+        )
+    if path.suffix.lower() in csv_files.SUFFIXES:
+        return open_tables([path], path, options)
+    if path.suffix.lower() in arrays.SUFFIXES:
+        return arrays.open_arrays(path, options)
+    if path.match(IDX_IMAGES):
+        return open_idx(path)
+    help = "give a folder, an .npz file, or a table that is saved as .csv or .tsv"
+    raise ArchspecError(f"{path} is no kind of file that holds data", help=help)
+
+
+def _open_directory(folder: Path, options: DataOptions) -> Data:
+    """By its class folders or, if it has none, by the table in it."""
+    refuse_a_run(folder)
+    if data := open_binary(folder):
+        return data
+    try:
+        data = open_folder(folder)
+    except NoClassFolders:
+        if tables := tables_in(folder):
+            return open_tables(tables, folder, options)
+        raise
+    # Beside a table, `images` and `masks`, or `part_1` and `part_2`, are hardly classes.
+    if not _are_containers(data.classes) or not (tables := tables_in(folder)):
+        return data
+    return open_tables(tables, folder, options)
+
+
+def _are_containers(names: list[str]) -> bool:
+    return any(re.search(r"image|img|photo|jpe?g|png|data|part", name.lower()) for name in names)
 
 
 def _open_published(name: str) -> Data:

@@ -1,6 +1,6 @@
 """Messages that point at source text, and their rendering."""
 
-from archspec.diagnostics.errors import ArchspecError, Findings, SpecError, fault
+from archspec.diagnostics.errors import ArchspecError, Findings, SpecError, fault, faults
 from archspec.diagnostics.message import Code, Diagnostic, Note, Source, Span
 from archspec.diagnostics.render import render
 from archspec.diagnostics.words import closest, listing, plural, printable, quote, suggest
@@ -16,6 +16,7 @@ __all__ = [
     "SpecError",
     "closest",
     "fault",
+    "faults",
     "listing",
     "plural",
     "printable",

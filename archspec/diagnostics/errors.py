@@ -6,8 +6,10 @@ from typing import Any
 
 from archspec.diagnostics.message import Code, Diagnostic, Note, Span
 from archspec.diagnostics.render import render
+from archspec.diagnostics.words import printable
 
 MAX_ERRORS = 50
+_LISTED = 10
 
 
 class ArchspecError(Exception):
@@ -41,6 +43,14 @@ def fault(
 ) -> SpecError:
     """An error with one diagnostic, ready to raise."""
     return SpecError([Diagnostic(code, message, span, label, notes, help)])
+
+
+def faults(title: str, problems: list[str], help: str | None = None) -> ArchspecError:
+    """One error that lists the first of many problems, a line each."""
+    shown = [printable(problem) for problem in problems[:_LISTED]]
+    if len(problems) > _LISTED:
+        shown.append(f"and {len(problems) - _LISTED:,} more")
+    return ArchspecError("\n  ".join([f"{title}:", *shown]), help)
 
 
 class Findings:

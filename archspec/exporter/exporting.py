@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from archspec.diagnostics import ArchspecError, listing
 from archspec.exporter import python
-from archspec.exporter.seal import close_seal, read_seal
+from archspec.exporter.seal import blank_seal, close_seal, read_seal
 from archspec.network import Network
 from archspec.runs import files, is_run
 from archspec.runs.resolution import Overrides, Source, find_run, resolve
@@ -25,7 +25,7 @@ FORMATS = (".py", ".onnx", ".pt2", ".safetensors")
 
 
 class ExportWarning(UserWarning):
-    """The exported weights are untrained, or were changed to fit the network."""
+    """The export is untrained, or differs from its spec or its weights so that the two fit."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def export_file(
 
     blueprint = Blueprint.of(source, weights, overrides, exact=True)
     if not overwrite:
-        _require_replaceable(out, trained=blueprint.weights is not None)
+        _require_replaceable(out, trained=blueprint.is_trained)
     format = import_module(f"archspec.exporter{suffix}")
     subject = Subject.of(blueprint)
     with replacing(out) as draft:
@@ -101,9 +101,9 @@ def _export_source(source: Source, out: Path, overrides: Overrides, overwrite: b
     plugins = {sys.modules.get(type(layer.op).__module__) for layer in network.layers}
     _protect_inputs_and_runs(out, [getattr(module, "__file__", None) for module in plugins])
     if not overwrite:
-        _require_replaceable(out, trained=False)
+        _require_replaceable(out, trained=run is not None)
     with replacing(out) as draft:
-        python.write(network, resolved.classes, preprocessing, draft)
+        python.write(network, resolved.classes, preprocessing, blank_seal(run is not None), draft)
         close_seal(draft)
     return Exported(out, network, resolved.classes, preprocessing)
 
@@ -131,4 +131,6 @@ def _require_replaceable(out: Path, trained: bool) -> None:
     if seal is None:
         raise ArchspecError(f"{out} exists, and is not an unedited export of archspec", help=help)
     if seal == "trained" and not trained:
-        raise ArchspecError(f"{out} holds trained weights, and this export has none", help=help)
+        raise ArchspecError(
+            f"{out} is the export of a trained network, and this one is untrained", help=help
+        )

@@ -5,16 +5,19 @@ from typing import Any
 
 from archspec.codegen import generate
 from archspec.codegen.text import literal, wrap
-from archspec.exporter.seal import blank_seal
 from archspec.network import Network
 
 
 def write(
-    network: Network, classes: list[str] | None, preprocessing: dict[str, Any] | None, file: Path
+    network: Network,
+    classes: list[str] | None,
+    preprocessing: dict[str, Any] | None,
+    seal: str,
+    file: Path,
 ) -> None:
     known = {"CLASS_NAMES": classes, "INPUT_PREPROCESSING": preprocessing}
     lines = [line for k, v in known.items() if v for line in wrap(f"{k} = {literal(v)}")]
-    lines.append(f"# {blank_seal(trained=False)}")
+    lines.append(f"# {seal}")
     source = generate(network).source + "\n\n" + "".join(f"{line}\n" for line in lines)
     compile(source, "<export>", "exec")  # all that can be checked without torch
     file.write_text(source, encoding="utf-8", newline="\n")

@@ -34,9 +34,9 @@ class Subject:
         verify(model.eval(), network)
 
         notes = list(resolved.notes)
-        if report is None and network.parameters:
-            notes.append(f"no weights were given, so {network.name} is exported untrained")
-        elif report and not report.complete:
+        if not blueprint.is_trained and network.parameters:
+            notes.append(f"no trained weights were given, so {network.name} is exported untrained")
+        elif report and report.adapted:
             notes.append(str(report))
         preprocessing = None
         if resolved.preprocessing:
@@ -45,9 +45,11 @@ class Subject:
             classes=resolved.classes or _published_classes(blueprint),
             preprocessing=preprocessing,
             spec=network.spec.to_yaml(),
+            untrained=not blueprint.is_trained,
+            trained_on=weights.provenance.trained_on if weights else None,
             overrides=blueprint.overrides(network),
         )
-        return cls(network, model, provenance, blank_seal(weights is not None), tuple(notes))
+        return cls(network, model, provenance, blank_seal(blueprint.is_trained), tuple(notes))
 
     @property
     def example(self) -> tuple[Tensor, ...]:

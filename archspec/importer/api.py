@@ -123,29 +123,39 @@ def _shapes(input: Input) -> dict[str, Shape]:
 def _import(model: nn.Module, graph: Graph, head: dict[str, Any]) -> Imported:
     keys = {key for node in graph.nodes for key in node.weights.values()}
     simplify(graph)
-    returned = _result_in_evaluation(model, graph)
+    returned = _result(model, graph, training=False)
     names = _result_keys(returned)
     root, ends = nest(graph, named=any(names))
     name_steps(root, list(graph.inputs))
     left_out = tuple(key for key in model.state_dict() if key not in keys)
     document = Document(root, ends, left_out)
 
-    outputs = [step.name or "" for step in ends]
-    always: list[str] | dict[str, str] = outputs[: len(names)]
-    if any(names):
-        always = dict(zip(names, outputs, strict=False))
-    notes = _notes(left_out, outputs[len(always) :], _is_rearranged(returned, names))
+    steps = [step.name or "" for step in ends]
+    outputs: list[str] | dict[str, str] = steps
+    always: list[str] | dict[str, str] = steps[: len(names)]
+    extra = steps[len(names) :]
+    if any(names):  # a dict may have more keys in training, and in any order
+        outputs = dict(zip(_result_keys(_result(model, graph, training=True)), steps, strict=True))
+        always = {name: outputs[name] for name in names if name in outputs}
+        extra = [step for name, step in outputs.items() if name not in names]
+    notes = _notes(left_out, extra, _is_rearranged(returned, names))
     draft = _check(document.text(head, always, None))
     text = "".join(f"{line}\n" for note in notes for line in comment(note))
     text += document.text(head, always, draft)
     network = _check(text)
-    in_training = network if len(always) == len(outputs) else load(network, outputs=outputs)
+    in_training = (
+        network
+        if always == outputs and list(always) == list(outputs)
+        else load(network, outputs=outputs)
+    )
     return Imported(text, network, prove(model, network, in_training, keys), left_out, notes)
 
 
-def _result_in_evaluation(model: nn.Module, graph: Graph) -> object:
-    with blaming("the model does not run in evaluation mode"), torch.no_grad():
-        return model.eval()(*(torch.zeros(BATCH, *node.shape) for node in graph.inputs.values()))
+def _result(model: nn.Module, graph: Graph, training: bool) -> object:
+    inputs = [torch.zeros(BATCH, *node.shape) for node in graph.inputs.values()]
+    mode = "training" if training else "evaluation"
+    with blaming(f"the model does not run in {mode} mode"), torch.no_grad():
+        return model.train(training)(*inputs)
 
 
 def _result_keys(result: object) -> list[str]:

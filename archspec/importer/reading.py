@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 from torch import Tensor, fx, nn
 from torch.export import ExportedProgram
+from torch.utils._pytree import tree_leaves
 
 from archspec.diagnostics import ArchspecError, quote
 from archspec.importer.attention import find_attention
@@ -32,7 +33,8 @@ def read(program: ExportedProgram, model: nn.Module, inputs: dict[str, Shape]) -
         value = held_tensor(spec, tensors[spec.target]) if spec.target else next(given)
         reader.values[calls[spec.arg.name]] = value
 
-    results = program.graph.output_node().all_input_nodes
+    (returned,) = program.graph.output_node().args
+    results = [node for node in tree_leaves(returned) if isinstance(node, fx.Node)]
     for call in _needed(program.graph, results, reader.attention):
         reader.read(call)
     outputs = [reader.values[result] for result in results]

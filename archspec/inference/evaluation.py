@@ -1,32 +1,29 @@
 """`eval` and `predict`: using a run, or a spec with weights."""
 
-import os
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import torch
-from PIL import Image
 
 from archspec.analysis.classifier import class_count
 from archspec.data import Data, DataSource, Loader, Preprocessing, Samples, Workers, open_data
-from archspec.data.datasets import Items
-from archspec.data.folders import find_images
-from archspec.data.samples import Files
-from archspec.diagnostics import ArchspecError
+from archspec.data.labels import match_names, match_unnamed
+from archspec.data.lineage import own_data
+from archspec.data.listing import Lister, left_out_notes
+from archspec.diagnostics import ArchspecError, listing, quote
+from archspec.inference.choosing import SPLITS, given_split, own_samples, unseen_samples
+from archspec.inference.inputs import Inputs, samples_to_predict
 from archspec.inference.scorer import Scorer
 from archspec.inference.scores import Scores, score
 from archspec.runs import RunFolder
-from archspec.runs.records import DataRecord
+from archspec.runs.records import DataOptions
 from archspec.runs.resolution import Overrides, Source
 from archspec.runtime.builder import Blueprint, WeightsSource
 from archspec.runtime.device import Hardware, memory_advice
 from archspec.runtime.distributed import ALONE
 from archspec.runtime.progress import Reporter
 from archspec.runtime.weights.files import imagenet_classes
-
-Images: TypeAlias = str | Path | Image.Image | Iterable[str | Path] | Iterable[Image.Image]
 
 _MEMORY_ADVICE = "use a smaller --batch-size"
 
@@ -39,6 +36,14 @@ class Prediction:
     def as_dict(self) -> dict[str, Any]:
         top = [{"label": label, "probability": probability} for label, probability in self.top]
         return {"image": self.image, "top": top}
+
+    def as_row(self) -> dict[str, Any]:
+        """Flat, for a table: `label` and `probability`, then `label_2` and so on."""
+        row: dict[str, Any] = {"image": self.image}
+        for rank, (label, probability) in enumerate(self.top, start=1):
+            ending = f"_{rank}" if rank > 1 else ""
+            row |= {f"label{ending}": label, f"probability{ending}": round(probability, 6)}
+        return row
 
 
 class Classifier:
@@ -57,7 +62,7 @@ class Classifier:
     ) -> None:
         hardware, self.reporter = Hardware.choose(device, precision), Reporter(quiet)
         blueprint = Blueprint.of(source, weights, Overrides(params, input), exact=True)
-        network, self.run = blueprint.network, blueprint.run
+        network = blueprint.network
         if blueprint.weights is None:
             help = "give a run's folder, or add --weights FILE, RUN or hf:OWNER/NAME"
             raise ArchspecError(f"the spec {network.name} has no trained weights", help=help)
@@ -68,121 +73,121 @@ class Classifier:
         if report and not report.complete:
             self.reporter.say(str(report))
 
+        self.weights = blueprint.weights.without_tensors()
+        self.run = RunFolder.open(self.weights.run) if self.weights.run else blueprint.run
         self.named = blueprint.resolved.classes is not None
         self.classes = blueprint.resolved.classes or _usual_names(count)
         preprocessing = Preprocessing.of(network.input, blueprint.preprocessing(self.reporter.say))
         self.scorer = Scorer(model, network, preprocessing, hardware)
         self.scorer.batch_size = batch_size or self.scorer.batch_size
 
-    def evaluate(self, data: DataSource | None = None) -> Scores:
-        samples = self._own_validation() if data is None else self._validation(open_data(data))
+    def evaluate(
+        self,
+        data: DataSource | None = None,
+        split: str | None = None,
+        target: str | None = None,
+        images: str | None = None,
+        group: str | None = None,
+        class_order: str | None = None,
+    ) -> Scores:
+        """See `archspec.evaluate`."""
+        _require_choice("split", split, [*SPLITS, "all"])
+        _require_choice("class_order", class_order, ["sorted", "numeric"])
+        if data is not None:
+            opened = open_data(data, self._options(target, images, group))
+            self.reporter.say(*opened.notes)
+            chosen = self._matched(given_split(opened, split), class_order)
+            samples: Samples = chosen.samples
+            if split not in ("train", "all"):
+                samples = unseen_samples(chosen, opened, self.weights, self.reporter)
+        elif self.run:
+            chosen = self._matched(own_data(self.run), class_order)
+            samples = own_samples(self.run, chosen, split, self.reporter)
+        else:
+            raise ArchspecError("there is nothing to score", help="give --data")
+
         loader = self._loader(samples)
         with (
             memory_advice(_MEMORY_ADVICE),
             Workers(self.scorer.hardware.workers(), [loader]) as workers,
             self.reporter.task("Scoring", len(samples)) as advance,
         ):
-            scores = score(self.scorer, loader, ALONE, workers, advance)
+            scores = score(self.scorer, loader, chosen.classes, ALONE, workers, advance)
         _require_finite(scores.losses, samples.name)
         return scores
 
-    def predict(self, images: Images, top: int = 5) -> list[Prediction]:
-        loader = self._loader(_to_predict(images))
-        samples = loader.samples
+    def predict(self, images: Inputs, top: int = 5, folder: str | None = None) -> list[Prediction]:
+        """See `archspec.predict`."""
+        lister = Lister()
+        samples = samples_to_predict(images, self._options(None, folder, None), lister)
+        self.reporter.say(*left_out_notes(lister.left_out))
+        loader = self._loader(samples)
         requests = loader.in_order(self.scorer.batch_size)
-        predictions: list[Prediction] = []
+        likeliest = []
         with (
             memory_advice(_MEMORY_ADVICE),
             Workers(min(self.scorer.hardware.workers(), len(requests) - 1), [loader]) as workers,
             self.reporter.task("Predicting", len(samples)) as advance,
         ):
             for batch in loader.batches(requests, workers):
-                best = self.scorer(batch.images).softmax(1).topk(min(top, len(self.classes)))
-                _require_finite(
-                    best.values.sum(1), lambda row: samples.name(len(predictions) + row)
+                likeliest.append(
+                    self.scorer(batch.images).softmax(1).topk(min(top, len(self.classes)))
                 )
-                for chances, labels in zip(
-                    best.values.tolist(), best.indices.tolist(), strict=True
-                ):
-                    ranked = [(self.classes[i], p) for i, p in zip(labels, chances, strict=True)]
-                    predictions.append(Prediction(samples.name(len(predictions)), ranked))
                 advance(len(batch.labels))
-        return predictions
+        chances, labels = (torch.cat(parts) for parts in zip(*likeliest, strict=True))
+        _require_finite(chances.sum(1), samples.name)
+        names = [[self.classes[label] for label in row] for row in labels.tolist()]
+        return [
+            Prediction(samples.name(index), list(zip(names[index], row, strict=True)))
+            for index, row in enumerate(chances.tolist())
+        ]
+
+    def _options(self, target: str | None, images: str | None, group: str | None) -> DataOptions:
+        """A table is read as the run's own was, unless the caller says otherwise."""
+        own = self.run.manifest.data.options if self.run else DataOptions()
+        return DataOptions.of(target or own.target, images, group or own.group, own.task)
+
+    def _matched(self, data: Data, class_order: str | None) -> Data:
+        if self.named:
+            return match_names(data, self.classes)
+        matched, note = match_unnamed(data, self.classes, class_order)
+        self.reporter.say(*filter(None, [note]))
+        return matched
 
     def _loader(self, samples: Samples) -> Loader:
-        if self.scorer.preprocessing.prepared and not isinstance(samples, Items):
-            raise ArchspecError(
-                "these weights were trained on tensors that a Dataset had already transformed",
-                help="pass a Dataset with the same transform, or call `run.model()` yourself",
-            )
-        return Loader(samples, self.scorer.preprocessing)
-
-    def _own_validation(self) -> Samples:
-        if self.run is None:
-            raise ArchspecError("there is nothing to score", help="give --data")
-        data = open_data(own_data(self.run))
-        train, val = data.splits(self.run.recipe().val_fraction, self.run.recipe().seed)
-        require_same_data(self.run, data, train, val)
-        return val
-
-    def _validation(self, data: Data) -> Samples:
-        samples = data.val or data.train
-        assert samples is not None
-        self.reporter.say(*data.notes)
-        trained_on = self.run.manifest.data.source if self.run else None
-        if trained_on and trained_on == data.source and not data.val:
-            self.reporter.say(
-                f"Note: this scores all of {data.name}, with the images that the run trained on. "
-                "Leave out --data to score only those that it held out"
-            )
-        if self.named or set(data.classes) <= set(self.classes):
-            return data.relabel(samples, self.classes)
-        numbered = all(name.isdigit() for name in data.classes)
-        if not numbered and len(data.classes) == len(self.classes):
-            self.reporter.say("The weights do not name their classes: taking the data's, in order")
-            return samples
-        return replace(data, numbered=numbered).relabel(samples, self.classes)
+        loader = Loader(samples, self.scorer.preprocessing, cache_bytes=0)
+        loader.require_same_units()
+        return loader
 
 
-def evaluate(source: Source, data: DataSource | None = None, **options: Any) -> Scores:
-    """Score DATA's validation split, or all of it if it has none. See `Classifier` for options.
+def evaluate(
+    source: Source,
+    data: DataSource | None = None,
+    *,
+    split: str | None = None,
+    target: str | None = None,
+    images: str | None = None,
+    group: str | None = None,
+    class_order: str | None = None,
+    **options: Any,
+) -> Scores:
+    """Score DATA's validation split, or else its test split, or else all of it.
 
-    Without `data`, a run is scored on the validation images that it had in training.
+    Samples that the weights were trained on are left out, unless `split` is `train` or `all`.
+    Without `data`, a run is scored on its own validation samples, or on its own `split`.
+    `target`, `images` and `group` are for a table. See `Classifier` for the other options.
     """
-    return Classifier(source, **options).evaluate(data)
+    return Classifier(source, **options).evaluate(data, split, target, images, group, class_order)
 
 
-def predict(source: Source, images: Images, top: int = 5, **options: Any) -> list[Prediction]:
-    """The likeliest classes of image files, or of folders of them. See `Classifier` for options."""
-    return Classifier(source, **options).predict(images, top)
+def predict(
+    source: Source, images: Inputs, top: int = 5, *, folder: str | None = None, **options: Any
+) -> list[Prediction]:
+    """The likeliest classes of images, arrays, files, folders, or the rows of a table.
 
-
-def own_data(run: RunFolder) -> str:
-    if not (source := run.manifest.data.source):
-        raise ArchspecError(f"{run.path} was trained on a Dataset", help="pass it again as `data=`")
-    return source
-
-
-def data_record(data: Data, train: Samples, val: Samples) -> DataRecord:
-    return DataRecord(
-        name=data.name,
-        source=data.source,
-        train=len(train),
-        val=len(val),
-        held_out=data.val is None,
-        fingerprint=train.fingerprint() + val.fingerprint(),
-    )
-
-
-def require_same_data(run: RunFolder, data: Data, train: Samples, val: Samples) -> None:
-    """Other files would be split differently, and training images would pass into validation."""
-    then, now = run.manifest.data, data_record(data, train, val)
-    if then.fingerprint != now.fingerprint or not (data.numbered or data.classes == run.classes):
-        raise ArchspecError(
-            f"{data.name} is not the data that {run.path} began with: that had {then.train:,} "
-            f"training and {then.val:,} validation images, with other names or labels",
-            help=f"to train on the new data, start a new run with `--weights {run.path}`",
-        )
+    `folder` is where a table's images are. See `Classifier` for the other options.
+    """
+    return Classifier(source, **options).predict(images, top, folder)
 
 
 def _usual_names(count: int) -> list[str]:
@@ -190,27 +195,9 @@ def _usual_names(count: int) -> list[str]:
     return imagenet if count == len(imagenet) else [str(label) for label in range(count)]
 
 
-def _to_predict(images: Images) -> Samples:
-    listed = [images] if isinstance(images, str | os.PathLike | Image.Image) else list(images)
-    if listed and all(isinstance(image, Image.Image) for image in listed):
-        return Items(torch.zeros(len(listed), dtype=torch.long), [(image, 0) for image in listed])
-    paths = _image_paths(listed)
-    return Files(torch.zeros(len(paths), dtype=torch.long), paths)
-
-
-def _image_paths(images: Iterable[Any]) -> list[str]:
-    paths: list[str] = []
-    for image in images:
-        if not isinstance(image, str | os.PathLike):
-            help = "for an image in memory, use `run.model()` on `run.preprocessing(image)[None]`"
-            raise ArchspecError(f"`predict` takes paths, not a {type(image).__name__}", help=help)
-        found = find_images(Path(image)) if Path(image).is_dir() else [os.fspath(image)]
-        if not found:
-            raise ArchspecError(f"there are no images in {image}")
-        paths += found
-    if not paths:
-        raise ArchspecError("no images were given")
-    return paths
+def _require_choice(name: str, value: str | None, choices: list[str]) -> None:
+    if value not in (None, *choices):
+        raise ArchspecError(f"`{name}` is {listing(choices, 'or')}, not {quote(value)}")
 
 
 def _require_finite(values: torch.Tensor, name: Callable[[int], str]) -> None:

@@ -10,7 +10,9 @@ from torch import nn
 from archspec.data import Preprocessing
 from archspec.network import Network
 from archspec.runs import RunFolder
+from archspec.runs.confusion import class_figures
 from archspec.runs.recipe import Recipe
+from archspec.runs.records import Evaluation
 from archspec.runs.resolution import Overrides
 from archspec.runtime.builder import Blueprint
 
@@ -46,9 +48,13 @@ class Run:
 
     @property
     def best(self) -> dict[str, Any] | None:
-        """The `epoch`, `samples`, `loss`, `top1` and `top5` of the saved weights."""
-        found = self.folder.validation()
-        return found.model_dump(include=_SUMMARY) if found else None
+        """The `epoch` of the saved weights, and their validation scores as `eval` gives them."""
+        return self._summary(self.folder.validation())
+
+    @property
+    def test(self) -> dict[str, Any] | None:
+        """The same on the test split, if there is one and the run has finished."""
+        return self._summary(self.folder.test())
 
     @cached_property
     def network(self) -> Network:
@@ -66,6 +72,11 @@ class Run:
     def model(self) -> nn.Module:
         """An ordinary module with the best weights, on the CPU and in eval mode."""
         return Blueprint.of(self, None, Overrides(), exact=True).build().model.eval()
+
+    def _summary(self, scores: Evaluation | None) -> dict[str, Any] | None:
+        if scores is None:
+            return None
+        return scores.model_dump(include=_SUMMARY) | class_figures(scores.confusion, self.classes)
 
     def __fspath__(self) -> str:
         return str(self.path)

@@ -29,7 +29,7 @@ class Scorer:
     @torch.no_grad()
     def __call__(self, images: Tensor) -> Tensor:
         inputs = self.preprocessing.normalise(images.to(self.hardware.device, non_blocking=True))
-        with self.hardware.autocast():
+        with self.hardware.autocast(), self.hardware.without_tf32():
             return logits(self.model(channels_last(inputs)))[0].cpu()
 
 

@@ -11,13 +11,15 @@ from torch import Tensor
 from archspec.data import Loader, Workers
 from archspec.diagnostics import plural
 from archspec.inference.scorer import Scorer
+from archspec.runs.confusion import ClassScore, balanced_accuracy, class_figures, class_scores
 from archspec.runtime.distributed import Ranks
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Each tensor has one entry for each sample."""
+    """Labels index `classes`. Each tensor has one entry for each sample."""
 
+    classes: list[str]
     labels: Tensor
     predicted: Tensor
     probability: Tensor  # of the predicted class
@@ -40,8 +42,17 @@ class Scores:
     def top5(self) -> float:
         return int(self.in_top5.sum()) / self.samples
 
+    @property
+    def per_class(self) -> list[ClassScore]:
+        return class_scores(self.confusion(), self.classes)
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return balanced_accuracy(self.per_class)
+
     def as_dict(self) -> dict[str, Any]:
-        return {"samples": self.samples, "loss": self.loss, "top1": self.top1, "top5": self.top5}
+        totals = {"samples": self.samples, "loss": self.loss, "top1": self.top1, "top5": self.top5}
+        return totals | class_figures(self.confusion(), self.classes)
 
     def confusion(self) -> list[tuple[int, int, int]]:
         """The true label, the predicted one and the count, for each pair that occurs."""
@@ -55,12 +66,14 @@ class Scores:
 
     def __repr__(self) -> str:
         accuracy = f"top-1 {self.top1:.2%}, top-5 {self.top5:.2%}"
+        accuracy += f", balanced accuracy {self.balanced_accuracy:.2%}"
         return f"{accuracy}, loss {self.loss:.4f} on {plural(self.samples, 'image')}"
 
 
 def score(
     scorer: Scorer,
     loader: Loader,
+    classes: list[str],
     ranks: Ranks,
     workers: Workers,
     advance: Callable[[int], bool | None],
@@ -83,4 +96,4 @@ def score(
         if advance(len(indices) * ranks.size):
             break
     predicted, probability, losses, in_top5 = ranks.sum(table)
-    return Scores(labels, predicted.long(), probability, losses, in_top5.bool())
+    return Scores(classes, labels, predicted.long(), probability, losses, in_top5.bool())

@@ -22,7 +22,7 @@ def load(
     source: str | os.PathLike[str] | Network,
     params: Mapping[str, Any] | None = None,
     input: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
-    outputs: Sequence[str] | None = None,
+    outputs: Sequence[str] | Mapping[str, str] | None = None,
 ) -> Network:
     """Read and check a spec, given by its path or name, without importing torch.
 

@@ -108,6 +108,10 @@ class Op(StrictModel):
         """Return the axis along which it applies a softmax, if that is all that it does."""
         return None
 
+    def averages_positions(self, shape: Shape) -> bool:
+        """Whether each channel of its output is one mean over positions of that channel."""
+        return False
+
     def absorbing_affine(self, shape: Shape) -> "Op | None":
         """Return this op with a bias, if row n of its `weight` scales its output channel n."""
         return None

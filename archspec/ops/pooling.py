@@ -137,6 +137,9 @@ class AvgPool(SlidingPool):
     def pooling(self, shape: Shape) -> Pooling:
         return super().pooling(shape)._replace(counts_padding=self.count_include_pad)
 
+    def averages_positions(self, shape: Shape) -> bool:
+        return self.padding in (0, "valid") or not self.count_include_pad
+
 
 class AdaptivePool(Op):
     kind: ClassVar[str]
@@ -167,6 +170,9 @@ class AdaptiveAvgPool(AdaptivePool):
 
     name = "adaptive_avg_pool"
     kind = "Avg"
+
+    def averages_positions(self, shape: Shape) -> bool:
+        return True
 
 
 class AdaptiveMaxPool(AdaptivePool):
@@ -224,6 +230,9 @@ class GlobalAvgPool(GlobalPool):
     functions = ("adaptive_avg_pool", "avg_pool", "mean")
     saves = "nothing"
     kind = "Avg"
+
+    def averages_positions(self, shape: Shape) -> bool:
+        return True
 
 
 class GlobalMaxPool(GlobalPool):

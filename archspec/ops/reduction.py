@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from archspec.ops.arguments import Integer
 from archspec.ops.base import Call, Op, small_module
-from archspec.ops.shapes import Shape, torch_dim, with_size, without_axis
+from archspec.ops.shapes import Shape, axis_of, torch_dim, with_size, without_axis
 from archspec.ops.traced import Fields, Traced
 
 
@@ -40,6 +40,9 @@ class Mean(Reduction):
     """The mean along one axis, such as over tokens."""
 
     name, method, saves = "mean", "mean", "nothing"
+
+    def averages_positions(self, shape: Shape) -> bool:
+        return axis_of(shape, self.axis) > 0
 
 
 class Sum(Reduction):

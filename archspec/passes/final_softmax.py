@@ -23,8 +23,13 @@ def end_in_logits(network: Network) -> Rewrite:
     read_further = {layer for layer in final if not final.issuperset(graph.readers[layer])}
     read_further |= {node for name, node in graph.outputs.items() if name not in endings}
 
-    # Leaving the softmax out is exact. Where something else needs it, its logarithm has to do.
-    needed = {ending[0].path for ending in endings.values() if read_further.intersection(ending)}
+    # Leaving the softmax out is exact. Where something else needs it, or its probabilities are
+    # averaged, the logarithm of the output has to do.
+    needed = {
+        ending[0].path
+        for ending in endings.values()
+        if read_further.intersection(ending) or prod(ending[0].output) > prod(network.output)
+    }
     removed = {
         path
         for path in {ending[0].path for ending in endings.values()} - needed
@@ -34,16 +39,17 @@ def end_in_logits(network: Network) -> Rewrite:
     return Rewrite.replacing(network, dict.fromkeys(removed, Identity()), logarithms=logarithms)
 
 
-def _softmax_ending(graph: Dataflow, node: Node) -> list[Layer]:
-    """The softmax over all the scores that `node` puts out, and the reshaping after it, or []."""
-    ending: list[Layer] = []
+def _softmax_ending(graph: Dataflow, end: Node) -> list[Layer]:
+    """The softmax that makes `end` put out probabilities, and the layers after it, or []."""
+    node, ending = end, list[Layer]()
     while isinstance(node, Layer):
         ending.insert(0, node)
-        axis = node.op.softmax_axis(node.input)
-        if axis is not None:
-            return ending if node.input[axis] == prod(node.input) else []
-        only_reshapes = node.op.storage == "view" and prod(node.input) == prod(node.output)
-        if not only_reshapes:
+        op, shape = node.op, node.input
+        if (axis := op.softmax_axis(shape)) is not None:
+            is_over_classes = shape[axis] == prod(end.output)
+            return ending if is_over_classes and (axis == 0 or shape[axis] == prod(shape)) else []
+        only_reshapes = op.storage == "view" and prod(shape) == prod(end.output)
+        if not (only_reshapes or op.random or op.averages_positions(shape)):
             break
         (node,) = graph.sources[node]
     return []

@@ -12,7 +12,7 @@ from archspec.report.files import save
 from archspec.report.inspection import Inspection
 from archspec.report.page import details, render
 from archspec.runs import RunFolder
-from archspec.runs.confusion import most_confused
+from archspec.runs.confusion import balanced_accuracy, class_scores, most_confused
 from archspec.runs.files import PAGE
 
 _MOST_CLASSES = 24
@@ -45,6 +45,7 @@ def run_page(run: RunFolder, inspection: Inspection) -> str:
     with suppress(ArchspecError):  # training must not end because its network is too large to draw
         network_details = details(inspection)
     try:
+        test, scores = run.test(), class_scores(best.confusion, run.classes) if best else []
         return render(
             "run.html",
             inspection,
@@ -52,6 +53,11 @@ def run_page(run: RunFolder, inspection: Inspection) -> str:
             classes=run.classes,
             metrics=metrics,
             best=best,
+            scores=scores,
+            balanced=scores and balanced_accuracy(scores),
+            test=test,
+            test_balanced=test and balanced_accuracy(class_scores(test.confusion, run.classes)),
+            suspects=run.suspects(),
             charts=[_chart(metrics, *curve) for curve in _CURVES] if metrics else [],
             confusion=best and most_confused(best.confusion, len(run.classes), _MOST_CLASSES),
             **network_details,

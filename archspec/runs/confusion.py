@@ -1,7 +1,48 @@
-"""A run's confusion counts, cut down to what a figure can show."""
+"""What follows from confusion counts: each class's scores, and the most confused classes."""
 
 from collections import Counter
-from typing import NamedTuple
+from statistics import fmean
+from typing import Any, NamedTuple, TypeAlias
+
+Counts: TypeAlias = list[tuple[int, int, int]]  # true label, predicted label and count
+
+
+class ClassScore(NamedTuple):
+    label: str
+    samples: int
+    predicted: int  # how many samples were taken for this class
+    precision: float  # 0 if none were
+    recall: float | None  # None if it has no samples
+
+
+def class_scores(counts: Counts, classes: list[str]) -> list[ClassScore]:
+    samples, predicted, right = ([0] * len(classes) for _ in range(3))
+    for true, guess, count in counts:
+        samples[true] += count
+        predicted[guess] += count
+        if true == guess:
+            right[true] = count
+    return [
+        ClassScore(
+            name, total, taken, hits / taken if taken else 0.0, hits / total if total else None
+        )
+        for name, total, taken, hits in zip(classes, samples, predicted, right, strict=True)
+    ]
+
+
+def balanced_accuracy(scores: list[ClassScore]) -> float:
+    """The mean recall of the classes that have samples."""
+    return fmean(score.recall for score in scores if score.recall is not None)
+
+
+def class_figures(counts: Counts, classes: list[str]) -> dict[str, Any]:
+    """What the JSON of `train` and `eval` says of the classes."""
+    scores = class_scores(counts, classes)
+    return {
+        "task": "classification",
+        "balanced_accuracy": balanced_accuracy(scores),
+        "per_class": [score._asdict() for score in scores],
+    }
 
 
 class Confusion(NamedTuple):
@@ -10,7 +51,7 @@ class Confusion(NamedTuple):
     totals: Counter[int]  # by true label
 
 
-def most_confused(entries: list[tuple[int, int, int]], classes: int, most: int) -> Confusion:
+def most_confused(entries: Counts, classes: int, most: int) -> Confusion:
     """Of more than `most` classes, it shows those that take part in the most mistakes."""
     counts = Counter({(true, predicted): count for true, predicted, count in entries})
     totals: Counter[int] = Counter()

@@ -5,6 +5,9 @@ SPEC = "spec.yaml"
 RECIPE = "recipe.yaml"
 METRICS = "metrics.jsonl"
 VALIDATION = "validation.json"
+TEST = "test.json"
+SUSPECTS = "suspects.jsonl"
+SPLIT = "split.npz"
 WEIGHTS = "best.safetensors"
 CHECKPOINT = "checkpoint.pt"
 SAMPLES = "samples.png"
@@ -13,6 +16,6 @@ CONFUSION = "confusion.png"
 PAGE = "report.html"
 
 ALL = (
-    *(MANIFEST, SPEC, RECIPE, METRICS, VALIDATION, WEIGHTS, CHECKPOINT),
-    *(SAMPLES, CURVES, CONFUSION, PAGE),
+    *(MANIFEST, SPEC, RECIPE, METRICS, VALIDATION, TEST, SUSPECTS, SPLIT),
+    *(WEIGHTS, CHECKPOINT, SAMPLES, CURVES, CONFUSION, PAGE),
 )

@@ -6,14 +6,30 @@ from pathlib import Path
 from archspec.diagnostics import ArchspecError
 from archspec.network import Network, check
 from archspec.runs import files
-from archspec.runs.migrations import migrate
+from archspec.runs.migrations import migrate, migrate_recipe
 from archspec.runs.provenance import Provenance
 from archspec.runs.recipe import Recipe, parse_recipe
-from archspec.runs.records import Epoch, Evaluation, Manifest, parse_json, parse_record
+from archspec.runs.records import (
+    Epoch,
+    Evaluation,
+    Kind,
+    Manifest,
+    Suspect,
+    parse_json,
+    parse_record,
+)
+from archspec.runs.seals import require_sealed
 from archspec.spec.files import parse_spec
-from archspec.syntax import parse_yaml
+from archspec.syntax import Value, parse_yaml
 
-_SMALL_FILES = (files.SPEC, files.RECIPE, files.METRICS, files.VALIDATION)
+_SMALL_FILES = (
+    files.SPEC,
+    files.RECIPE,
+    files.METRICS,
+    files.VALIDATION,
+    files.TEST,
+    files.SUSPECTS,
+)
 
 
 def is_run(path: str | Path) -> bool:
@@ -34,7 +50,9 @@ class RunFolder:
             raise ArchspecError(f"{path} is not a training run: {reason}")
         file = path / files.MANIFEST
         stored = parse_json(file.read_bytes(), file)
-        return cls(path, parse_record(Manifest, migrate(stored, path), file))
+        manifest = parse_record(Manifest, migrate(stored, path), file)
+        require_sealed(file, stored, manifest.seals)
+        return cls(path, manifest)
 
     @property
     def classes(self) -> list[str]:
@@ -51,10 +69,11 @@ class RunFolder:
         return file.read_bytes() if file.exists() else None
 
     def network(self) -> Network:
+        self._yaml(files.SPEC)
         return check(parse_spec(self._require(files.SPEC), str(self.path / files.SPEC)))
 
     def recipe(self) -> Recipe:
-        return parse_recipe(parse_yaml(self._require(files.RECIPE), str(self.path / files.RECIPE)))
+        return migrate_recipe(parse_recipe(self._yaml(files.RECIPE)))
 
     def provenance(self) -> Provenance:
         """What its weights were trained as."""
@@ -67,16 +86,19 @@ class RunFolder:
 
     def metrics(self) -> list[Epoch]:
         """One entry for each finished epoch."""
-        file = self.path / files.METRICS
-        lines = filter(bytes.strip, (self.read(files.METRICS) or b"").splitlines())
-        return [parse_record(Epoch, parse_json(line, file), file) for line in lines]
+        return self._lines(Epoch, files.METRICS)
+
+    def suspects(self) -> list[Suspect]:
+        """The training samples that are most likely mislabelled."""
+        return self._lines(Suspect, files.SUSPECTS)
 
     def validation(self) -> Evaluation | None:
         """How the best epoch scored, once there is one."""
-        file, content = self.path / files.VALIDATION, self.read(files.VALIDATION)
-        return (
-            None if content is None else parse_record(Evaluation, parse_json(content, file), file)
-        )
+        return self._record(Evaluation, files.VALIDATION)
+
+    def test(self) -> Evaluation | None:
+        """How it scored on the test split, if there is one and the run has finished."""
+        return self._record(Evaluation, files.TEST)
 
     def weights_file(self) -> Path:
         if not (self.path / files.WEIGHTS).is_file():
@@ -85,6 +107,20 @@ class RunFolder:
                 help=f"continue it with `archspec train --resume {self.path}`",
             )
         return self.path / files.WEIGHTS
+
+    def _yaml(self, name: str) -> Value:
+        """The file's content, if that is still as the run wrote it."""
+        document = parse_yaml(self._require(name), str(self.path / name))
+        require_sealed(self.path / name, document.plain(), self.manifest.seals)
+        return document
+
+    def _record(self, kind: type[Kind], name: str) -> Kind | None:
+        file, content = self.path / name, self.read(name)
+        return None if content is None else parse_record(kind, parse_json(content, file), file)
+
+    def _lines(self, kind: type[Kind], name: str) -> list[Kind]:
+        file, lines = self.path / name, filter(bytes.strip, (self.read(name) or b"").splitlines())
+        return [parse_record(kind, parse_json(line, file), file) for line in lines]
 
     def _require(self, name: str) -> bytes:
         if (content := self.read(name)) is None:

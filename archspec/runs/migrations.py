@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from archspec.diagnostics import ArchspecError
+from archspec.runs.recipe import Recipe
 from archspec.runs.records import FORMAT
 
 Json = dict[str, Any]
@@ -28,3 +29,17 @@ def migrate(manifest: Json, folder: Path) -> Json:
     for version in range(int(manifest["format"]), FORMAT):
         manifest = _STEPS[version](manifest)
     return manifest | {"format": FORMAT}
+
+
+def migrate_recipe(recipe: Recipe) -> Recipe:
+    """A stored recipe names every key. One that it lacks came later, and did not apply."""
+    if "balance" in recipe.model_fields_set:
+        return recipe
+    return recipe.model_copy(update={"balance": False})
+
+
+def migrate_checkpoint(checkpoint: Json) -> Json:
+    position = dict(checkpoint["position"])
+    if "best_top1" in position:  # format 1
+        position["best_accuracy"] = position.pop("best_top1")
+    return {"margins": None} | checkpoint | {"position": position}

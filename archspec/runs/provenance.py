@@ -21,6 +21,8 @@ class Provenance(Record):
     preprocessing: dict[str, Any] | None = None  # fields of `InputFormat`
     spec: str | None = None  # the network as YAML, if archspec wrote the weights
     overrides: dict[str, Any] | None = None  # as in a run's manifest
+    untrained: bool = False  # they are a spec's initial weights
+    trained_on: str | None = None  # the digests of the samples, from `Split.to_header`
     # Published weights may be tested at another size, for which they name another `centre`.
     test_size: tuple[int, ...] | None = Field(default=None, exclude=True)
     test_centre: float | None = Field(default=None, exclude=True)

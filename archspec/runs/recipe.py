@@ -16,6 +16,14 @@ Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 
+# What may differ after a resume: the length, cures for divergence, and how steps are computed.
+CURES = ("lr", "clip")
+RESUMABLE = (
+    *("epochs", "max_steps", "early_stop", *CURES),
+    *("device", "precision", "workers", "recompute", "compile"),
+    *("checkpoint_minutes", "tensorboard"),
+)
+
 _SYNONYMS = {
     "learning_rate": "lr",
     "optimiser": "optimizer",
@@ -23,6 +31,7 @@ _SYNONYMS = {
     "gamma": "factor",
     "num_workers": "workers",
     "transforms": "augment",
+    "class_weights": "balance",
     "amp": "precision",
 }
 
@@ -60,6 +69,7 @@ class Recipe(StrictModel):
     factor: Annotated[float, Field(gt=0, lt=1)] = 0.1
     patience: Whole = 10
 
+    balance: bool = True
     label_smoothing: Fraction = 0.1
     aux_weight: NotNegative = 0.3
     ema: Fraction | None = None

@@ -1,12 +1,13 @@
 """What a run's JSON files hold, in the current format."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from archspec.diagnostics import ArchspecError
+from archspec.diagnostics import ArchspecError, quote
 from archspec.spec.pixels import InputFormat
 
 FORMAT = 2
@@ -18,20 +19,47 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
+class DataOptions(Record):
+    """How data is to be read, where that is not plain from the data itself."""
+
+    target: str | None = None  # the column or array of labels
+    images: str | None = None  # the folder in which a table's files are
+    group: str | None = None  # the column or array of groups
+    task: str | None = None
+
+    @classmethod
+    def of(
+        cls, target: str | None, images: str | Path | None, group: str | None, task: str | None
+    ) -> "DataOptions":
+        if task not in (None, "classification"):
+            raise ArchspecError(f"only the task `classification` can be trained, not {quote(task)}")
+        return cls(
+            target=target, images=os.fspath(images) if images else None, group=group, task=task
+        )
+
+
 class DataRecord(Record):
     name: str
     source: str | None = None  # what opens it again; None for a Dataset from Python
+    options: DataOptions = Field(default_factory=DataOptions)
     train: int = 0
     val: int = 0
+    test: int = 0
     held_out: bool = False  # the validation samples were taken from the training split
-    fingerprint: str = ""
+    fingerprint: str | None = None  # of its names and labels, which is all that format 1 kept
 
 
 class Machine(Record):
+    """What a run was computed on, and what it chose to suit that. Format 1 has the first four."""
+
     device: str
     precision: str
     processes: int
     threads: int
+    device_name: str | None = None
+    memory: int | None = None  # the device's bytes
+    workers: int | None = None
+    recompute: bool | None = None
 
 
 class Resumption(Record):
@@ -58,6 +86,7 @@ class Manifest(Record):
     weights: dict[str, Any] | None = None  # the report on the weights that it started from
     versions: dict[str, str] = Field(default_factory=dict)
     hardware: Machine | None = None
+    seals: dict[str, str] = Field(default_factory=dict)  # by the name of the file
     resumed: list[Resumption] = Field(default_factory=list)
 
 
@@ -71,6 +100,7 @@ class Epoch(Record):
     val_loss: float
     val_top1: float
     val_top5: float
+    val_balanced_accuracy: float | None = None  # not in format 1
     lr: float
     seconds: float
     images_per_second: float
@@ -84,8 +114,18 @@ class Mistake(Record):
     thumbnail: str  # a PNG in base64
 
 
+class Suspect(Record):
+    """A line of `suspects.jsonl`: a training sample that may be mislabelled."""
+
+    image: str
+    label: int
+    suggested: int
+    margin: float  # its label's logit less the highest other, on average over training
+    thumbnail: str
+
+
 class Evaluation(Record):
-    """`validation.json`: how the saved weights scored."""
+    """`validation.json` or `test.json`: how the saved weights scored."""
 
     epoch: int
     samples: int

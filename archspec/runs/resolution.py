@@ -77,14 +77,16 @@ def resolve(
     whole = _at_trained_size(spec.override(carried), trained, exact)
     notes = _adoption_notes(spec, whole, carried)
     whole = _with_trained_classes(whole, trained, exact)
-    if changed := _difference(whole, trained):
+    network = load(whole, outputs=overrides.outputs)
+    changed = _difference(whole, trained)
+    # The weights may be those of a backbone that was cut at the same outputs.
+    if changed and (network is whole or _difference(network, trained)):
         message = f"{whole.name} is not the network that the weights were trained as: {changed}"
         if exact:
             help = "use their own run with no --set, or fine-tune this network with `train`"
             raise ArchspecError(message, help=help)
         notes.append(f"Note: {message}")
 
-    network = load(whole, outputs=overrides.outputs)
     main, trained_main = (next(iter(each.outputs.values())) for each in (network, whole))
     same_head = main is trained_main or _last_path(main) == _last_path(trained_main)
     named = trained.classes and same_head and len(trained.classes) == prod(network.output)
@@ -156,9 +158,23 @@ def _difference(network: Network, trained: Provenance) -> str | None:
     inputs: dict[str, Shape] = {name: node.output for name, node in network.inputs.items()}
     shape = inputs if len(inputs) > 1 else network.input
     try:
-        return difference(check(trained.parsed_spec.override(input=shape), fixes=False), network)
+        original = check(trained.parsed_spec.override(input=shape), fixes=False)
+        if original.input != trained.input:
+            return difference(original, network) or _scrambling(trained.parsed_spec, original)
+        return difference(original, network)
     except SpecError as error:
         return f"theirs does not build here ({error.diagnostics[0].message})"
+
+
+def _scrambling(spec: Spec, resized: Network) -> str | None:
+    """A 16×8 map flattens to a vector that fits the weights for an 8×16 one, in another order."""
+    calls = check(spec, fixes=False).calls
+    for layer in resized.layers:
+        then = calls.get(layer.path, [layer])[0]
+        flattens = len(layer.output) == 1 and prod(layer.input) == layer.output[0]
+        if flattens and layer.output == then.output and layer.input != then.input:
+            return f"{quote(layer.path)} flattens {show(layer.input)}, and did {show(then.input)}"
+    return None
 
 
 def _preprocessing(network: Network, trained: Provenance) -> dict[str, Any] | None:

@@ -11,10 +11,19 @@ from archspec.diagnostics import ArchspecError
 from archspec.runs import files
 from archspec.runs.folder import RunFolder, is_run
 from archspec.runs.records import Manifest, Record
+from archspec.runs.seals import seal
 from archspec.saving import DRAFT_PREFIX, replacing
+from archspec.syntax import parse_yaml
 
 _LOCK = ".lock"
-_BEFORE_FIRST_STEP = (files.SAMPLES, files.SPEC, files.RECIPE, files.CHECKPOINT, files.METRICS)
+_BEFORE_FIRST_STEP = (
+    files.SAMPLES,
+    files.SPEC,
+    files.RECIPE,
+    files.SPLIT,
+    files.CHECKPOINT,
+    files.METRICS,
+)
 
 
 def refuse_to_overwrite(folder: Path) -> None:
@@ -57,7 +66,13 @@ class RunWriter:
     def update(self, **facts: Any) -> None:
         """Change these fields of the manifest, and write it."""
         self.manifest = self.manifest.model_copy(update=facts)
+        self._seal(files.MANIFEST, self.manifest.model_dump())
         self.write(files.MANIFEST, json.dumps(self.manifest.model_dump(), indent=2) + "\n")
+
+    def write_sealed(self, name: str, text: str) -> None:
+        """Write YAML that must stay as it is. The next `update` records its seal."""
+        self.write(name, text)
+        self._seal(name, parse_yaml(text, name).plain())
 
     def write_records(self, name: str, records: Iterable[Record]) -> None:
         """Write a line of JSON for each."""
@@ -78,3 +93,7 @@ class RunWriter:
         """Remove a run that has learnt nothing, so that its folder is free for the next try."""
         for name in (files.MANIFEST, *_BEFORE_FIRST_STEP):
             (self.path / name).unlink(missing_ok=True)
+
+    def _seal(self, name: str, content: Any) -> None:
+        seals = self.manifest.seals | {name: seal(name, content)}
+        self.manifest = self.manifest.model_copy(update={"seals": seals})

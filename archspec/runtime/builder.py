@@ -56,6 +56,10 @@ class Blueprint:
     def network(self) -> Network:
         return self.resolved.network
 
+    @property
+    def is_trained(self) -> bool:
+        return self.weights is not None and not self.weights.provenance.untrained
+
     def preprocessing(self, say: Callable[[str], None]) -> dict[str, Any]:
         """The fields of `InputFormat` that the weights expect. If that is a guess, it says so."""
         if self.resolved.preprocessing is None and self.weights:

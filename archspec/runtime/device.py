@@ -1,14 +1,16 @@
 """The device, the precision that suits it, and its memory."""
 
 import ctypes
+import math
 import os
 import platform
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
+import psutil
 import torch
 
 from archspec.diagnostics import ArchspecError, listing, plural, quote
@@ -16,6 +18,8 @@ from archspec.runtime.capacity import available_bytes
 from archspec.runtime.rewriting import use_channels_last
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+_MOST_CORES = 32
 
 
 @dataclass(frozen=True)
@@ -48,22 +52,64 @@ class Hardware:
         """Move the model here, with its 2-D filters laid out as the fast kernels want them."""
         return use_channels_last(model.to(self.device))
 
-    def in_use(self) -> AbstractContextManager[Any]:
-        """Make it the current device, which NCCL goes by."""
-        return torch.cuda.device(self.device) if self.is_gpu else nullcontext()
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Make it the current device, and let cuDNN time its kernels on the run's own shapes."""
+        if not self.is_gpu:
+            yield
+            return
+        with torch.cuda.device(self.device), _set(torch.backends.cudnn, "benchmark", True):
+            yield
+
+    @contextmanager
+    def without_tf32(self) -> Iterator[None]:
+        """By default a GPU rounds the inputs of fp32 convolutions to 10 bits."""
+        with (
+            _set(torch.backends.cudnn.conv, "fp32_precision", "ieee"),  # type: ignore[attr-defined]
+            _set(torch.backends.cuda.matmul, "fp32_precision", "ieee"),
+        ):
+            yield
+
+    @property
+    def name(self) -> str:
+        return torch.cuda.get_device_name(self.device) if self.is_gpu else platform.machine()
+
+    def total_bytes(self) -> int:
+        if self.is_gpu:
+            return torch.cuda.mem_get_info(self.device)[1]
+        return psutil.virtual_memory().total
 
     def free_bytes(self) -> int:
-        if self.is_gpu:
-            return torch.cuda.mem_get_info(self.device)[0]
-        return available_bytes() // _local_ranks()
+        if not self.is_gpu:
+            return available_bytes() // _local_ranks()
+        cached = torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(self.device)
+        return torch.cuda.mem_get_info(self.device)[0] + cached
 
     def workers(self) -> int:
         """Loading processes. On a CPU they would only take cores from the network."""
-        return min(8, (os.cpu_count() or 1) // _local_ranks() - 1) if self.is_gpu else 0
+        return usable_cores() - 1 if self.is_gpu else 0
+
+
+def usable_cores() -> int:
+    """This process's share of the cores that a scheduler or a container leaves it, up to 32."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if _CONTAINER_QUOTA.exists() and (quota := _CONTAINER_QUOTA.read_text().split())[0].isdigit():
+        cores = min(cores or 1, math.ceil(int(quota[0]) / int(quota[1])))
+    return max(1, min(_MOST_CORES, (cores or 1) // _local_ranks()))
 
 
 def _local_ranks() -> int:
-    return min(int(os.environ.get("LOCAL_WORLD_SIZE", 1)), os.cpu_count() or 1)
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+
+@contextmanager
+def _set(owner: object, name: str, value: object) -> Iterator[None]:
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)
 
 
 def _device(name: str) -> torch.device:

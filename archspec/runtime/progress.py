@@ -35,6 +35,8 @@ class Reporter:
         def advance(images: int, remark: str = "") -> None:
             nonlocal done, spoke
             done, now = min(total, done + images), time.monotonic()
+            if not done:
+                return
             rate = done / max(now - started, 1e-9)
             left = timedelta(seconds=round((total + after - done) / rate))
             status = f"{done / total:4.0%}  {remark}{rate:,.1f} images/s  {left} left"

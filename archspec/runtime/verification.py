@@ -12,6 +12,7 @@ from archspec.diagnostics import SpecError, fault
 from archspec.network import Layer, Network, Node
 from archspec.ops import Shape, show
 from archspec.runtime.capacity import require_room_for_one_sample
+from archspec.runtime.loading import instantiate
 
 _HELP = "if this op is from a plugin, correct its shape rule; otherwise please report it"
 
@@ -70,6 +71,36 @@ def verify(model: nn.Module, network: Network) -> Confirmed:
         _compare(node, output)
     pending = {node for nodes in expected.values() for node in nodes}
     return Confirmed(len(set(network.layers) - pending), _count_parameters(model, network))
+
+
+def require_whole_state(model: nn.Module, network: Network) -> None:
+    """Refuse a plugin that draws a tensor when it is built, and keeps it out of the state_dict."""
+    plugins = [calls[0] for calls in network.calls.values() if calls[0].op.opaque]
+    if not plugins:
+        return
+    with torch.random.fork_rng(devices=[]):
+        other = instantiate(network)
+    for layer in plugins:
+        ours, theirs = (_unsaved(each.get_submodule(layer.path)) for each in (model, other))
+        for name in (name for name in ours if not torch.equal(ours[name], theirs[name])):
+            raise fault(
+                "bad-value",
+                f"`{name}` of this `{layer.kind}` is random and is not saved, so each load of "
+                "the weights would give another network",
+                layer.span,
+                help="register it as a persistent buffer",
+            )
+
+
+def _unsaved(module: nn.Module) -> dict[str, Tensor]:
+    tensors = dict(module.named_buffers())
+    for path, inner in module.named_modules():
+        attributes = {f"{path}.{name}".lstrip("."): value for name, value in vars(inner).items()}
+        # `weight_norm` and `spectral_norm` keep a `weight` that they derive from saved tensors.
+        tensors |= {k: v for k, v in attributes.items() if isinstance(v, Tensor) and not v.grad_fn}
+    saved = module.state_dict().keys()
+    derived = {key.removesuffix("_orig") for key in saved}
+    return {name: tensor for name, tensor in tensors.items() if name not in saved | derived}
 
 
 def _compare(node: Node, output: Any) -> None:

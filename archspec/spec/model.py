@@ -61,7 +61,7 @@ class Spec:
         self,
         params: Mapping[str, Any] | None = None,
         input: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
-        outputs: Sequence[str] | None = None,
+        outputs: Sequence[str] | Mapping[str, str] | None = None,
     ) -> "Spec":
         spec = self
         findings = Findings()

@@ -1,20 +1,16 @@
-"""The settings that a recipe leaves open. They depend on the job, and never on the machine."""
+"""The settings that a recipe leaves open. Only the batch size depends on the machine."""
 
 import math
 from statistics import median
-from typing import Any
-
-import torch
 
 from archspec.analysis.classifier import activations
-from archspec.data import Data, Preprocessing, Samples
-from archspec.data.datasets import Items
-from archspec.data.images import size_of
-from archspec.data.preprocessing import as_fractions
-from archspec.diagnostics import ArchspecError
+from archspec.analysis.memory import Training, training_memory
+from archspec.data import Data, Samples
 from archspec.network import Network
 from archspec.runs.recipe import Augment, Recipe
+from archspec.runtime.device import Hardware
 from archspec.runtime.weights import Weights
+from archspec.training.fitting import gives_floats, typical_side
 from archspec.training.schedule import steps_per_epoch
 
 # Peak learning rate at 128 images a step, and weight decay.
@@ -26,7 +22,8 @@ _OPTIMIZERS = {
     "sgd": (0.1, 5e-4),
 }
 _NEW_LAYER_RATE = 3  # in fine-tuning, as a multiple of the rate from scratch
-_BATCH_ACTIVATIONS = 2**29  # values, or 2 GiB in fp32
+_BATCH_ACTIVATIONS = 2**29  # values on a CPU, or 2 GiB in fp32
+_GPU_SHARE = 0.5  # of its memory; the estimate leaves out workspace and slack
 _AUGMENT_EPOCHS = 5  # a shorter run has no time to learn its images by heart
 _THUMBNAIL = 64  # below this, cropping and rescaling blurs more than it teaches
 
@@ -38,10 +35,11 @@ def resolve(
     samples: Samples,
     processes: int,
     weights: Weights | None,
+    hardware: Hardware | None = None,
 ) -> Recipe:
     """The recipe with each open setting filled in. `weights` are those that it starts from."""
     tuning = weights is not None
-    batch = recipe.batch_size or _batch_size(network, len(samples), processes)
+    batch = recipe.batch_size or _batch_size(network, len(samples), processes, hardware)
     per_step = min(batch * recipe.accumulate, len(samples))
     per_epoch = steps_per_epoch(len(samples), batch * recipe.accumulate)
     epochs = recipe.epochs or _epochs(recipe, per_epoch, len(samples), tuning)
@@ -66,39 +64,14 @@ def resolve(
     )
 
 
-def choose_preprocessing(
-    recipe: Recipe, network: Network, samples: Samples, trained: dict[str, Any] | None
-) -> Preprocessing:
-    """The recipe's choices, over those that the weights were trained with, over the data's own."""
-    given = recipe.preprocessing.model_dump(exclude_unset=True) if recipe.preprocessing else {}
-    if _is_prepared(samples, network):
-        return Preprocessing.of(network.input, {**given, "prepared": True})
-    if not takes_images(network):
-        raise ArchspecError(
-            f"{network.name} takes {list(network.input)}, and images need [1 or 3, height, width]",
-            help="change it with --input, or from Python give a Dataset of float tensors",
-        )
-    if trained:
-        return Preprocessing.of(network.input, trained | {"prepared": False} | given)
-    given = network.spec.preprocessing | given
-    if not _gives_floats(samples):  # whoever made floats has chosen their units
-        given = _statistics(samples, Preprocessing.of(network.input, given)) | given
-    return Preprocessing.of(network.input, given)
-
-
-def takes_images(network: Network) -> bool:
-    return len(network.input) == 3 and network.input[0] in (1, 3)
-
-
-def typical_side(samples: Samples) -> float:
-    """The median size of the images, as the side of a square."""
-    return median(math.sqrt(math.prod(size_of(samples.read(i)))) for i in samples.spread(9))
-
-
-def _batch_size(network: Network, count: int, processes: int) -> int:
+def _batch_size(network: Network, count: int, processes: int, hardware: Hardware | None) -> int:
     """Large for speed, but within memory, and with enough steps in an epoch to learn from."""
-    fitting = max(8, min(256, _BATCH_ACTIVATIONS // activations(network)))
-    wanted = min(fitting * processes, max(16, 2 * processes, count // 32))
+    fitting = _BATCH_ACTIVATIONS // activations(network)
+    if hardware and hardware.is_gpu:
+        budget = int(_GPU_SHARE * hardware.total_bytes())
+        training = Training(precision=hardware.precision, budget=budget)
+        fitting = training_memory(network, training).largest_batch or 0
+    wanted = min(max(8, min(256, fitting)) * processes, max(16, 2 * processes, count // 32))
     return 1 << wanted.bit_length() - 1
 
 
@@ -142,38 +115,9 @@ def _milestones(epochs: int) -> list[int]:
 
 def _augment(network: Network, data: Data, samples: Samples, passes: float) -> Augment:
     """Only what keeps the class of any image: mirroring would turn a b into a d."""
-    if passes < _AUGMENT_EPOCHS or _gives_floats(samples):
+    if passes < _AUGMENT_EPOCHS or len(network.input) != 3 or gives_floats(samples):
         return Augment()
     side = min(network.input[1:])
     if min(side, typical_side(samples)) < _THUMBNAIL:
         return Augment(shift=side // 14, flip=data.mirrors)
     return Augment(crop=0.6, flip=data.mirrors)
-
-
-def _gives_floats(samples: Samples) -> bool:
-    if not isinstance(samples, Items):
-        return False
-    first = samples.read(0)
-    return isinstance(first, torch.Tensor) and first.is_floating_point()
-
-
-def _is_prepared(samples: Samples, network: Network) -> bool:
-    """Whether they are anything other than pixels from 0 to 1."""
-    if not _gives_floats(samples):
-        return False
-    if not takes_images(network):
-        return True
-    tensors = (torch.as_tensor(samples.read(index)) for index in samples.spread(64))
-    return any(tensor.min() < 0 or tensor.max() > 1 for tensor in tensors)
-
-
-def _statistics(samples: Samples, fitting: Preprocessing) -> dict[str, Any]:
-    """Each channel's mean and deviation, from some of the training images."""
-    moments = []
-    for index in samples.spread(256):
-        picture = fitting.resize(samples.read(index, at_least=max(fitting.shape)))
-        pixels = as_fractions(fitting.as_tensor(picture)).flatten(1)
-        moments.append(torch.stack([pixels.mean(1), pixels.square().mean(1)]))
-    mean, square = torch.stack(moments).double().mean(0)
-    std = (square - mean**2).clamp(min=1e-4).sqrt()
-    return {"mean": mean.round(decimals=4).tolist(), "std": std.round(decimals=4).tolist()}

@@ -2,27 +2,33 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from torch import nn
 
-from archspec.analysis.classifier import heads, with_classes
-from archspec.data import Data, DataSource, Loader, Preprocessing, Samples, open_data
-from archspec.diagnostics import ArchspecError, plural, render
-from archspec.inference.evaluation import data_record, own_data, require_same_data
+from archspec.analysis.classifier import class_layers, with_classes
+from archspec.data import Data, Loader, Preprocessing, Samples
+from archspec.data.loader import CACHE_BYTES
+from archspec.data.samples import Files
+from archspec.diagnostics import ArchspecError, faults, plural, render
 from archspec.network import Network
 from archspec.ops import show
 from archspec.runs import RunFolder
 from archspec.runs.recipe import Augment, Recipe
 from archspec.runs.records import Manifest
+from archspec.runs.split import Split
 from archspec.runtime import build
 from archspec.runtime.builder import Blueprint, Built
 from archspec.runtime.device import Hardware
 from archspec.runtime.distributed import Ranks
 from archspec.runtime.progress import Reporter
+from archspec.runtime.verification import require_whole_state
 from archspec.runtime.weights.loading import layer_of
 from archspec.spec.pixels import InputFormat, Pixels
-from archspec.training.defaults import choose_preprocessing, resolve, takes_images, typical_side
+from archspec.training.defaults import resolve
+from archspec.training.feeding import Splits, choose_samples, find_samples, with_training_classes
+from archspec.training.fitting import choose_preprocessing, takes_images, typical_side
 from archspec.training.schedule import Schedule
 
 
@@ -34,14 +40,22 @@ class Session(NamedTuple):
     reporter: Reporter
 
 
+class Loaders(NamedTuple):
+    train: Loader
+    val: Loader
+    test: Loader | None
+
+
 @dataclass(frozen=True)
 class Job:
     network: Network
     model: nn.Module
     recipe: Recipe  # resolved
     preprocessing: Preprocessing
-    loaders: tuple[Loader, Loader]  # training and validation
+    loaders: Loaders
+    workers: int
     manifest: Manifest
+    split: Split
 
     @property
     def new_layers(self) -> list[str]:
@@ -55,24 +69,30 @@ class Job:
         return {path for path, _ in self.model.named_modules()} - set(self.new_layers)
 
 
-def plan_job(blueprint: Blueprint, source: DataSource, recipe: Recipe, session: Session) -> Job:
-    _, ranks, reporter = session
+def plan_job(blueprint: Blueprint, data: Data, recipe: Recipe, session: Session) -> Job:
+    hardware, ranks, reporter = session
     weights = blueprint.weights
     if recipe.freeze and weights is None:
         raise ArchspecError(
             "freezing would keep random weights", help="give --weights to start from"
         )
     reporter.say(*map(render, blueprint.network.warnings), *blueprint.resolved.notes)
-    data, train, val = _open(source, recipe, ranks, reporter)
+    data = with_training_classes(data, weights)
     network = with_classes(blueprint.network, len(data.classes))
-    trained = blueprint.preprocessing(reporter.say) if weights else None
-    preprocessing = choose_preprocessing(recipe, network, train, trained)
-    recipe = resolve(recipe, network, data, train, ranks.size, weights)
+    model, report = _build(blueprint, network, data.classes)
+    require_whole_state(model, network)
+    splits = choose_samples(data, recipe, weights, ranks, reporter)
+
+    _check_channels(splits, network)
+    preprocessing = choose_preprocessing(recipe, network, splits.train, blueprint, reporter)
+    # The ranks must agree, though their devices may differ.
+    recipe = ranks.from_rank_zero(
+        partial(resolve, recipe, network, data, splits.train, ranks.size, weights, hardware)
+    )
     pixels = Pixels(**preprocessing.model_dump(include=set(Pixels.model_fields)))
     recipe = recipe.model_copy(update={"preprocessing": pixels})
-    _check_fit(network, recipe, len(train), ranks.size)
-    reporter.say(*_upscaling_notes(train, preprocessing))
-    model, report = _build(blueprint, network, data.classes)
+    _check_fit(network, recipe, len(splits.train), ranks.size)
+    reporter.say(*_upscaling_notes(splits.train, preprocessing))
     if report:
         reporter.say(str(report))
     manifest = Manifest(
@@ -81,46 +101,60 @@ def plan_job(blueprint: Blueprint, source: DataSource, recipe: Recipe, session: 
         classes=data.classes,
         preprocessing=InputFormat(**preprocessing.model_dump()),
         overrides=blueprint.overrides(network),
-        data=data_record(data, train, val),
+        data=splits.record(),
         weights=report.as_dict() | {"loaded": len(report.loaded)} if report else None,
     )
-    loaders = _loaders(train, val, recipe, preprocessing, ranks, reporter)
-    return Job(network, model, recipe, preprocessing, loaders, manifest)
+    return _job(network, model, recipe, splits, manifest, hardware)
 
 
-def reopen_job(run: RunFolder, source: DataSource | None, recipe: Recipe, session: Session) -> Job:
-    _, ranks, reporter = session
-    network = run.network()
-    preprocessing = Preprocessing(**run.manifest.preprocessing.model_dump())
-    data, train, val = _open(own_data(run) if source is None else source, recipe, ranks, reporter)
-    require_same_data(run, data, train, val)
-    recipe = resolve(recipe, network, data, train, ranks.size, weights=None)
-    _check_fit(network, recipe, len(train), ranks.size)
-    loaders = _loaders(train, val, recipe, preprocessing, ranks, reporter)
-    manifest = run.manifest.model_copy(update={"data": data_record(data, train, val)})
-    return Job(network, build(network), recipe, preprocessing, loaders, manifest)
+def reopen_job(run: RunFolder, data: Data, recipe: Recipe, session: Session) -> Job:
+    hardware, ranks, reporter = session
+    network, splits = run.network(), find_samples(run, data, ranks, reporter)
+    recipe = resolve(recipe, network, data, splits.train, ranks.size, None, hardware)
+    _check_fit(network, recipe, len(splits.train), ranks.size)
+    manifest = run.manifest.model_copy(update={"data": splits.record()})
+    return _job(network, build(network), recipe, splits, manifest, hardware)
 
 
-def _open(
-    source: DataSource, recipe: Recipe, ranks: Ranks, reporter: Reporter
-) -> tuple[Data, Samples, Samples]:
-    data = open_data(source)
-    if len(data.classes) < 2:
-        raise ArchspecError(
-            f"{data.name} has one class, and a classifier needs at least two",
-            help="give the folder that holds the class folders",
-        )
-    train, val = data.splits(recipe.val_fraction, recipe.seed)
-    held = " held out for validation" if data.val is None else " for validation"
-    counts = f"{len(data.classes):,} classes, {plural(len(train), 'image')} for training"
-    reporter.say(f"Data: {data.name}: {counts} and {len(val):,}{held}", *data.notes)
-    return data, train, val
+def _job(
+    network: Network,
+    model: nn.Module,
+    recipe: Recipe,
+    splits: Splits,
+    manifest: Manifest,
+    hardware: Hardware,
+) -> Job:
+    preprocessing = Preprocessing(**manifest.preprocessing.model_dump())
+    workers = hardware.workers() if recipe.workers is None else recipe.workers
+    cache = CACHE_BYTES // max(1, workers)  # each has its own
+    loaders = Loaders(
+        Loader(splits.train, preprocessing, recipe.augment, cache),
+        Loader(splits.val, preprocessing, None, cache),
+        Loader(splits.test, preprocessing, None, 0) if splits.test else None,
+    )
+    return Job(network, model, recipe, preprocessing, loaders, workers, manifest, splits.split)
+
+
+def _check_channels(splits: Splits, network: Network) -> None:
+    """Grey and colour turn into each other, but nothing turns into or out of other bands."""
+    wanted, samples = network.input[0], splits.data.samples
+    if samples.kinds != {Files} or len(network.input) != 3:
+        return
+    found = splits.split.shapes[: len(samples), 0].tolist()
+    problems = [
+        f"{samples.name(index)} has {plural(channels, 'channel')}"
+        for index, channels in enumerate(found)
+        if channels != wanted and not {channels, wanted} <= {1, 3}
+    ]
+    if problems:
+        help = "--input sets the channels; if a fourth is transparency, save the image as PNG"
+        raise faults(f"the input has {plural(wanted, 'channel')}, but", problems, help)
 
 
 def _build(blueprint: Blueprint, network: Network, classes: list[str]) -> Built:
     """A head that was trained for other classes is left new, even if it has the right shape."""
     trained_for = blueprint.weights.classes if blueprint.weights else None
-    new_head = [] if trained_for in (None, classes) else [layer.path for layer in heads(network)]
+    new_head = [] if trained_for in (None, classes) else class_layers(network)
     return blueprint.build(network, new_head)
 
 
@@ -137,8 +171,10 @@ def _check_fit(network: Network, recipe: Recipe, samples: int, processes: int) -
                 f"{layer.path} would get one value a channel, from a batch of one image",
                 help="use a batch size of at least 2 for each process",
             )
-    if recipe.augment != Augment() and not takes_images(network):
-        raise ArchspecError("`augment` needs grey or colour images, and this input is neither")
+    if recipe.augment != Augment() and len(network.input) != 3:
+        raise ArchspecError("`augment` needs images, and this input is none")
+    if recipe.augment and recipe.augment.policy and not takes_images(network):
+        raise ArchspecError("an augmentation `policy` needs grey or colour images")
 
 
 def _upscaling_notes(samples: Samples, preprocessing: Preprocessing) -> list[str]:
@@ -151,22 +187,3 @@ def _upscaling_notes(samples: Samples, preprocessing: Preprocessing) -> list[str
         f"Note: the images are about {side:.0f} pixels a side, and are upscaled {factor:.1f} times "
         f"to {show(tuple(preprocessing.shape[1:]))}. A smaller --input would train faster"
     ]
-
-
-def _loaders(
-    train: Samples,
-    val: Samples,
-    recipe: Recipe,
-    preprocessing: Preprocessing,
-    ranks: Ranks,
-    reporter: Reporter,
-) -> tuple[Loader, Loader]:
-    loaders = Loader(train, preprocessing, recipe.augment), Loader(val, preprocessing)
-
-    def check() -> None:
-        with reporter.task("Checking images", len(train) + len(val)) as advance:
-            for loader in loaders:
-                loader.check(advance)
-
-    ranks.from_rank_zero(check)
-    return loaders

@@ -30,6 +30,7 @@ from archspec.runtime.rewriting import channels_last, rewrite
 from archspec.runtime.weights.renaming import load_verbatim
 from archspec.training.hardware import should_recompute
 from archspec.training.health import first_bad_layer
+from archspec.training.loss import Loss
 from archspec.training.norms import BatchNorm, measure_norms, unsettled_norms
 from archspec.training.optimizers import make_optimizers
 
@@ -48,16 +49,19 @@ class Learner:
         hardware: Hardware,
         ranks: Ranks,
         new_layers: list[str],
+        class_counts: Tensor | None = None,
     ) -> None:
+        """With `class_counts`, the training samples of each class, it makes up for rare ones."""
         self.recipe, self.preprocessing = recipe, preprocessing
         self.hardware, self.ranks = hardware, ranks
         self.classes = class_count(network)
         self.augment = recipe.augment or Augment()
+        counts = None if class_counts is None else class_counts.to(hardware.device)
+        self.loss = Loss(recipe.label_smoothing, counts)
         head_paths = [layer.path for layer in heads(network)]
 
-        passes = PASSES
-        if should_recompute(network, recipe, hardware, ranks.size):
-            passes += (recompute_blocks,)
+        self.recomputes = should_recompute(network, recipe, hardware, ranks.size)
+        passes = (*PASSES, recompute_blocks) if self.recomputes else PASSES
         # The two use the same tensors, unless `plain` is to hold an average.
         self.plain = plain.to(hardware.device).eval()
         model = rewrite(copy.deepcopy(plain) if recipe.ema else plain, network, *passes)
@@ -74,13 +78,14 @@ class Learner:
         if recipe.compile:
             self._forward = torch.compile(self._forward)
         self._inputs: list[Tensor] = []
+        self.verdicts: list[tuple[Tensor, Tensor]] = []  # the last step's logits and labels
 
     def backward(self, batches: list[Batch], step_size: int) -> Tensor:
         """Find the gradient of the mean loss over a step's `step_size` samples, on all processes.
 
         Returns this process's summed loss and its count of right answers, on the CPU.
         """
-        self._inputs = []
+        self._inputs, self.verdicts = [], []
         readings, copied = [], None
         for batch in batches:
             with self._sharing_gradients(batch is batches[-1]):
@@ -154,14 +159,13 @@ class Learner:
         self._inputs.append(inputs := channels_last(inputs))
         with self.hardware.autocast():
             outputs = logits(self._forward(inputs))
-        smoothing = self.recipe.label_smoothing
-        loss, *auxiliary = (
-            nn.functional.cross_entropy(scores, targets, reduction="sum", label_smoothing=smoothing)
-            for scores in outputs
-        )
+        loss, *auxiliary = (self.loss(scores, targets) for scores in outputs)
         if auxiliary:
             loss = loss + self.recipe.aux_weight * sum(auxiliary)
-        labels = labels if targets is labels else targets.argmax(1)
+        if targets is labels:
+            self.verdicts.append((outputs[0].detach(), labels))
+        else:  # blended images say little about any one label
+            labels = targets.argmax(1)
         return loss, (outputs[0].argmax(1) == labels).sum()
 
     def _average(self, decay: float) -> None:

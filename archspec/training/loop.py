@@ -1,15 +1,16 @@
 """The training loop. All that it must remember between steps is in `Position`."""
 
+import copy
 import math
 import time
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from typing import Any, NoReturn
 
 import torch
 
-from archspec.data import Batch, Workers
+from archspec.data import Batch, Loader, Workers
+from archspec.data.loader import Request
 from archspec.data.seeds import derive, seeded
 from archspec.diagnostics import plural, quote
 from archspec.inference.scorer import Scorer
@@ -17,10 +18,13 @@ from archspec.inference.scores import Scores, score
 from archspec.runs.files import CHECKPOINT
 from archspec.runtime.device import Hardware
 from archspec.runtime.progress import Reporter
+from archspec.runtime.weights import read_weights
 from archspec.runtime.weights.loading import layer_of
+from archspec.runtime.weights.renaming import load_verbatim
 from archspec.training.health import Diverged, first_bad_layer, first_bad_tensor
 from archspec.training.job import Job
 from archspec.training.learner import Learner
+from archspec.training.margins import Margins
 from archspec.training.schedule import Schedule
 from archspec.training.signals import HeldSignals
 from archspec.training.store import Store
@@ -35,7 +39,7 @@ class Position:
     step: int = 0
     validated: int = 0  # the step at which validation last ran
     history: list[dict[str, Any]] = field(default_factory=list)
-    best_top1: float = 0.0
+    best_accuracy: float = 0.0  # balanced, unless the recipe turns that off
     improved_epoch: int = 0  # when the best accuracy was first reached
     # Sums over the epoch so far.
     loss: float = 0.0
@@ -52,11 +56,11 @@ class Loop:
     def __init__(self, learner: Learner, job: Job, store: Store, reporter: Reporter) -> None:
         self.learner, self.job, self.store, self.reporter = learner, job, store, reporter
         self.recipe, self.ranks, self.hardware = learner.recipe, learner.ranks, learner.hardware
-        self.train_loader, self.val_loader = job.loaders
+        self.train_loader, self.val_loader, self.test_loader = job.loaders
         self.at = Position()
         self.schedule = Schedule(self.recipe, len(self.train_loader.samples))
-        count = self.hardware.workers() if self.recipe.workers is None else self.recipe.workers
-        self.workers = Workers(count, job.loaders)
+        self.margins = Margins(self.schedule.samples, self.hardware.device)
+        self.workers = Workers(job.workers, job.loaders)
         self.signals = HeldSignals()
         self._saved = self._drawn = time.monotonic()
 
@@ -73,6 +77,7 @@ class Loop:
                 if self._has_stalled():
                     since = self.at.improved_epoch
                     self.reporter.say(f"Stopping early: no better accuracy since epoch {since}")
+                self._test()
                 status = "finished"
             except _Stop:
                 self.save()
@@ -80,16 +85,24 @@ class Loop:
                 resume = f"archspec train --resume {self.store.path}"
                 self.reporter.say(f"Saved at step {self.at.step:,}. Continue with: {resume}")
             self.ranks.from_rank_zero(lambda: self.store.update(status=status))
-            self.ranks.from_rank_zero(self.store.draw)
+            self.ranks.from_rank_zero(self._draw)
 
     def save(self) -> None:
         def write() -> None:
-            self.store.save_checkpoint({"position": asdict(self.at), **self.learner.state_dict()})
+            own = {"position": asdict(self.at), "margins": self.margins.state_dict()}
+            self.store.save_checkpoint(own | self.learner.state_dict())
             self.store.save_metrics(self.at.history)
 
         self._check_weights()
+        self.margins.gather(self.ranks)
         self.ranks.from_rank_zero(write)
         self._saved = time.monotonic()
+
+    def restore(self, checkpoint: dict[str, Any]) -> None:
+        self.at = Position(**checkpoint["position"])
+        self.learner.load_state_dict(checkpoint)
+        if checkpoint["margins"]:
+            self.margins.load_state_dict(checkpoint["margins"])
 
     def is_finished(self) -> bool:
         return self._has_stalled() or self.at.validated >= self.schedule.steps
@@ -115,15 +128,15 @@ class Loop:
         batches = self.train_loader.batches(requests, self.workers, self.hardware.is_gpu)
         with self.reporter.task(title, sum(len(indices) for _, indices in steps), later) as advance:
             for (_, indices), share in zip(steps, plan, strict=True):
-                self._step(islice(batches, len(share)), len(indices))
+                self._step(share, list(islice(batches, len(share))), len(indices))
                 advance(len(indices), f"loss {self.at.loss / self.at.images:.3f}  ")
 
-    def _step(self, batches: Iterable[Batch], images: int) -> None:
+    def _step(self, requests: list[Request], batches: list[Batch], images: int) -> None:
         at, started = self.at, time.monotonic()
         with seeded(
             derive(self.recipe.seed, "step", at.step, self.ranks.rank), self.hardware.device
         ):
-            sums = self.learner.backward(list(batches), images)
+            sums = self.learner.backward(batches, images)
         overdue = started - self._saved >= 60 * self.recipe.checkpoint_minutes
         wishes = torch.tensor([bool(self.signals.received), overdue])
         loss, right, stop, save = self.ranks.sum(torch.cat([sums, wishes])).tolist()
@@ -131,6 +144,8 @@ class Loop:
             here = not sums.isfinite().all()
             where = self.learner.diagnose() if here else "another process names the layer"
             self._diverged("the loss is not finite", where)
+        for request, verdict in zip(requests, self.learner.verdicts, strict=False):
+            self.margins.record(request.indices, *verdict)
         self.learner.update(at.step, self._lr(at.step))
         at.step += 1
         at.loss, at.right, at.images = at.loss + loss, at.right + right, at.images + images
@@ -144,7 +159,7 @@ class Loop:
         at, started = self.at, time.monotonic()
         self._check_weights()
         model = self._current_model()
-        scores = self._validate(model)
+        scores = self._score(model, self.val_loader, "validation")
         epoch = math.ceil(at.step / self.schedule.per_epoch)
         row = {
             "epoch": epoch,
@@ -154,6 +169,7 @@ class Loop:
             "val_loss": scores.loss,
             "val_top1": scores.top1,
             "val_top5": scores.top5,
+            "val_balanced_accuracy": scores.balanced_accuracy,
             "lr": self._lr(min(at.step, self.schedule.steps) - 1),
             "seconds": at.seconds + time.monotonic() - started,
             "images_per_second": at.images / at.seconds,
@@ -162,10 +178,11 @@ class Loop:
         at.validated = at.step
         if at.step % self.schedule.per_epoch == 0:
             at.loss, at.right, at.images, at.seconds = 0.0, 0.0, 0, 0.0
-        if scores.top1 > at.best_top1 or not at.improved_epoch:
+        accuracy = scores.balanced_accuracy if self.recipe.balance else scores.top1
+        if accuracy > at.best_accuracy or not at.improved_epoch:
             at.improved_epoch = epoch
-        if scores.top1 >= at.best_top1:
-            at.best_top1 = scores.top1
+        if accuracy >= at.best_accuracy:
+            at.best_accuracy = accuracy
             self.ranks.from_rank_zero(
                 lambda: self.store.save_best(model, epoch, scores, self.val_loader)
             )
@@ -178,32 +195,41 @@ class Loop:
         keep = self.job.loaded_layers if self.schedule.samples < _ENOUGH_FOR_NORMS else ()
         return self.learner.current(self.at.step, sample, keep)
 
-    def _validate(self, model: torch.nn.Module) -> Scores:
+    def _test(self) -> None:
+        """Score the saved weights on the test split, which has had no say in anything."""
+        if (loader := self.test_loader) is None:
+            return
+        run, model = self.store.folder, copy.deepcopy(self.learner.plain)
+        load_verbatim(model, self.ranks.from_rank_zero(lambda: read_weights(run.path).state))
+        best = self.ranks.from_rank_zero(run.validation)
+        assert best is not None
+        scores = self._score(model, loader, "test")
+        self.ranks.from_rank_zero(lambda: self.store.save_test(best.epoch, scores, loader))
+
+    def _score(self, model: torch.nn.Module, loader: Loader, split: str) -> Scores:
         # In fp32, as `eval` is by default, so that the two agree.
-        hardware = Hardware(self.hardware.device, "fp32")
+        hardware, classes = Hardware(self.hardware.device, "fp32"), self.job.manifest.classes
         scorer = Scorer(model, self.job.network, self.learner.preprocessing, hardware)
-        with self.reporter.task("Validating", len(self.val_loader.samples)) as advance:
+        with self.reporter.task(f"Scoring the {split} split", len(loader.samples)) as advance:
 
             def advance_or_stop(images: int) -> bool:
                 advance(images)
                 return bool(self.signals.received)
 
-            scores = score(scorer, self.val_loader, self.ranks, self.workers, advance_or_stop)
+            scores = score(scorer, loader, classes, self.ranks, self.workers, advance_or_stop)
         if self.ranks.sum(torch.tensor([self.signals.received or 0])):
             raise _Stop
         if not math.isfinite(scores.loss):
             index = int((~scores.losses.isfinite()).nonzero()[0])
-            inputs = self.learner.preprocessing(self.val_loader.samples.read(index))[None]
+            inputs = self.learner.preprocessing(loader.samples.read(index))[None]
             where = first_bad_layer(model, inputs.to(hardware.device))
-            self._diverged(
-                f"the validation loss of {self.val_loader.samples.name(index)} is not finite", where
-            )
+            self._diverged(f"the {split} loss of {loader.samples.name(index)} is not finite", where)
         return scores
 
     def _report(self, row: dict[str, Any]) -> None:
         self.reporter.say(
             "Epoch {epoch}/{0}  train loss {train_loss:.4f}, top-1 {train_top1:.2%}  "
-            "val loss {val_loss:.4f}, top-1 {val_top1:.2%}  "
+            "val loss {val_loss:.4f}, top-1 {val_top1:.2%}, balanced {val_balanced_accuracy:.2%}  "
             "{images_per_second:,.1f} images/s  {seconds:,.1f} s".format(
                 self.schedule.epochs, **row
             )
@@ -215,8 +241,12 @@ class Loop:
             and time.monotonic() - self._drawn > _DRAW_SECONDS
             and self.at.step < self.schedule.steps
         ):
-            self.store.draw()
-            self._drawn = time.monotonic()
+            self._draw()
+
+    def _draw(self) -> None:
+        self.store.save_suspects(self.margins, self.train_loader)
+        self.store.draw()
+        self._drawn = time.monotonic()
 
     def _check_weights(self) -> None:
         if key := self.ranks.from_rank_zero(lambda: first_bad_tensor(self.learner.model)):

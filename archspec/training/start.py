@@ -12,15 +12,17 @@ from typing import Any
 import torch
 
 import archspec
-from archspec.data import DataSource
+from archspec.data import DataSource, open_data
 from archspec.data.augment import flip_and_shift
+from archspec.data.lineage import own_data
 from archspec.data.loader import Request
 from archspec.data.seeds import derive, seeded
 from archspec.diagnostics import ArchspecError, listing, plural
 from archspec.inference import Run
 from archspec.runs import RunFolder, files
-from archspec.runs.recipe import Augment, Recipe, RecipeSource, load_recipe
-from archspec.runs.records import Machine, Resumption
+from archspec.runs.migrations import migrate_checkpoint
+from archspec.runs.recipe import CURES, RESUMABLE, Augment, Recipe, RecipeSource, load_recipe
+from archspec.runs.records import DataOptions, Machine, Resumption
 from archspec.runs.resolution import Overrides, Source
 from archspec.runs.writer import lock, refuse_to_overwrite
 from archspec.runtime.builder import Blueprint, WeightsSource
@@ -32,16 +34,8 @@ from archspec.training import figures
 from archspec.training.hardware import MEMORY_ADVICE
 from archspec.training.job import Job, Session, plan_job, reopen_job
 from archspec.training.learner import Learner
-from archspec.training.loop import Loop, Position
+from archspec.training.loop import Loop
 from archspec.training.store import Store
-
-# What may differ after a resume: the length, cures for divergence, and how steps are computed.
-_LENGTH = ("epochs", "max_steps", "early_stop")
-_CURES = ("lr", "clip")
-_MACHINE = (
-    *("device", "precision", "workers", "recompute"),
-    *("compile", "checkpoint_minutes", "tensorboard"),
-)
 
 
 def train(
@@ -53,23 +47,28 @@ def train(
     weights: WeightsSource | None = None,
     params: Mapping[str, Any] | None = None,
     input: tuple[int, ...] | None = None,
+    target: str | None = None,
+    images: str | Path | None = None,
+    group: str | None = None,
+    task: str | None = None,
     stop_after: int | None = None,
     quiet: bool = False,
     **settings: Any,
 ) -> Run:
     """Train a classifier into the new folder `out`. `settings` are keys of the recipe.
 
-    `network` is a spec, or a run to start from. `stop_after` pauses the run after that epoch, for
-    `resume` to continue.
+    `network` is a spec, or a run to start from. `target`, `images` and `group` are for a table.
+    `stop_after` pauses the run after that epoch, for `resume` to continue.
     """
     folder, chosen = Path(out).expanduser(), load_recipe(recipe, **settings)
+    options = DataOptions.of(target, images, group, task)
     with join_ranks() as ranks, _session(chosen, ranks, quiet) as session, ExitStack() as held:
         ranks.from_rank_zero(lambda: refuse_to_overwrite(folder))
         blueprint = Blueprint.of(network, weights, Overrides(params, input), False, ranks)
-        job = plan_job(blueprint, data, chosen, session)
+        job = plan_job(blueprint, open_data(data, options), chosen, session)
         del blueprint  # and with it the weights that it read
-        store = Store(folder, job.manifest.model_copy(update=_machine(session)))
-        loop = _loop(job, store, session)
+        loop = _loop(job, folder, session)
+        store = loop.store
         ranks.from_rank_zero(lambda: _claim(folder, held))
         ranks.from_rank_zero(lambda: refuse_to_overwrite(folder))  # another may have been quicker
         try:
@@ -89,11 +88,15 @@ def resume(
     run: str | Path | Run,
     data: DataSource | None = None,
     *,
+    images: str | Path | None = None,
     stop_after: int | None = None,
     quiet: bool = False,
     **settings: Any,
 ) -> Run:
-    """Continue from the last checkpoint. `data` is needed if it has moved, or is a Dataset."""
+    """Continue from the last checkpoint.
+
+    `data` is needed if it has moved or is a Dataset, and `images` if a table's images have moved.
+    """
     with join_ranks() as ranks, ExitStack() as held:
         folder = _reopen(Path(run), ranks).folder
         saved = folder.recipe()
@@ -101,9 +104,9 @@ def resume(
         session = held.enter_context(_session(recipe, ranks, quiet))
         ranks.from_rank_zero(lambda: _claim(folder.path, held))
         checkpoint = ranks.from_rank_zero(lambda: read_torch_file(folder.path / files.CHECKPOINT))
-        job = reopen_job(folder, data, recipe, session)
-        store = Store(folder.path, job.manifest.model_copy(update=_machine(session)))
-        loop = _loop(job, store, session)
+        job = reopen_job(folder, own_data(folder, data, images), recipe, session)
+        loop = _loop(job, folder.path, session)
+        store = loop.store
         _restore(loop, checkpoint)
         del checkpoint
 
@@ -115,7 +118,7 @@ def resume(
                 return _reopen(folder.path, ranks)
         else:
             session.reporter.say(f"Resuming at step {loop.at.step:,} of {loop.schedule.steps:,}")
-            ranks.from_rank_zero(lambda: _record_resumption(loop, folder, earlier))
+        ranks.from_rank_zero(lambda: _record_resumption(loop, folder, earlier))
         ranks.from_rank_zero(lambda: store.save_metrics(loop.at.history))
         _run(loop, stop_after)
         return _reopen(folder.path, ranks)
@@ -145,12 +148,15 @@ def _reopen(path: Path, ranks: Ranks) -> Run:
     return Run(RunFolder(copy.path, copy.manifest) if ranks.is_zero else copy)
 
 
-def _loop(job: Job, store: Store, session: Session) -> Loop:
+def _loop(job: Job, folder: Path, session: Session) -> Loop:
     recipe, (hardware, ranks, reporter) = job.recipe, session
+    labels, classes = job.loaders.train.samples.labels, job.manifest.classes
+    counts = labels.bincount(minlength=len(classes)) if recipe.balance else None
     learner = Learner(
-        job.model, job.network, recipe, job.preprocessing, hardware, ranks, job.new_layers
+        job.model, job.network, recipe, job.preprocessing, hardware, ranks, job.new_layers, counts
     )
-    loop = Loop(learner, job, store, reporter)
+    manifest = job.manifest.model_copy(update=_machine(learner, job.workers))
+    loop = Loop(learner, job, Store(folder, manifest, job.split), reporter)
     processes = f" with {ranks.size} processes" if ranks.size > 1 else ""
     reporter.say(
         f"Training {job.network.name} ({job.network.parameters:,} parameters) on {hardware.device} "
@@ -172,27 +178,33 @@ def _run(loop: Loop, stop_after: int | None) -> None:
 
 
 def _describe(job: Job, store: Store) -> None:
-    loader, classes = job.loaders[0], job.manifest.classes
+    loader, classes = job.loaders.train, job.manifest.classes
     images, labels = loader.load(Request(torch.tensor(loader.samples.spread(24))))
     shown = flip_and_shift(images, job.recipe.augment or Augment())
     store.write(files.SAMPLES, figures.sample_grid(shown, [classes[i] for i in labels.tolist()]))
-    store.write(files.SPEC, job.network.spec.to_yaml())
-    store.write(files.RECIPE, job.recipe.to_yaml())
+    store.save_split()
+    store.write_sealed(files.SPEC, job.network.spec.to_yaml())
+    store.write_sealed(files.RECIPE, job.recipe.to_yaml())
 
 
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def _machine(session: Session) -> dict[str, Any]:
+def _machine(learner: Learner, workers: int) -> dict[str, Any]:
+    hardware = learner.hardware
     versions = {"archspec": archspec.__version__, "python": platform.python_version()}
     return {
         "versions": versions | {name: version(name) for name in ("torch", "torchvision", "pillow")},
         "hardware": Machine(
-            device=str(session.hardware.device),
-            precision=session.hardware.precision,
-            processes=session.ranks.size,
+            device=str(hardware.device),
+            precision=hardware.precision,
+            processes=learner.ranks.size,
             threads=torch.get_num_threads(),
+            device_name=hardware.name,
+            memory=hardware.total_bytes(),
+            workers=workers,
+            recompute=learner.recomputes,
         ),
     }
 
@@ -201,7 +213,7 @@ def _resumed_recipe(run: RunFolder, settings: dict[str, Any]) -> Recipe:
     saved = run.recipe()
     recipe = load_recipe(saved, **settings)
     changed = [key for key in settings if getattr(recipe, key) != getattr(saved, key)]
-    if fixed := [key for key in changed if key not in (*_LENGTH, *_CURES, *_MACHINE)]:
+    if fixed := [key for key in changed if key not in RESUMABLE]:
         raise ArchspecError(
             f"{listing(fixed)} cannot change when a run resumes",
             help=f"start a new run from its weights with `--weights {run.path}`",
@@ -212,7 +224,7 @@ def _resumed_recipe(run: RunFolder, settings: dict[str, Any]) -> Recipe:
 
 
 def _refuse_idle_changes(run: RunFolder, earlier: dict[str, Any]) -> None:
-    if cures := [key for key in earlier if key in _CURES]:
+    if cures := [key for key in earlier if key in CURES]:
         raise ArchspecError(
             f"{run.path} has no steps left, so another {listing(cures)} would train nothing",
             help=f"add --epochs to make it longer, or start a new run with `--weights {run.path}`",
@@ -225,14 +237,15 @@ def _record_resumption(loop: Loop, run: RunFolder, earlier: dict[str, Any]) -> N
     resumption = Resumption(
         step=loop.at.step, recipe=earlier, versions=before.versions, hardware=before.hardware
     )
+    loop.store.save_split()
+    loop.store.write_sealed(files.RECIPE, loop.recipe.to_yaml())
     loop.store.update(status="running", resumed=[*before.resumed, resumption])
-    loop.store.write(files.RECIPE, loop.recipe.to_yaml())
+    (run.path / files.TEST).unlink(missing_ok=True)  # it scored weights that may now be replaced
 
 
 def _restore(loop: Loop, checkpoint: Any) -> None:
     try:
-        loop.at = Position(**checkpoint["position"])
-        loop.learner.load_state_dict(checkpoint)
+        loop.restore(migrate_checkpoint(checkpoint))
     except (KeyError, TypeError, ValueError, RuntimeError):
         file = loop.store.path / files.CHECKPOINT
         raise ArchspecError(f"{file} does not belong with the spec and recipe beside it") from None

@@ -1,6 +1,8 @@
 """What training puts into a run's folder: checkpoints, the best weights, and pictures."""
 
 import base64
+from functools import cached_property
+from pathlib import Path
 from typing import IO, Any
 
 import torch
@@ -11,20 +13,33 @@ from archspec.data.loader import Request
 from archspec.inference.scores import Scores
 from archspec.report.run_page import write_run_page
 from archspec.runs import files
-from archspec.runs.provenance import HEADER_KEY
-from archspec.runs.records import Epoch, Evaluation, Mistake
+from archspec.runs.provenance import HEADER_KEY, Provenance
+from archspec.runs.records import Epoch, Evaluation, Manifest, Mistake, Suspect
+from archspec.runs.split import Split
 from archspec.runs.writer import RunWriter
 from archspec.runtime.weights.files import serialise
 from archspec.training import figures
+from archspec.training.margins import Margins
 
-_MISTAKES = 24
+_SHOWN = 24
 
 
 class Store(RunWriter):
     """Both files of weights carry their provenance, so a copy of either is usable alone."""
 
+    def __init__(self, path: Path, manifest: Manifest, split: Split) -> None:
+        super().__init__(path, manifest)
+        self.split = split
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        return self.folder.provenance().model_copy(update={"trained_on": self.split.to_header()})
+
+    def save_split(self) -> None:
+        self.write(files.SPLIT, self.split.to_bytes())
+
     def save_checkpoint(self, state: dict[str, Any]) -> None:
-        header = self.folder.provenance().model_dump_json()
+        header = self.provenance.model_dump_json()
 
         def write(file: IO[bytes]) -> None:
             try:
@@ -38,9 +53,25 @@ class Store(RunWriter):
         self.write_records(files.METRICS, (Epoch(**row) for row in history))
 
     def save_best(self, model: nn.Module, epoch: int, scores: Scores, loader: Loader) -> None:
-        about = self.folder.provenance().model_dump()
-        self.write(files.WEIGHTS, serialise(model.state_dict(), about))
+        self.write(files.WEIGHTS, serialise(model.state_dict(), self.provenance.model_dump()))
         self.write_records(files.VALIDATION, [_evaluation(epoch, scores, loader)])
+
+    def save_test(self, epoch: int, scores: Scores, loader: Loader) -> None:
+        self.write_records(files.TEST, [_evaluation(epoch, scores, loader)])
+
+    def save_suspects(self, margins: Margins, loader: Loader) -> None:
+        unaugmented = Loader(loader.samples, loader.preprocessing)
+        suspects = [
+            Suspect(
+                image=loader.samples.name(index),
+                label=int(loader.samples.labels[index]),
+                suggested=rival,
+                margin=margin,
+                thumbnail=_thumbnail(unaugmented, index),
+            )
+            for index, rival, margin in margins.doubts(_SHOWN)
+        ]
+        self.write_records(files.SUSPECTS, suspects)
 
     def draw(self) -> None:
         run = self.folder
@@ -66,10 +97,16 @@ def _evaluation(epoch: int, scores: Scores, loader: Loader) -> Evaluation:
             probability=float(scores.probability[index]),
             thumbnail=_thumbnail(loader, index),
         )
-        for index in scores.worst(_MISTAKES)
+        for index in scores.worst(_SHOWN)
     ]
     return Evaluation(
-        epoch=epoch, **scores.as_dict(), confusion=scores.confusion(), mistakes=mistakes
+        epoch=epoch,
+        samples=scores.samples,
+        loss=scores.loss,
+        top1=scores.top1,
+        top5=scores.top5,
+        confusion=scores.confusion(),
+        mistakes=mistakes,
     )
 
 

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -37,24 +37,46 @@ def test_clutter_is_ignored_and_every_suffix_is_read(folder):
     assert [data.train.read(index).size for index in range(3)] == [(4, 4)] * 3
 
 
-def test_other_files_are_mentioned(folder):
-    (note,) = open_data(folder("a/1.jpg", "a/2.heic", "b/1.jpg", "loose.jpg")).notes
-    assert "2 files" in note and "2.heic" in note
+def test_every_file_and_folder_is_used_or_named(folder):
+    splits = ("train/a/1.jpg", "train/b/1.jpg", "val/a/1.jpg")
+    others = ("train/a/2.heic", "train/loose.jpg", "extra/a/1.jpg", "test/1.jpg", "read.me")
+    root = folder(*splits, *others, "train/run/samples.png", "train/run/run.json")
+    data = open_data(root)
+    named = {
+        Path(path).relative_to(root).as_posix()
+        for paths in data.left_out.values()
+        for path in paths
+    }
+    assert named == {"train/a/2.heic", "train/loose.jpg", "extra", "test", "read.me", "train/run"}
+    assert data.classes == ["a", "b"] and all(name in "".join(data.notes) for name in named)
+
+
+def test_a_run_is_never_data(trained, cli):
+    for command in (["data", trained.path], ["predict", trained.path, trained.path]):
+        assert "is a training run, not data" in cli(*command).stderr
 
 
 @pytest.mark.parametrize(
     ("names", "classes", "counts"),
     [
-        (["bus/1.jpg", "train/1.jpg", "test/1.jpg"], ["bus", "test", "train"], (3, 0)),
-        (["Training/a/1.jpg", "Training/b/1.jpg", "Testing/a/1.jpg"], ["a", "b"], (2, 1)),
-        (["train/a/1.jpg", "test/unlabelled.jpg"], ["a"], (1, 0)),
-        (["train/a/1.jpg", "val/a/1.jpg", "test/a/1.jpg", "test/a/2.jpg"], ["a"], (1, 1)),
-        (["val/a/1.jpg"], ["a"], (0, 1)),
+        (["bus/1.jpg", "train/1.jpg", "test/1.jpg"], ["bus", "test", "train"], (3, 0, 0)),
+        (["bus/1.jpg", "test_tube/1.jpg", "toy_train/1.jpg"], ["bus", "test_tube", "toy_train"], (3, 0, 0)),
+        (["Training/a/1.jpg", "Training/b/1.jpg", "Testing/a/1.jpg"], ["a", "b"], (2, 0, 1)),
+        (["training_set/a/1.jpg", "training_set/b/1.jpg", "test_set/a/1.jpg"], ["a", "b"], (2, 0, 1)),
+        (["seg_train/seg_train/a/1.jpg", "seg_test/seg_test/a/1.jpg", "seg_pred/1.jpg"], ["a"], (1, 0, 1)),
+        (["pets/TrainData/a/1.jpg", "pets/valset/a/1.jpg"], ["a"], (1, 1, 0)),
+        (["a/train/1.jpg", "a/test/1.jpg", "b/train/1.jpg"], ["a", "b"], (2, 0, 1)),
+        (["train/a/1.jpg", "test/unlabelled.jpg"], ["a"], (1, 0, 0)),
+        (["train/a/1.jpg", "test/unknown/1.jpg"], ["a"], (1, 0, 0)),
+        (["train/a/1.jpg", "val/a/1.jpg", "test/a/1.jpg", "test/a/2.jpg"], ["a"], (1, 1, 2)),
+        (["val/a/1.jpg"], ["a"], (0, 1, 0)),
+        (["train/caf\u00e9/1.jpg", "val/cafe\u0301/1.jpg"], ["caf\u00e9"], (1, 1, 0)),
     ],
-)
+)  # fmt: skip
 def test_splits_are_told_from_classes(folder, names, classes, counts):
     data = open_data(folder(*names))
-    assert (data.classes, (len(data.train or ()), len(data.val or ()))) == (classes, counts)
+    found = tuple(len(split or ()) for split in (data.train, data.val, data.test))
+    assert (data.classes, found) == (classes, counts)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +86,9 @@ def test_splits_are_told_from_classes(folder, names, classes, counts):
         (["1.jpg"], "no class folders"),
         (["a/1.jpg", "b/notes.txt"], "no images in `b`"),
         (["train/1.jpg", "val/1.jpg"], "no class folders"),
-        (["train/a/1.jpg", "holdout/a/1.jpg"], "looks like a training split"),
+        (["train/a/1.jpg", "other/a/1.jpg"], "looks like a training split"),
+        (["train_images/1.jpg", "test_images/1.jpg"], "no class folders"),
+        (["train/a/1.jpg", "val/a/1.jpg", "valid/a/1.jpg"], "both .* look like the val split"),
     ],
 )
 def test_a_wrong_layout_is_explained(folder, names, message):
@@ -76,23 +100,3 @@ def test_a_link_to_its_own_folder_is_not_followed(folder):
     root = folder("a/1.jpg", "b/1.jpg")
     (root / "a" / "again").symlink_to(root / "a")
     assert len(open_data(root).train) == 2
-
-
-def test_the_split_is_by_class_disjoint_and_from_the_seed(folder):
-    counts = {"many": 40, "one": 1, "two": 2}
-    data = open_data(folder(*(f"{name}/{i}.jpg" for name, n in counts.items() for i in range(n))))
-    train, val = data.splits(0.1, seed=0)
-    assert val.labels.bincount().tolist() == [4, 0, 1]
-    assert sorted(train.paths + val.paths) == sorted(data.train.paths)
-    assert data.splits(0.1, seed=0)[1].paths == val.paths != data.splits(0.1, seed=1)[1].paths
-
-
-def test_labels_follow_names_and_then_numbers(folder):
-    root = folder("named/b/1.jpg", "named/c/1.jpg", "numbers/2/1.jpg", "numbers/10/1.jpg")
-    named, numbers = open_data(root / "named"), open_data(root / "numbers")
-    assert named.relabel(named.train, ["c", "a", "b"]).labels.tolist() == [2, 0]
-    by_number = replace(numbers, numbered=True)
-    assert by_number.relabel(numbers.train, list("abcdefghijk")).labels.tolist() == [10, 2]
-    assert numbers.relabel(numbers.train, ["1", "10", "2"]).labels.tolist() == [1, 2]
-    with pytest.raises(ArchspecError, match="`c`"):
-        named.relabel(named.train, ["a", "b"])

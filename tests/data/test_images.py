@@ -1,11 +1,15 @@
+import struct
+import zlib
+
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
+import archspec
 from archspec import ArchspecError
 from archspec.data import Loader, Preprocessing
-from archspec.data.images import read_image, size_of
+from archspec.data.images import plain, read_image, size_of
 from archspec.data.loader import Request
 from archspec.data.samples import Files
 
@@ -76,3 +80,89 @@ def test_preprocessing_equals_timms(size):
     theirs = timm_data.create_transform(input_size=(3, 224, 224), crop_pct=0.95, **shared)
     ours = Preprocessing.of((3, 224, 224), {"fit": "crop", "centre": 0.95, **shared})
     torch.testing.assert_close(ours(Image.fromarray(pixels)), theirs(Image.fromarray(pixels)))
+
+
+def write_deep_png(path, pixels):
+    """Pillow cannot write 16-bit colours."""
+
+    def chunk(kind, content):
+        return (
+            struct.pack(">I", len(content))
+            + kind
+            + content
+            + struct.pack(">I", zlib.crc32(kind + content))
+        )
+
+    header = struct.pack(">IIBBBBB", pixels.shape[1], len(pixels), 16, 2, 0, 0, 0)
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels)
+    body = chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + body)
+
+
+@pytest.mark.parametrize("pretrained", [False, True])
+def test_faint_sixteen_bit_colours_are_read_whole_and_learnt(tmp_path, train, tiny, pretrained):
+    random = np.random.default_rng(0)
+    for level in (60, 200):
+        for index in range(20):
+            pixels = level + random.integers(0, 20, (8, 8, 3))
+            write_deep_png(path := tmp_path / f"data/{level}/{index}.png", pixels)
+    assert (read_image(path) * 65535).round().permute(1, 2, 0).tolist() == pixels.tolist()
+    weights = archspec.build(tiny).state_dict() if pretrained else None
+    run = train(data=tmp_path / "data", weights=weights, epochs=6, lr=0.03, val_fraction=0.3)
+    assert run.best["top1"] == 1 and run.preprocessing.std[0] < 0.002
+
+
+@pytest.mark.parametrize(
+    ("shape", "kind", "options", "message"),
+    [
+        ((5, 6, 6), np.uint8, {"photometric": "minisblack"}, "5 pages"),
+        ((6, 6, 3), np.uint16, {"photometric": "rgb"}, "3 bands of 16 bits"),
+        ((6, 6, 4), np.uint8, {"photometric": "rgb", "extrasamples": ["unspecified"]}, "4 bands"),
+    ],
+)
+def test_a_tiff_that_cannot_be_read_whole_is_refused(tmp_path, shape, kind, options, message):
+    pytest.importorskip("tifffile").imwrite(tmp_path / "a.tif", np.full(shape, 60, kind), **options)
+    with pytest.raises(ArchspecError, match=message):
+        read_image(tmp_path / "a.tif")
+
+
+def test_a_fourth_band_is_learnt_or_refused(tmp_path, train):
+    random = np.random.default_rng(0)
+    for name, level in (("low", 30), ("high", 150)):
+        (tmp_path / "data" / name).mkdir(parents=True)
+        for index in range(20):
+            pixels = random.integers(0, 100, (8, 8, 4)) + np.array([0, 0, 0, level])
+            Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / f"data/{name}/{index}.tif")
+    with pytest.raises(ArchspecError, match=r"0\.tif has 4 channels"):
+        train(data=tmp_path / "data")
+    assert train(data=tmp_path / "data", input=(4, 8, 8), epochs=6, lr=0.03).best["top1"] == 1
+
+
+def test_a_white_drawing_on_nothing_stays_visible(tmp_path):
+    image = Image.new("RGBA", (4, 4), (255, 255, 255, 0))
+    image.putpixel((1, 2), (255, 255, 255, 255))
+    image.save(tmp_path / "chalk.png")
+    assert np.argwhere(np.asarray(read_image(tmp_path / "chalk.png"))[..., 0]).tolist() == [[2, 1]]
+
+
+def test_a_mistyped_exif_tag_does_not_keep_an_image_from_turning(tmp_path):
+    orientation = struct.pack("<HHIHH", 0x0112, 3, 1, 6, 0)
+    resolution_as_text = struct.pack("<HHI4s", 0x011A, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + orientation + resolution_as_text + bytes(4)
+    Image.new("RGB", (8, 4)).save(tmp_path / "turned.jpg", exif=exif)
+    assert read_image(tmp_path / "turned.jpg").size == (4, 8)
+    assert Preprocessing.of((3, 8, 4), {})(Image.open(tmp_path / "turned.jpg")).shape == (3, 8, 4)
+
+
+@pytest.mark.parametrize("suffix", ["tif", "png", "webp"])
+def test_an_image_is_turned_once(tmp_path, suffix):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (8, 4)).save(path := tmp_path / f"turned.{suffix}", exif=exif)
+    assert read_image(path).size == plain(read_image(path)).size == (4, 8)
+
+
+def test_avif_is_read(tmp_path):
+    Image.new("RGB", (16, 8), "red").save(tmp_path / "red.avif")
+    assert read_image(tmp_path / "red.avif").size == (16, 8)

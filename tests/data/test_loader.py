@@ -5,8 +5,9 @@ import pytest
 import torch
 from PIL import Image
 
+import archspec
 from archspec import ArchspecError
-from archspec.data import Loader, Preprocessing, Workers, loader, open_data
+from archspec.data import Loader, Preprocessing, Workers, open_data
 from archspec.data.augment import flip_and_shift, mix
 from archspec.data.loader import Request
 from archspec.runs.recipe import Augment
@@ -30,13 +31,11 @@ def images_of(made, workers=0):
         return torch.cat([batch.images for batch in made.batches(REQUESTS, pool)])
 
 
-@pytest.mark.parametrize("cache", [0, loader.CACHE_BYTES])
-def test_the_check_names_every_cut_jpeg(files, tmp_path, monkeypatch, cache):
-    monkeypatch.setattr(loader, "CACHE_BYTES", cache)
+def test_the_scan_names_every_cut_jpeg(files, tmp_path):
     for cut in (tmp_path / "a/03.jpg", tmp_path / "a/68.jpg"):
         cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 2])
     with pytest.raises(ArchspecError, match=r"(?s)03\.jpg cannot be read.*68\.jpg cannot be read"):
-        Loader(files, FITTING).check()
+        archspec.describe_data(tmp_path)
 
 
 def test_a_workers_error_arrives_without_a_traceback(files, tmp_path):
@@ -47,10 +46,9 @@ def test_a_workers_error_arrives_without_a_traceback(files, tmp_path):
 
 
 @pytest.mark.parametrize("augment", [None, Augment(crop=0.5, policy="trivial", erase=0.5)])
-def test_neither_cache_nor_workers_change_a_batch(files, monkeypatch, augment):
-    monkeypatch.setattr(loader, "CACHE_BYTES", 1)
-    cached = Loader(files, FITTING, augment)
-    cached.check()
+def test_neither_cache_nor_workers_change_a_batch(files, augment):
+    cached = Loader(files, FITTING, augment, cache_bytes=10_000)
+    images_of(cached)
     assert 0 < len(cached._cache) < len(files)
     assert torch.equal(images_of(cached), images_of(Loader(files, FITTING, augment), workers=1))
 

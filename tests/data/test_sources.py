@@ -45,7 +45,7 @@ def test_idx_files(tmp_path, compress):
     last = write_idx(tmp_path, compress)
     data = open_data(tmp_path)
     assert (data.classes, len(data.train), data.mirrors) == (["0", "1", "2"], 6, False)
-    assert np.array_equal(data.val.images[:, 0], last)
+    assert np.array_equal(data.test.images[:, 0], last)
 
 
 @pytest.mark.parametrize("compress", [False, True])
@@ -61,9 +61,9 @@ def test_stl10_is_upright_with_labels_from_zero(tmp_path, monkeypatch):
     upright = write_stl10(tmp_path / "stl10_binary")
     data = open_data(tmp_path)
     assert np.array_equal(data.train.images, upright)
-    assert [data.classes[label] for label in data.val.labels] == ["airplane", "truck", "cat"]
+    assert [data.classes[label] for label in data.test.labels] == ["airplane", "truck", "cat"]
     monkeypatch.setattr(datasets.STL10, "_check_integrity", lambda self: True)
-    assert np.array_equal(data.val.images, datasets.STL10(tmp_path, "test").data)
+    assert np.array_equal(data.test.images, datasets.STL10(tmp_path, "test").data)
 
 
 def test_cifar_opens_only_with_the_published_checksums(tmp_path, monkeypatch):
@@ -76,7 +76,7 @@ def test_cifar_opens_only_with_the_published_checksums(tmp_path, monkeypatch):
         open_data(tmp_path)
     monkeypatch.setattr(datasets.cifar, "check_integrity", lambda *_: True)
     data = open_data(folder)
-    assert (data.classes, data.val.labels.tolist()) == (["apple", "bear"], [1, 0])
+    assert (data.classes, data.test.labels.tolist()) == (["apple", "bear"], [1, 0])
     assert np.array_equal(data.train.images, rows.reshape(2, 3, 32, 32))
 
 
@@ -123,7 +123,7 @@ def test_a_misspelt_name_gets_a_suggestion():
 def test_the_real_fashion_mnist():
     data = open_data("fashion_mnist")
     assert data.train.labels.bincount().tolist() == [6000] * 10
-    assert data.val.images.shape == (10_000, 1, 28, 28)
+    assert data.test.images.shape == (10_000, 1, 28, 28)
     assert data.classes[data.train.labels[0]] == "Ankle boot"
 
 
@@ -169,3 +169,21 @@ GOOD = TensorDataset(IMAGES, torch.tensor([0, 1]))
 def test_a_faulty_dataset_is_explained(source, message):
     with pytest.raises(ArchspecError, match=message):
         open_data(source)
+
+
+def test_of_several_sets_in_a_folder_it_asks_which(tmp_path):
+    write_idx(tmp_path / "both/MNIST/raw")
+    last = write_idx(tmp_path / "both/FashionMNIST/raw")
+    with pytest.raises(ArchspecError, match=r"(?s)several data sets.*FashionMNIST.*MNIST"):
+        open_data(tmp_path / "both")
+    assert np.array_equal(open_data(tmp_path / "both/FashionMNIST").test.images[:, 0], last)
+
+    (emnist := tmp_path / "emnist").mkdir()
+    for name in ("digits", "letters"):
+        last = write_idx(tmp_path / name)
+        for file in (tmp_path / name).iterdir():
+            file.rename(emnist / f"emnist-{name}-{file.name.replace('t10k', 'test')}")
+    with pytest.raises(ArchspecError, match="emnist-letters-train-images"):
+        open_data(emnist)
+    chosen = open_data(open_data(emnist / "emnist-letters-train-images-idx3-ubyte").source)
+    assert np.array_equal(chosen.test.images[:, 0], last)

@@ -312,3 +312,18 @@ def test_a_channel_norm_that_starts_at_zero_keeps_its_start():
     nn.init.zeros_(model[1].weight)
     built = archspec.build(archspec.import_model(model, (3, 4, 4)).network)
     assert not any(parameter.any() for parameter in built.parameters())
+
+
+def test_a_dict_may_repeat_a_tensor_and_have_more_keys_in_training():
+    class Heads(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.aux, self.main = nn.Conv2d(3, 2, 1), nn.Conv2d(3, 2, 1)
+
+        def forward(self, x):
+            extra = {"aux": self.aux(x)} if self.training else {}
+            out = self.main(x)
+            return extra | {"out": out, "again": out}
+
+    imported = archspec.import_model(Heads(), (3, 4, 4))
+    assert list(imported.network.outputs) == ["out", "again"] and "In training" in imported.notes[0]

@@ -1,6 +1,10 @@
+import csv
+import io
 import json
+import re
 import shutil
 
+import numpy as np
 import pytest
 import torch
 from PIL import Image
@@ -47,11 +51,67 @@ def test_a_folder_with_some_classes_is_matched_by_name(trained, paint, tmp_path)
         archspec.evaluate(trained, tmp_path / "some")
 
 
-def test_scoring_the_training_folder_says_so(train, photos, capsys):
-    run = train(data=photos / "train")
-    assert archspec.evaluate(run, photos / "train").samples == 24
-    assert "images that the run trained on" in capsys.readouterr().err
-    assert archspec.evaluate(run).as_dict().items() <= run.best.items()
+def test_the_figures_equal_scikit_learns(cli, trained, paint, tmp_path):
+    metrics = pytest.importorskip("sklearn.metrics")
+    data = paint(tmp_path / "unseen", blue=9, green=3, red=6)
+    for name, other in (("blue/0", "red"), ("blue/1", "green"), ("red/2", "green")):
+        (data / f"{name}.png").rename(data / other / f"{name.replace('/', '')}.png")
+    true = [path.parent.name for path in sorted(data.glob("*/*"))]
+    guessed = [prediction.top[0][0] for prediction in archspec.predict(trained, data)]
+    found = json.loads(cli("eval", trained.path, "--data", data, "--json").stdout)
+    precision, recall, _, samples = metrics.precision_recall_fscore_support(true, guessed)
+    for key, expected in (("precision", precision), ("recall", recall), ("samples", samples)):
+        assert [row[key] for row in found["per_class"]] == pytest.approx(expected)
+    assert found["balanced_accuracy"] == pytest.approx(
+        metrics.balanced_accuracy_score(true, guessed)
+    )
+    assert found["task"] == "classification" and found["top1"] < 1
+    shown = cli("eval", trained.path, "--data", data).stdout
+    assert re.search(r"green +5 +100.0% +60.0%", shown) and "balanced accuracy" in shown
+
+
+def test_csv_keeps_text_as_text_and_names_what_it_leaves_out(cli, train, paint, tmp_path):
+    data = paint(tmp_path / "data", blue=4, red=4)
+    (data / "red").rename(data / '=SUM(1,"2")')
+    run = train(data=data, epochs=6, lr=0.03)
+    (data / "notes.txt").write_text("hello")
+    result = cli("predict", run.path, data, "--csv")
+    rows = list(csv.DictReader(io.StringIO(result.stdout)))
+    assert list(rows[0]) == ["image", "label", "probability", "label_2", "probability_2"]
+    assert [row["label"] for row in rows] == ['\'=SUM(1,"2")'] * 4 + ["blue"] * 4
+    assert "not an image" in result.stderr and "notes.txt" in result.stderr
+
+
+@pytest.mark.parametrize("folders", [range(12), range(1, 13), [2, 10]])
+def test_numbered_folders_and_unnamed_weights_have_two_orders(network, tmp_path, folders):
+    order = sorted(map(str, range(1, 13) if 12 in folders else range(12)))  # as ImageFolder's
+    for name in map(str, folders):
+        (tmp_path / "data" / name).mkdir(parents=True)
+        one_pixel = np.eye(12, dtype=np.uint8)[order.index(name)] * 255
+        Image.fromarray(one_pixel[None]).save(tmp_path / "data" / name / "1.png")
+    spec = network("""
+        input: [1, 1, 12]
+        preprocessing: {centre: 1, fit: stretch}
+        layers: [flatten, linear: {out: 12, bias: false}]
+    """)
+    options = {"data": tmp_path / "data", "weights": {"linear.weight": torch.eye(12)}}
+    with pytest.raises(ArchspecError, match=r"(?s)two orders.*--class-order sorted"):
+        archspec.evaluate(spec, **options)
+    assert archspec.evaluate(spec, class_order="sorted", **options).top1 == 1
+    assert archspec.evaluate(spec, class_order="numeric", **options).top1 < 0.2
+
+
+def test_numbers_meet_a_runs_folders_by_name(train, network, tmp_path):
+    random, items = np.random.default_rng(0), []
+    for label in range(12):
+        (tmp_path / "data" / str(label)).mkdir(parents=True)
+        for index in range(4):
+            pixels = (200 * np.eye(12)[label] + random.integers(0, 50, (1, 12))).astype(np.uint8)
+            Image.fromarray(pixels).save(tmp_path / f"data/{label}/{index}.png")
+        items.append((pixels + 1, label))
+    spec = network("{name: net, input: [1, 1, 12], layers: [flatten, linear: 12]}")
+    run = train(spec, tmp_path / "data", epochs=8, lr=0.1)
+    assert run.classes[:3] == ["0", "1", "10"] and archspec.evaluate(run, items).top1 == 1
 
 
 def test_copied_weights_bring_their_classes_and_input(train, tiny, photos, tmp_path):

@@ -30,6 +30,8 @@ def spec(layers):
         (f"standardized_conv: {{out: 4, kernel: 3, bias: false}}, batch_norm, relu, {HEAD}", False),
         ("global_avg_pool, multiply: [linear: $classes, [linear: $classes, softmax]]", False),
         ("conv: $classes, global_avg_pool: {keepdim: true}, softmax, flatten", True),
+        ("conv: $classes, softmax, global_avg_pool", True),
+        ("global_avg_pool, linear: $classes, softmax, dropout: 0.1", True),
         ("global_avg_pool, softmax: {name: s}, linear: $classes, reuse: s", True),
     ],
 )

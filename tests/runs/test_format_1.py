@@ -1,6 +1,7 @@
 """Runs that release 0.1.0 wrote open whole, score as they did, and resume."""
 
 import json
+import os
 import runpy
 import shutil
 from pathlib import Path
@@ -10,6 +11,11 @@ import torch
 from PIL import Image
 
 import archspec
+from archspec.data import open_data
+from archspec.data.lineage import recorded_split
+from archspec.runs import RunFolder
+from archspec.runs.split import Role
+from archspec.runtime.progress import Reporter
 
 FOLDER = Path(__file__).with_name("format1")
 IMAGES = runpy.run_path(FOLDER / "draw.py")
@@ -63,3 +69,25 @@ def test_its_weights_bring_its_size_and_classes(old, tiny, file):
         with torch.no_grad():
             expected = opened.model()(opened.preprocessing(Image.open(image))[None]).softmax(1)
         assert classifier.predict(image)[0].top[0][1] == pytest.approx(expected.max().item())
+
+
+@pytest.mark.parametrize("old", ["flat"], indirect=True)
+def test_what_it_trained_on_is_known_after_a_move_or_new_files(old, train, tiny):
+    run, data, stored = old
+    held_out = trained_and_held(run, data)[1]
+    for file in data.rglob("*.png"):
+        os.utime(file, (0, 0))
+    Image.effect_noise((12, 10), 50).save(added := data / "blue/00.png")
+    os.utime(added, (2**32, 2**32))
+    assert archspec.evaluate(run, data).samples == stored["samples"] + 1
+    further = train(tiny, data, weights=run)
+    assert trained_and_held(further.path, data)[1] <= held_out
+
+    (data / "red/0.png").unlink()
+    with pytest.raises(archspec.ArchspecError, match="no telling which"):
+        train(tiny, data, weights=run)
+
+
+def trained_and_held(run, data):
+    split = recorded_split(RunFolder.open(run), open_data(data), Reporter(quiet=True))
+    return [set(split.digests[split.rows(role)].tolist()) for role in (Role.TRAIN, Role.VAL)]

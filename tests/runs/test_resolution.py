@@ -10,6 +10,8 @@ from PIL import Image
 import archspec
 from archspec import ArchspecError
 
+pytestmark = pytest.mark.filterwarnings("ignore::archspec.exporter.ExportWarning")
+
 SPEC = """
 name: net
 input: [3, 16, 16]
@@ -123,3 +125,35 @@ def test_a_spec_states_how_bare_weights_want_their_images(tmp_path, spec_file, c
     )
     for name in ("googlenet", "inception_v3", "inception_v4", "inception_resnet_v2_tf"):
         assert archspec.load(name).spec.preprocessing["mean"] == [0.5]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("spec.yaml", "act: silu", "act: tanh"),
+        ("recipe.yaml", "seed: 0", "seed: 1"),
+        ("run.json", "blue", "sky"),
+    ],
+)
+def test_an_edited_run_is_refused_but_comments_do_no_harm(run, tmp_path, name, old, new):
+    file = shutil.copytree(run.path, tmp_path / "run") / name
+    file.write_text(file.read_text() + ("\n" if name == "run.json" else "# mine\n"))
+    assert archspec.resume(file.parent).status == "finished"
+    file.write_text(file.read_text().replace(old, new))
+    with pytest.raises(ArchspecError, match=f"{name} was edited"):
+        archspec.resume(file.parent, epochs=2)
+    if name != "recipe.yaml":
+        with pytest.raises(ArchspecError, match="was edited"):
+            archspec.export(file.parent, tmp_path / "net.py")
+
+
+def test_a_size_that_scrambles_a_flattened_map_is_refused(train, network):
+    run = train(network("{name: net, input: [3, 4, 8], layers: [conv: 2, flatten, linear: 3]}"))
+    with pytest.raises(ArchspecError, match="flattens 2×8×4, and did 2×4×8"):
+        archspec.evaluate(run, input=(3, 8, 4))
+
+
+def test_an_exported_backbone_serves_as_weights_for_the_same(run, spec, tmp_path):
+    first = archspec.export(run, tmp_path / "a.safetensors", outputs=["body"])
+    again = archspec.export(spec, tmp_path / "b.safetensors", weights=first.path, outputs=["body"])
+    assert again.network.output == (4, 6, 6)

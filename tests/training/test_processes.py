@@ -120,3 +120,37 @@ def test_two_machines_without_a_shared_disk_train_an_idle_layer(spec_file, photo
         assert done.stdout.endswith("finished 2 7\n"), done.stderr
     assert archspec.Run.open(machines[0] / "first").status == "finished"
     assert not list(machines[1].iterdir())
+
+
+def test_two_ranks_with_their_own_random_splits_are_refused(tiny, tmp_path):
+    script = f"""
+        import os, archspec, torch
+        torch.manual_seed(0)
+        data = torch.utils.data.TensorDataset(torch.rand(40, 3, 8, 8), torch.zeros(40).long())
+        data.tensors[1][0] = 1
+        torch.manual_seed(int(os.environ["RANK"]))
+        rest = torch.utils.data.random_split(range(1, 40), [29, 10])
+        splits = [torch.utils.data.Subset(data, [0, *part]) for part in rest]
+        archspec.train({str(tiny)!r}, tuple(splits), "run", epochs=1, device="cpu")
+    """
+    for done in two_ranks([tmp_path] * 2, "-c", textwrap.dedent(script)):
+        assert done.returncode == 1 and "were given different data" in done.stderr
+
+
+def test_two_ranks_share_the_decoding_and_do_not_repeat_it(tiny, photos, tmp_path):
+    script = f"""
+        import archspec, torch.distributed as dist
+        from archspec.data import scanning
+        dist.init_process_group("gloo")
+        decoded, decode = [], scanning.decode_image
+        scanning.decode_image = lambda *a, **k: decoded.append(1) or decode(*a, **k)
+        archspec.train({str(tiny)!r}, {str(photos)!r}, "run", epochs=2, stop_after=1, device="cpu")
+        first = len(decoded)
+        archspec.resume("run")
+        print(first, len(decoded))
+    """
+    printed = [
+        done.stdout.split()[-2:]
+        for done in two_ranks([tmp_path] * 2, "-c", textwrap.dedent(script))
+    ]
+    assert printed == [["16", "16"], ["15", "15"]]

@@ -112,12 +112,35 @@ def test_a_killed_command_resumes(train, assert_same_run, tiny, photos, tmp_path
     assert_same_run(archspec.resume(tmp_path / "run"), train(epochs=12))
 
 
-def test_moved_data_resumes_and_changed_data_does_not(train, photos, tmp_path):
-    run = train(data=shutil.copytree(photos / "train", tmp_path / "data"), epochs=3, stop_after=1)
-    moved = (tmp_path / "data").rename(tmp_path / "moved")
-    assert len(archspec.resume(run, moved, stop_after=2).metrics) == 2
+def test_moved_and_renamed_data_resumes_exactly(train, photos, tmp_path, assert_same_run):
+    data = shutil.copytree(photos / "train", tmp_path / "data")
+    unbroken, run = train(data=data, epochs=3), train(data=data, epochs=3, stop_after=1)
+    moved = data.rename(tmp_path / "moved")
+    with pytest.raises(ArchspecError, match="no longer at"):
+        archspec.resume(run)
     (moved / "red/0.png").rename(moved / "red/z.png")
-    with pytest.raises(ArchspecError, match="is not the data that"):
+    assert_same_run(archspec.resume(run, moved), unbroken)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda data: (data / "red/0.png").unlink(), "1 sample gone"),
+        (lambda data: shutil.copy(data / "red/0.png", data / "red/9.png"), "1 sample new"),
+        (
+            lambda data: shutil.copy(data / "red/0.png", data / "red/1.png"),
+            "1 sample gone or changed",
+        ),
+        (
+            lambda data: (data / "red/0.png").rename(data / "blue/9.png"),
+            "1 sample in another class",
+        ),
+    ],
+)
+def test_changed_data_does_not_resume(train, photos, tmp_path, change, said):
+    run = train(data=(data := shutil.copytree(photos / "train", tmp_path / "data")), stop_after=1)
+    change(data)
+    with pytest.raises(ArchspecError, match=f"is not the data that .*: {said}"):
         archspec.resume(run)
 
 

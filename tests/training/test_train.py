@@ -4,8 +4,10 @@ import json
 import random
 import shutil
 import signal
+import textwrap
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from PIL import Image
@@ -13,6 +15,8 @@ from torch.utils.data import TensorDataset
 
 import archspec
 from archspec import ArchspecError
+from archspec.ops import OPS
+from archspec.runtime.plugins import load_plugin
 from archspec.training.learner import Learner
 
 
@@ -237,8 +241,8 @@ def test_fine_tuning_keeps_the_backbone_and_its_preprocessing(
     )
 
 
-def test_a_head_for_other_classes_is_new_even_if_it_fits(train, trained, photos, tmp_path):
-    data = shutil.copytree(photos / "train", tmp_path / "data")
+def test_a_head_for_other_classes_is_new_even_if_it_fits(train, trained, paint, tmp_path):
+    data = paint(tmp_path / "data", blue=8, green=8, red=8)
     (data / "blue").rename(data / "sky")
     run = train(data=data, weights=trained, freeze=["body.[01]"])
     assert list(run.folder.manifest.weights["new"]) == ["fc.weight", "fc.bias"]
@@ -287,3 +291,57 @@ def test_warnings_about_the_spec_are_shown(train, network, capsys):
         )
     )
     assert "warning[odd-momentum]" in capsys.readouterr().err
+
+
+def test_a_head_for_other_classes_is_new_back_to_its_matrix(train, network, paint, tmp_path):
+    layers = "[conv: {out: 4, kernel: 4}, flatten, linear: 2, bias]"
+    spec = network(f"{{name: net, input: [3, 8, 8], layers: {layers}}}")
+    first = train(spec, paint(tmp_path / "one", blue=5, red=5))
+    second = train(first, paint(tmp_path / "other", green=5, red=5))
+    assert list(second.folder.manifest.weights["new"]) == [
+        "linear.weight",
+        "linear.bias",
+        "bias.weight",
+    ]
+
+
+def test_a_plugin_with_unsaved_random_state_is_refused(train, network, tmp_path, monkeypatch):
+    (tmp_path / "forgetful_op.py").write_text(
+        textwrap.dedent("""
+        import archspec, torch
+
+        @archspec.op
+        class Forgetful(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("gain", torch.rand(()), persistent=False)
+
+            def forward(self, x):
+                return x * self.gain
+    """)
+    )
+    monkeypatch.setitem(OPS, "forgetful", None)  # so that it is removed afterwards
+    load_plugin(tmp_path / "forgetful_op.py")
+    with pytest.raises(
+        ArchspecError, match="`gain` of this `forgetful` is random and is not saved"
+    ):
+        train(network("{name: net, input: [3, 4, 4], layers: [forgetful, flatten, linear: 3]}"))
+
+
+def test_fine_tuning_sees_the_edges_of_wide_images(train, network, tmp_path):
+    random = np.random.default_rng(0)
+    for name, edge in (("blue", (0, 0, 255)), ("red", (255, 0, 0))):
+        (tmp_path / "wide" / name).mkdir(parents=True)
+        for index in range(30):
+            pixels = random.integers(100, 156, (16, 48, 3), np.uint8)
+            pixels[:, :4] = edge
+            Image.fromarray(pixels).save(tmp_path / "wide" / name / f"{index}.png")
+    spec = network("{name: net, input: [3, 16, 16], layers: [flatten, linear: 2]}")
+    run = train(
+        spec,
+        tmp_path / "wide",
+        weights=archspec.build(spec).state_dict(),
+        val_fraction=0.4,
+        lr=0.01,
+    )
+    assert run.best["top1"] == 1

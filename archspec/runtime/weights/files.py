@@ -34,6 +34,9 @@ class Weights:
     stamp: Stamp | None = None  # of the built module whose state_dict this is
     run: Path | None = None  # the folder of the run that they are part of
 
+    def without_tensors(self) -> "Weights":
+        return replace(self, state={})
+
     @property
     def classes(self) -> list[str] | None:
         return self.provenance.classes
@@ -75,7 +78,7 @@ def serialise(state: Mapping[str, Tensor], about: dict[str, Any], **metadata: st
         key: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
         for key, tensor in state.items()
     }
-    header = json.dumps(about | {"checksum": _checksum(tensors)})
+    header = json.dumps(about | {"checksum": _checksum(tensors, about)})
     return save(tensors, {HEADER_KEY: header, **metadata})
 
 
@@ -128,6 +131,8 @@ def _read_file(source: str, file: Path) -> Weights:
     content = read_torch_file(file)
     header = content.get(HEADER_KEY) if isinstance(content, Mapping) else None
     about = parse_json(header, file) if isinstance(header, str) else {}
+    if isinstance(content, Mapping) and "position" in content and content.get("average"):
+        content = content["average"]  # a run with `ema` validates and saves these
     while isinstance(content, Mapping):
         inner = [content[key] for key in _WRAPPERS if isinstance(content.get(key), Mapping)]
         if inner:
@@ -147,16 +152,18 @@ def _read_safetensors(source: str, file: Path) -> Weights:
             state = {name: opened.get_tensor(name) for name in names}
     except SafetensorError as error:
         raise ArchspecError(f"{file} is damaged, or is not a safetensors file: {error}") from None
-    if "checksum" in about and about["checksum"] != _checksum(state):
+    if "checksum" in about and about["checksum"] != _checksum(state, about):
         raise ArchspecError(
-            f"{file} is damaged: its tensors do not match its checksum",
-            help="if you changed them yourself, remove `checksum` from the JSON in its header",
+            f"{file} is damaged: its content does not match its checksum",
+            help="if you changed it yourself, remove `checksum` from the JSON in its header",
         )
     return Weights(source, state, parse_record(Provenance, about, file))
 
 
-def _checksum(state: Mapping[str, Tensor]) -> int:
-    checksum = 0
+def _checksum(state: Mapping[str, Tensor], about: dict[str, Any]) -> int:
+    # An export's seal is filled in after this.
+    covered = {key: value for key, value in about.items() if key not in ("checksum", "seal")}
+    checksum = zlib.crc32(json.dumps(covered).encode())
     for key in sorted(state):
         checksum = zlib.crc32(state[key].flatten().view(torch.uint8).numpy().data, checksum)
     return checksum

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from archspec.analysis.classifier import class_layers
 from archspec.diagnostics import ArchspecError, SpecError, listing, plural, printable
 from archspec.network import Network, check
 from archspec.ops import Shape, show
@@ -168,13 +169,18 @@ def _require_fit(
     weights: Weights,
     network: Network,
 ) -> None:
-    """Half of either side must load: a backbone into a larger network is meant, but less is not."""
+    """Half of either side must load: a backbone into a larger network is meant, but less is not.
 
-    def values(state: dict[str, Tensor]) -> int:
-        return sum(tensor.numel() for tensor in state.values())
+    The head does not count, since it is so often for other classes.
+    """
+    head = class_layers(network)
 
-    by_tensors = 2 * len(loaded) >= min(len(ours), len(source))
-    by_values = 2 * values(loaded) >= min(values(ours), values(source))
+    def sizes(state: dict[str, Tensor]) -> list[int]:
+        return [tensor.numel() for key, tensor in state.items() if layer_of(key) not in head]
+
+    fitting, sides = sizes(loaded), (sizes(ours), sizes(source))
+    by_tensors = 2 * len(fitting) >= min(map(len, sides))
+    by_values = 2 * sum(fitting) >= min(map(sum, sides))
     if not loaded or not (by_tensors or by_values):
         amount = f"only {len(loaded):,} of {len(source):,} tensors" if loaded else "no tensor"
         left = {key: tensor for key, tensor in source.items() if key not in loaded}

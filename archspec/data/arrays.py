@@ -1,0 +1,189 @@
+"""NumPy's `.npz` files: images, signals or volumes in one array, and their labels in another."""
+
+import re
+import zipfile
+import zlib
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from archspec.data.labels import classes_of, label_text, labels_for
+from archspec.data.listing import split_named
+from archspec.data.samples import Arrays, Data
+from archspec.data.seeds import digest
+from archspec.diagnostics import ArchspecError, listing, quote
+from archspec.runs.records import DataOptions
+from archspec.runs.split import Array, Role
+
+SUFFIXES = (".npz", ".npy")
+_SAMPLE_NAMES = {"x", "images", "image", "data", "inputs", "signals", "volumes", "features"}
+_LABEL_NAMES = {"y", "labels", "label", "targets", "target"}
+_LAYOUT = "save the samples as `x` and their labels as `y`, or as `x_train`, `y_train` and so on"
+
+Named = dict[str, Array]
+
+
+def open_arrays(file: Path, options: DataOptions) -> Data:
+    arrays = _load(file)
+    names = arrays.pop("classes", None)
+    found = []  # for each split, its samples without labels yet, and the labels as text
+    used: set[str | None] = set()
+    for role, members in _by_split(arrays).items():
+        x, y = _pick(members, _SAMPLE_NAMES, samples=True), _labels_key(members, options)
+        if x is None or y is None:
+            continue
+        group = _pick(members, {options.group or "group", "groups"})
+        keys = (x, y, group, _pick(members, {"split"}))
+        for key in filter(None, keys):
+            if arrays[key].shape[:1] != arrays[x].shape[:1]:
+                sizes = f"{x} is {list(arrays[x].shape)} and {key} {list(arrays[key].shape)}"
+                raise ArchspecError(f"in {file}, {sizes}: each needs one row for each sample")
+        used.update(keys)
+        found += _divide(file, arrays, role or Role.TRAIN, *keys)
+    if not found:
+        shown = listing(f"{key} {list(array.shape)}" for key, array in arrays.items())
+        raise ArchspecError(
+            f"which arrays of {file} are samples and labels? It has {shown}", _LAYOUT
+        )
+
+    classes = classes_of(text for _, _, texts in found for text in texts)
+    numbered = all(name.isdigit() for name in classes)
+    splits = {
+        role: Arrays(labels_for(texts, classes), s.images, s.title, s.rows, groups=s.groups)
+        for role, s, texts in found
+    }
+    if len(splits) < len(found):
+        raise ArchspecError(f"{file} has two sets of arrays for one split", _LAYOUT)
+    unused = [key for key in arrays if key not in used]
+    left_out = {"no samples or labels": [f"{file}:{key}" for key in unused]} if unused else {}
+    train, val, test = (splits.get(role) for role in (Role.TRAIN, Role.VAL, Role.TEST))
+    data = Data(
+        str(file), classes, train, val, test, str(file.resolve()), options, left_out=left_out
+    )
+    return _with_names(data, names) if numbered else data
+
+
+def unlabelled_arrays(file: Path) -> Arrays:
+    """The samples in a file, to predict on."""
+    arrays = _load(file)
+    keys = [_pick(members, _SAMPLE_NAMES, samples=True) for members in _by_split(arrays).values()]
+    found = list(filter(None, keys))
+    if len(found) != 1:
+        help = "save those to predict on in a file of their own, with a first axis that counts them"
+        raise ArchspecError(f"{file} has {len(found)} arrays of samples, not one", help)
+    images = _as_tensor(arrays[found[0]], f"{file}:{found[0]}")
+    title = str(file) if file.suffix.lower() == ".npy" else f"{file}:{found[0]}"
+    return Arrays(torch.zeros(len(images), dtype=torch.long), images, title)
+
+
+def _load(file: Path) -> Named:
+    try:
+        content = np.load(file, allow_pickle=False)
+        if isinstance(content, np.ndarray):
+            return {"x": content}
+        with content:
+            return {key: np.asarray(content[key]) for key in content.files}
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        if "Object arrays" in str(error):
+            message = f"{file} holds Python objects, and loading them could run code"
+            raise ArchspecError(
+                message, "save numbers or text, as `np.array(labels, str)`"
+            ) from None
+        raise ArchspecError(f"{file} is damaged, or is not a file of NumPy arrays") from None
+
+
+def _by_split(arrays: Named) -> dict[Role | None, Named]:
+    grouped: dict[Role | None, Named] = defaultdict(dict)
+    for key, array in arrays.items():
+        grouped[split_named(key)][key] = array
+    return grouped
+
+
+def _pick(members: Named, names: set[str], samples: bool = False) -> str | None:
+    """The array with one of these words in its name. For `samples`, else the only large one."""
+    named = [
+        key for key in members if key in names or names & set(re.findall("[a-z]+", key.lower()))
+    ]
+    if samples:
+        large = [
+            key
+            for key in members
+            if members[key].ndim > 1 and members[key].size > len(members[key])
+        ]
+        named = [key for key in named if key in large] or large
+    return named[0] if len(named) == 1 else None
+
+
+def _labels_key(members: Named, options: DataOptions) -> str | None:
+    if options.target:
+        return _pick(members, {options.target})
+    others = [key for key in members if key != _pick(members, _SAMPLE_NAMES, samples=True)]
+    return _pick(members, _LABEL_NAMES) or (others[0] if len(others) == 1 else None)
+
+
+def _divide(
+    file: Path, arrays: Named, role: Role, x: str, y: str, group: str | None, split: str | None
+) -> list[tuple[Role, Arrays, list[str]]]:
+    """One set of arrays, divided by its `split` array if it has one."""
+    title = f"{file}:{x}"
+    images, texts = _as_tensor(arrays[x], title), np.array(_label_texts(arrays[y], f"{file}:{y}"))
+    groups = np.zeros(len(images), np.uint64)
+    if group:
+        groups[:] = [digest(label_text(name).encode()) for name in arrays[group].tolist()]
+    roles = np.full(len(images), role)
+    for row, name in enumerate(arrays[split].tolist() if split else ()):
+        if (named := split_named(label_text(name))) is None:
+            raise ArchspecError(
+                f"{file}:{split}[{row}] is {quote(name)}, not `train`, `val` or `test`"
+            )
+        roles[row] = named
+
+    parts = []
+    for each in np.unique(roles).tolist():
+        rows = np.flatnonzero(roles == each)
+        own = images if len(rows) == len(images) else images[rows]
+        samples = Arrays(torch.from_numpy(rows), own, title, rows, groups=groups[rows])
+        parts.append((Role(each), samples, texts[rows].tolist()))
+    return parts
+
+
+def _as_tensor(array: Array, title: str) -> torch.Tensor:
+    if array.dtype.kind not in "buif" or not array.size:
+        raise ArchspecError(f"{title} holds no real numbers")
+    if array.dtype == np.uint8:
+        return torch.from_numpy(array)
+    values = array.astype(np.float32, copy=False)
+    if len(bad := np.flatnonzero(~np.isfinite(values.reshape(len(values), -1)).all(1))):
+        raise ArchspecError(f"{title}[{bad[0]}] has a value that is not finite")
+    return torch.from_numpy(values)
+
+
+def _label_texts(labels: Array, title: str) -> list[str]:
+    """A column of labels, or rows with one 1 each."""
+    if labels.size != len(labels):
+        is_one_hot = (
+            labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all()
+        )
+        if not is_one_hot:
+            raise ArchspecError(
+                f"{title} is {list(labels.shape)}, and a classifier needs one label a sample"
+            )
+        labels = labels.argmax(1)
+    if labels.dtype.kind == "f" and len(bad := np.flatnonzero(~np.isfinite(labels))):
+        raise ArchspecError(f"{title}[{bad[0]}] is not a label")
+    return [label_text(label) for label in labels.ravel().tolist()]
+
+
+def _with_names(data: Data, names: Array | None) -> Data:
+    """Labels that are whole numbers index the array `classes`, if the file has it."""
+    if names is None:
+        return data
+    classes, table = (
+        [label_text(name) for name in names.ravel().tolist()],
+        list(map(int, data.classes)),
+    )
+    if max(table) >= len(classes):
+        raise ArchspecError(f"{data.name} has the label {max(table)}, and {len(classes)} `classes`")
+    return data.with_classes(classes, table)

@@ -1,0 +1,170 @@
+"""Reading every sample once: to find damaged files now, and to know each by its content."""
+
+import multiprocessing
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from archspec.data.images import Picture, channels_of, decode_image, size_of
+from archspec.data.samples import Data, Selection
+from archspec.data.seeds import digest
+from archspec.data.signatures import SIDE, signature
+from archspec.data.workers import Workers
+from archspec.diagnostics import ArchspecError, faults, plural
+from archspec.runs.split import Array, Fingerprints
+from archspec.runtime.device import usable_cores
+from archspec.runtime.distributed import Ranks
+from archspec.runtime.progress import Reporter
+
+_CHUNK = 256  # samples
+_WORTH_PROCESSES = 2000  # files; for fewer, starting the processes takes longer than they save
+_PROBES = 64  # samples, by which processes tell that they were given the same Dataset
+
+
+def scan(
+    data: Data, samples: Selection, known: Fingerprints | None, ranks: Ranks, reporter: Reporter
+) -> Fingerprints:
+    """The fingerprints of `samples`, which are some of `data`. The ranks share the work.
+
+    A file is not decoded if its content is `known`, nor read if its name, size and time are.
+    """
+    scanner = _Scanner(data, samples, known)
+    if len(set(ranks.from_each(scanner.outline if ranks.size > 1 else int))) > 1:
+        raise ArchspecError(
+            "the processes were given different data, so one would validate on what another "
+            "trains on",
+            help="give them all the same; for `random_split`, pass a generator with a fixed seed",
+        )
+    share = np.array_split(np.arange(len(samples)), ranks.size)[ranks.rank]
+    chunks = np.array_split(share, 1 + len(share) // _CHUNK)
+
+    def scan_share() -> list[tuple[Fingerprints, list[str]]]:
+        results = []
+        with reporter.task("Checking images", len(share)) as advance:
+            for result in _in_parallel(scanner, chunks):
+                results.append(result)
+                advance(len(result[0]))
+        return results
+
+    results = [result for of_rank in ranks.from_each(scan_share) for result in of_rank]
+    if problems := [problem for _, found in results for problem in found]:
+        title = f"{plural(len(problems), 'image')} cannot be used"
+        raise faults(title, problems, help="repair or remove them")
+    return Fingerprints.join([prints for prints, _ in results])
+
+
+class _Lookup:
+    """Finds the row at which an array has a value."""
+
+    def __init__(self, values: Array) -> None:
+        self.rows = np.argsort(values)
+        self.sorted = values[self.rows]
+
+    def find(self, value: int) -> int | None:
+        place = int(self.sorted.searchsorted(np.uint64(value)))
+        is_there = place < len(self.sorted) and int(self.sorted[place]) == value
+        return int(self.rows[place]) if is_there else None
+
+
+class _Scanner:
+    def __init__(self, data: Data, samples: Selection, known: Fingerprints | None) -> None:
+        self.samples, self.compares_looks = samples, not data.published
+        known = Fingerprints.of_digests(np.zeros(0, np.uint64)) if known is None else known
+        self.known = known[np.flatnonzero(known.stamps)]  # the files among them
+        self.by_stamp, self.by_digest = _Lookup(self.known.stamps), _Lookup(self.known.digests)
+        self.has_files = samples.file(0) is not None
+        self.is_steady = self.has_files or self._digest(0) == self._digest(0)
+
+    def outline(self) -> int:
+        """A digest that differs between processes that have other samples, or another order."""
+        if self.has_files:
+            names = (os.path.basename(self.samples.file(n) or "") for n in range(len(self.samples)))
+            some = "/".join(names)
+        else:
+            some = repr([self._digest(n) for n in self.samples.spread(_PROBES) if self.is_steady])
+        return digest(self.samples.labels.numpy().tobytes() + os.fsencode(some))
+
+    def scan(self, indices: Array) -> tuple[Fingerprints, list[str]]:
+        prints, problems = Fingerprints.of_digests(np.zeros(len(indices), np.uint64)), []
+        for row, index in enumerate(indices.tolist()):
+            try:
+                if file := self.samples.file(index):
+                    self._scan_file(file, prints, row)
+                else:
+                    self._scan_sample(index, prints, row)
+            except OSError as error:
+                problems.append(f"{self.samples.name(index)} cannot be read: {error.strerror}")
+            except ArchspecError as error:
+                problems.append(error.diagnostics[0].message)
+        return prints, problems
+
+    def _scan_file(self, file: str, prints: Fingerprints, row: int) -> None:
+        status = os.stat(file)
+        # The inode and its time change when a file is replaced, even by one of the same age.
+        stamp = digest(repr((status.st_ino, status.st_size, status.st_ctime_ns)).encode())
+        prints.stamps[row] = stamp
+        if (match := self.by_stamp.find(stamp)) is None:
+            content = Path(file).read_bytes()
+            prints.digests[row] = found = digest(content)
+            if (match := self.by_digest.find(found)) is None:
+                picture, size, lossy = decode_image(content, file, at_least=2 * SIDE)
+                prints.shapes[row] = channels_of(picture), *size
+                prints.signatures[row] = signature(picture, lossy)
+                return
+        prints.digests[row], prints.shapes[row] = (
+            self.known.digests[match],
+            self.known.shapes[match],
+        )
+        prints.signatures[row] = self.known.signatures[match]
+
+    def _scan_sample(self, index: int, prints: Fingerprints, row: int) -> None:
+        if not self.is_steady:  # it has random numbers of its own, so only its place tells it
+            prints.digests[row] = digest(repr(self.samples.places[index].tolist()).encode())
+            return
+        picture = self.samples.read_plain(index)
+        prints.digests[row] = _digest_of(picture)
+        if isinstance(picture, Image.Image) or (picture.dim() == 3 and len(picture) in (1, 3)):
+            prints.shapes[row] = channels_of(picture), *size_of(picture)
+            if self.compares_looks:
+                prints.signatures[row] = signature(picture, lossy=False)
+
+    def _digest(self, index: int) -> int:
+        return _digest_of(self.samples.read_plain(index))
+
+
+def _digest_of(picture: Picture) -> int:
+    """The same for an image as for its pixels in a tensor."""
+    if isinstance(picture, Image.Image):
+        pixels = np.asarray(picture).reshape(picture.height, picture.width, -1)
+        return digest(pixels.transpose(2, 0, 1).tobytes())
+    return digest(picture.numpy().tobytes())
+
+
+def _in_parallel(
+    scanner: _Scanner, chunks: list[Array]
+) -> Iterator[tuple[Fingerprints, list[str]]]:
+    """Threads share Python's lock, which small files spend most of their time under.
+
+    But a process that is not forked would run the user's script again.
+    """
+    cores = usable_cores()
+    if not scanner.has_files or cores == 1:  # a user's Dataset may not be safe in threads
+        yield from map(scanner.scan, chunks)
+    elif _CHUNK * len(chunks) > _WORTH_PROCESSES and _can_fork():
+        with Workers(cores, [scanner]) as workers:
+            yield from workers.map(_Scanner.scan, scanner, chunks)
+    else:
+        pool = ThreadPoolExecutor(cores)
+        try:
+            yield from pool.map(scanner.scan, chunks)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _can_fork() -> bool:
+    method = multiprocessing.get_start_method(True) or multiprocessing.get_all_start_methods()[0]
+    return method == "fork" and not multiprocessing.current_process().daemon

@@ -1,0 +1,57 @@
+"""What `predict` is given: files, folders, tables, arrays, or images in memory."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from PIL import Image
+
+from archspec.data import Samples, arrays, csv_files
+from archspec.data.datasets import Items
+from archspec.data.listing import Lister, refuse_a_run
+from archspec.data.samples import Files, Selection
+from archspec.data.tables import files_in_table
+from archspec.diagnostics import ArchspecError
+from archspec.runs.records import DataOptions
+
+One: TypeAlias = str | Path | Image.Image | np.ndarray[Any, Any] | torch.Tensor
+Inputs: TypeAlias = One | Iterable[One]
+
+_IN_MEMORY = Image.Image | np.ndarray | torch.Tensor
+
+
+def samples_to_predict(inputs: Inputs, options: DataOptions, lister: Lister) -> Samples:
+    """An array or a tensor is one sample. `lister` hears of the files that are left out."""
+    listed = [inputs] if isinstance(inputs, str | os.PathLike | _IN_MEMORY) else list(inputs)
+    if not listed:
+        raise ArchspecError("no images were given")
+    if all(isinstance(item, _IN_MEMORY) for item in listed):
+        return Items(_no_labels(listed), [(item, 0) for item in listed])
+    return Selection.of_all([_samples(item, options, lister) for item in listed])
+
+
+def _samples(item: object, options: DataOptions, lister: Lister) -> Samples:
+    if isinstance(item, _IN_MEMORY):
+        return Items(_no_labels([item]), [(item, 0)])
+    if not isinstance(item, str | os.PathLike):
+        raise ArchspecError(
+            f"`predict` takes paths, images and arrays, not a {type(item).__name__}"
+        )
+    path, paths = Path(item), [os.fspath(item)]
+    if path.is_dir():
+        refuse_a_run(path)
+        paths = lister.images(str(path))
+    elif path.suffix.lower() in arrays.SUFFIXES:
+        return arrays.unlabelled_arrays(path)
+    elif path.suffix.lower() in csv_files.SUFFIXES:
+        paths = files_in_table(path, options)
+    if not paths:
+        raise ArchspecError(f"there are no images in {item}")
+    return Files(_no_labels(paths), paths)
+
+
+def _no_labels(samples: list[Any]) -> torch.Tensor:
+    return torch.zeros(len(samples), dtype=torch.long)

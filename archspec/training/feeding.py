@@ -1,0 +1,95 @@
+"""The samples of a run: chosen when it starts, and found again when it resumes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from archspec.data import Data, Samples
+from archspec.data.labels import class_name, match_names, require_classes
+from archspec.data.lineage import lineage_of, locate_all, other_data, recorded_split
+from archspec.data.scanning import scan
+from archspec.data.splitting import split_data
+from archspec.diagnostics import ArchspecError, listing, plural
+from archspec.runs import RunFolder
+from archspec.runs.recipe import Recipe
+from archspec.runs.records import DataRecord
+from archspec.runs.split import Array, Role, Split
+from archspec.runtime.distributed import Ranks
+from archspec.runtime.progress import Reporter
+from archspec.runtime.weights import Weights
+
+
+class Splits(NamedTuple):
+    data: Data
+    train: Samples
+    val: Samples
+    test: Samples | None
+    split: Split  # what the run stores of them
+    held_out: bool  # the validation samples were taken from the training split
+
+    def record(self) -> DataRecord:
+        return DataRecord(
+            name=self.data.name,
+            source=self.data.source,
+            options=self.data.options,
+            train=len(self.train),
+            val=len(self.val),
+            test=len(self.test or ()),
+            held_out=self.held_out,
+        )
+
+    def describe(self) -> list[str]:
+        counts = [f"{plural(len(self.train), 'sample')} for training"]
+        counts += [f"{len(self.val):,} {'held out ' if self.held_out else ''}for validation"]
+        counts += [f"{len(self.test):,} for a test at the end"] if self.test else []
+        classes = f"{len(self.data.classes):,} classes: {listing(self.data.classes, limit=12)}"
+        return [f"Data: {self.data.name}: {', '.join(counts)}", classes]
+
+
+def with_training_classes(data: Data, weights: Weights | None) -> Data:
+    """The data, checked for classes. If they are the weights' own, they take the weights' order."""
+    require_classes(data)
+    if len(data.classes) < 2:
+        raise ArchspecError(
+            f"{data.name} has one class, {listing(data.classes)}, and a classifier needs two",
+            help="give the folder that holds the class folders, or a table of labels",
+        )
+    known = weights.classes if weights else None
+    if known and sorted(map(class_name, known)) == sorted(data.classes):
+        return match_names(data, known)
+    return data
+
+
+def choose_samples(
+    data: Data, recipe: Recipe, weights: Weights | None, ranks: Ranks, reporter: Reporter
+) -> Splits:
+    lineage = ranks.from_rank_zero(lambda: lineage_of(weights, data, reporter))
+    prints = scan(data, data.samples, lineage, ranks, reporter)
+    outcome = ranks.from_rank_zero(
+        lambda: split_data(data, prints, lineage, recipe.val_fraction, recipe.seed)
+    )
+    splits = _take(data, outcome.split, np.arange(len(prints)), outcome.held_out)
+    reporter.say(*splits.describe(), *data.notes, *outcome.notes)
+    return splits
+
+
+def find_samples(run: RunFolder, data: Data, ranks: Ranks, reporter: Reporter) -> Splits:
+    """The run's own samples in their own order, however the files are now called."""
+    split = ranks.from_rank_zero(lambda: recorded_split(run, data, reporter))
+    if split is None:
+        raise other_data(run, data, "it has other names or labels")
+    data = match_names(data, run.classes)
+    prints = scan(data, data.samples, split, ranks, reporter)
+    rows = locate_all(run, split, data, prints)
+    split.stamps[: len(rows)] = prints.stamps[rows]  # so that moved files are read only this once
+    splits = _take(data, split, rows, run.manifest.data.held_out)
+    reporter.say(splits.describe()[0])
+    return splits
+
+
+def _take(data: Data, split: Split, rows: Array, held_out: bool) -> Splits:
+    """`rows` says where in `data` the first samples of `split` are."""
+    train, val, test = (
+        data.samples[rows[split.rows(role)]] for role in (Role.TRAIN, Role.VAL, Role.TEST)
+    )
+    return Splits(data, train, val, test if len(test) else None, split, held_out)
