@@ -38,8 +38,7 @@ def main():
                 "--seed",
                 options.seed,
             )
-        # The last epoch, because choosing the best one by the test images would flatter it.
-        print(f"{name:10}{run['metrics'][-1]['val_top1']:.2%} in {seconds:.0f} s", flush=True)
+        print(f"{name:10}{run['test']['top1']:.2%} in {seconds:.0f} s", flush=True)
 
 
 if __name__ == "__main__":

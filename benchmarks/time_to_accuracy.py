@@ -11,17 +11,18 @@ from tempfile import TemporaryDirectory
 
 from side_by_side import archspec, peer
 
-STEPS_AN_EPOCH = 235  # at the default batch size
+STEPS_AN_EPOCH = 211  # at the default batch size
 
 
 def attempt(contender, epochs, seed):
     if contender != "archspec":
         return peer("train_on_fashion", kind=contender, epochs=epochs, seed=seed)
     with TemporaryDirectory() as out:
-        return archspec(
+        run, seconds, peak = archspec(
             *("train", "resnet18", "--input", "1,28,28", "--data", "fashion_mnist", "--out", out),
             *("--max-steps", round(epochs * STEPS_AN_EPOCH), "--seed", seed),
         )
+    return {"top1": run["test"]["top1"]}, seconds, peak
 
 
 def time_to_target(contender, lengths, seed):

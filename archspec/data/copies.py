@@ -62,11 +62,13 @@ def _near_copies(prints: Fingerprints) -> Array:
     allowance = _ALIASING * signatures[:, ROUGHNESS] ** 3
     crowding = torch.full((len(rows),), 2.0)  # as far apart as unit vectors can be
 
-    generator, found = torch.Generator().manual_seed(0), []
+    generator, widest = torch.Generator().manual_seed(0), _RESIZED[0] + allowance
+    found: set[tuple[int, ...]] = set()
     for _ in range(_TREES if len(rows) > _LEAF else 1):
         for leaf in _leaves(patterns, generator):
-            found.append(leaf[_candidates(leaf, patterns, _RESIZED[0] + allowance, crowding)])
-    a, b = torch.from_numpy(np.unique(np.sort(torch.cat(found).numpy()), axis=0)).T
+            candidates = leaf[_candidates(leaf, patterns, widest, crowding)]
+            found.update(tuple(sorted(pair)) for pair in candidates.tolist())
+    a, b = torch.tensor(list(found), dtype=torch.long).view(-1, 2).T
 
     sizes = torch.from_numpy(prints.shapes[rows, 1:])
     lossy = (signatures[a, LOSSY] + signatures[b, LOSSY] > 0)[:, None]
