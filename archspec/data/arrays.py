@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from archspec.data.labels import classes_of, label_text, labels_for
+from archspec.data.labels import classes_of, group_name, label_text, labels_for
 from archspec.data.listing import split_named
 from archspec.data.samples import Arrays, Data
 from archspec.data.seeds import digest
@@ -34,7 +34,7 @@ def open_arrays(file: Path, options: DataOptions) -> Data:
         x, y = _pick(members, _SAMPLE_NAMES, samples=True), _labels_key(members, options)
         if x is None or y is None:
             continue
-        group = _pick(members, {options.group or "group", "groups"})
+        group = _group_key(members, options)
         keys = (x, y, group, _pick(members, {"split"}))
         for key in filter(None, keys):
             if arrays[key].shape[:1] != arrays[x].shape[:1]:
@@ -123,6 +123,11 @@ def _labels_key(members: Named, options: DataOptions) -> str | None:
     return _pick(members, _LABEL_NAMES) or (others[0] if len(others) == 1 else None)
 
 
+def _group_key(members: Named, options: DataOptions) -> str | None:
+    chosen = options.group or options.earlier_group
+    return (chosen and _pick(members, {chosen})) or _pick(members, {"group", "groups"})
+
+
 def _divide(
     file: Path, arrays: Named, role: Role, x: str, y: str, group: str | None, split: str | None
 ) -> list[tuple[Role, Arrays, list[str]]]:
@@ -131,7 +136,7 @@ def _divide(
     images, texts = _as_tensor(arrays[x], title), np.array(_label_texts(arrays[y], f"{file}:{y}"))
     groups = np.zeros(len(images), np.uint64)
     if group:
-        groups[:] = [digest(label_text(name).encode()) for name in arrays[group].tolist()]
+        groups[:] = [digest(group_name(name).encode()) for name in arrays[group].tolist()]
     roles = np.full(len(images), role)
     for row, name in enumerate(arrays[split].tolist() if split else ()):
         if (named := split_named(label_text(name))) is None:

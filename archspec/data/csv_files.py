@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from archspec.diagnostics import ArchspecError, listing, plural, quote, suggest
 SUFFIXES = (".csv", ".tsv")
 _DELIMITERS = ",;\t|"
 _LOOKED_AT = 50  # rows, to tell the delimiter and the header by
+
+Rows = list[tuple[int, list[str]]]  # the cells of each, after the line on which it ends
 
 
 class Sheet(NamedTuple):
@@ -40,6 +43,7 @@ def read_sheet(file: Path) -> Sheet:
     readings = {delimiter: _rows(text, delimiter, file, _LOOKED_AT) for delimiter in _DELIMITERS}
     delimiter = max(readings, key=lambda each: _evenness(readings[each]))
     rows = _rows(text, delimiter, file)
+    _refuse_open_quotes(text, rows, delimiter, file)
     if len(rows) < 2:
         raise ArchspecError(f"{file} has no rows under a header")
 
@@ -77,7 +81,7 @@ def _text(file: Path) -> str:
         raise ArchspecError(message, help='save it as "CSV UTF-8"') from None
 
 
-def _rows(text: str, delimiter: str, file: Path, most: int = -1) -> list[tuple[int, list[str]]]:
+def _rows(text: str, delimiter: str, file: Path, most: int = -1) -> Rows:
     """Each row that is not empty, with its line."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     rows = []
@@ -92,7 +96,20 @@ def _rows(text: str, delimiter: str, file: Path, most: int = -1) -> list[tuple[i
     return rows
 
 
-def _evenness(rows: list[tuple[int, list[str]]]) -> tuple[int, int]:
+def _refuse_open_quotes(text: str, rows: Rows, delimiter: str, file: Path) -> None:
+    """A cell may have several lines, but not for want of a closing quote, which swallows rows."""
+    lines = io.StringIO(text, newline="").readlines()
+    for (before, _), (last, cells) in pairwise([(0, []), *rows]):
+        if last - before > 1 and any("\n" in cell or "\r" in cell for cell in cells):
+            own = lines[before:last]
+            try:
+                list(csv.reader(own, delimiter=delimiter, skipinitialspace=True, strict=True))
+            except csv.Error:
+                line = before + next(n for n, each in enumerate(own, 1) if '"' in each)
+                raise ArchspecError(f"{file} line {line} has a quote that is not closed") from None
+
+
+def _evenness(rows: Rows) -> tuple[int, int]:
     """How many rows have the commonest number of cells above one, and that number."""
     widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
     return max(((count, width) for width, count in widths.items()), default=(0, 0))

@@ -1,16 +1,16 @@
 """torch Datasets of (image, label) pairs, given from Python."""
 
+import bisect
 import copy
 import operator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.utils.data import IterableDataset, Subset, TensorDataset
+from torch.utils.data import ConcatDataset, IterableDataset, Subset, TensorDataset
 from torchvision.datasets import ImageFolder, VisionDataset
 from torchvision.datasets.folder import default_loader
 
@@ -34,7 +34,9 @@ class Items(Samples):
         """Without torchvision's transform, and with any other at a fixed seed."""
         dataset, row = _unwrapped(self.dataset, index)
         if isinstance(dataset, VisionDataset) and dataset.transform:
-            return _picture(self._without_transform[row][0], index)
+            untransformed = copy.copy(dataset)
+            untransformed.transform = None
+            return _picture(untransformed[row][0], index)
         if type(dataset) in (list, tuple, TensorDataset):  # seeding takes longer than reading
             return self.read(index)
         with seeded(0):
@@ -47,12 +49,6 @@ class Items(Samples):
 
     def name(self, index: int) -> str:
         return self.file(index) or super().name(index)
-
-    @cached_property
-    def _without_transform(self) -> Any:
-        dataset = copy.copy(_unwrapped(self.dataset, 0)[0])
-        dataset.transform = None
-        return dataset
 
 
 def open_datasets(train: Any, val: Any = None, test: Any = None) -> Data:
@@ -82,14 +78,21 @@ def _picture(sample: object, index: int) -> Picture:
 
 
 def _unwrapped(dataset: Any, index: int) -> tuple[Any, int]:
-    while type(dataset) is Subset:
-        dataset, index = dataset.dataset, int(dataset.indices[index])
+    if type(dataset) is Subset:
+        return _unwrapped(dataset.dataset, int(dataset.indices[index]))
+    if type(dataset) is ConcatDataset:
+        starts = [0, *dataset.cumulative_sizes]
+        part = bisect.bisect_right(starts, index) - 1
+        return _unwrapped(dataset.datasets[part], index - starts[part])
     return dataset, index
 
 
 def _class_names(dataset: Any) -> list[str]:
     if isinstance(dataset, Subset):
         return _class_names(dataset.dataset)
+    if isinstance(dataset, ConcatDataset):
+        first, *others = map(_class_names, dataset.datasets)
+        return first if all(names == first for names in others) else []
     if getattr(dataset, "target_transform", None):
         return []
     return [class_name(str(name)) for name in getattr(dataset, "classes", ())]

@@ -43,7 +43,22 @@ def open_folder(root: Path) -> Data:
         _labelled(splits[role], classes) if role in splits else None
         for role in (Role.TRAIN, Role.VAL, Role.TEST)
     )
-    return Data(str(root), classes, train, val, test, str(root.resolve()), left_out=lister.left_out)
+    where, doubt = str(root.resolve()), _doubt_about_the_level(root, first)
+    return Data(str(root), classes, train, val, test, where, left_out=lister.left_out, doubt=doubt)
+
+
+def _doubt_about_the_level(root: Path, found: ByClass) -> ArchspecError | None:
+    """In `color/cat` and `grey/cat`, or `fold1/train/cat`, the outer folders are no classes."""
+    folders = [set(map(os.path.dirname, paths)) for paths in found.values()]
+    first, *others = ({_name(folder) for folder in each} for each in folders)
+    if len(first) < 2 or not others or any(names != first for names in others):
+        return None
+    return ArchspecError(
+        f"are the classes of {root} {listing(found, limit=3)}, or {listing(sorted(first), limit=3)}"
+        ", which each of those holds?",
+        help="for the first, give --task classification; for the second, give one of the folders "
+        "that hold them as the data",
+    )
 
 
 def _unwrapped(folder: str, lister: Lister) -> str:

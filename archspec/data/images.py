@@ -3,7 +3,7 @@
 import io
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import torch
@@ -33,6 +33,8 @@ _TURNS = {  # by EXIF's orientation
     8: Image.Transpose.ROTATE_90,
 }
 _OTHERWISE = "save it as an RGB or grey PNG, or save the images as arrays in an .npz file"
+
+_AnyPicture = TypeVar("_AnyPicture", Image.Image, Tensor, Picture)
 
 
 class Decoded(NamedTuple):
@@ -95,9 +97,14 @@ def as_picture(sample: Tensor) -> Tensor:
     """Bytes that are an image get their channels first. Other values become floats."""
     if sample.dtype != torch.uint8:
         return sample.detach().float().cpu()
-    if sample.dim() == 3 and sample.shape[2] in (1, 3) and len(sample) not in (1, 3):
-        return sample.permute(2, 0, 1)  # channels last, as NumPy images are
-    return sample[None] if sample.dim() == 2 else sample
+    return sample[None] if sample.dim() == 2 else channels_first(sample)
+
+
+def channels_first(picture: _AnyPicture) -> _AnyPicture:
+    """NumPy's images have them last."""
+    if not isinstance(picture, Tensor) or picture.dim() != 3 or len(picture) in (1, 3):
+        return picture
+    return picture.permute(2, 0, 1) if picture.size(2) in (1, 3) else picture
 
 
 def size_of(picture: Picture) -> tuple[int, int]:
@@ -161,7 +168,10 @@ def _whole_tiff(image: TiffImageFile) -> Picture:
     # Other tools mark a fourth band, such as infrared, as transparency too.
     if image.mode == "RGBA" and image.getchannel("A").getextrema() != (255, 255):
         return torch.from_numpy(np.array(image)).permute(2, 0, 1)
-    return plain(image)
+    picture = plain(image)
+    # Zero may stand for white. Pillow turns that round only for 8 bits.
+    is_negative = image.tag_v2.get(ExifTags.Base.PhotometricInterpretation) == 0
+    return 1 - picture if is_negative and isinstance(picture, Tensor) else picture
 
 
 def _upright(image: Image.Image) -> Image.Image:

@@ -28,6 +28,11 @@ def label_text(value: object) -> str:
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", class_name(" ".join(text.split())))
 
 
+def group_name(value: object) -> str:
+    """One spelling for `H1` and `h1`, and for `01` and `1`. To part one group would be a leak."""
+    return re.sub(r"^0+(?=\d)", "", unicodedata.normalize("NFKC", label_text(value)).casefold())
+
+
 def classes_of(names: Iterable[str]) -> list[str]:
     """The distinct names in order: by value if all are whole numbers, and else as text."""
     distinct = set(names)
@@ -50,6 +55,8 @@ def require_classes(data: Data) -> None:
     """Ask for the task if the labels look like amounts, or like lists of several labels."""
     if data.options.task:
         return
+    if data.doubt:
+        raise data.doubt
     counts = Counter(data.classes[label] for label in data.samples.labels.tolist())
     if _are_amounts(counts, len(data.classes)):
         amount = f"{plural(len(counts), 'different number')} for {plural(counts.total(), 'sample')}"

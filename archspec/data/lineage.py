@@ -34,9 +34,11 @@ def own_data(
     if moved is None and Path(str(source)).is_absolute() and not Path(str(source)).exists():
         message = f"the data of {run.path} is no longer at {source}"
         raise ArchspecError(message, help="give its new place with --data")
-    if images or not Path(options.images or "").is_dir():
-        options = DataOptions.of(options.target, images, options.group, options.task)
-    return open_data(source, options)
+    if not images and options.images and Path(options.images).is_dir():
+        images = options.images
+    return open_data(
+        source, DataOptions.of(options.target, images, None, options.task).following(options)
+    )
 
 
 def recorded_split(run: RunFolder, data: Data, reporter: Reporter) -> Split | None:
@@ -61,6 +63,11 @@ def lineage_of(weights: Weights | None, data: Data, reporter: Reporter) -> Split
         header = weights.provenance.trained_on
         if header is None and weights.classes == data.classes:
             reporter.say(_unknown(weights.source))
+        elif header and shares_classes(weights, data):
+            reporter.say(
+                f"Note: {weights.source} knows only the very files that it was trained on; its "
+                "run's folder also knows their near-copies and groups"
+            )
         return None if header is None else Split.from_header(header)
     run = RunFolder.open(weights.run)
     if split := recorded_split(run, data, reporter):
@@ -75,6 +82,10 @@ def lineage_of(weights: Weights | None, data: Data, reporter: Reporter) -> Split
     if set(run.classes) & set(data.classes):
         reporter.say(_unknown(weights.source))
     return None
+
+
+def shares_classes(weights: Weights | None, data: Data) -> bool:
+    return weights is not None and not set(weights.classes or ()).isdisjoint(data.classes)
 
 
 def _unknown(source: str) -> str:

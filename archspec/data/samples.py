@@ -10,6 +10,7 @@ from torch import Tensor
 
 from archspec.data.images import Picture, as_picture, read_image
 from archspec.data.listing import left_out_notes
+from archspec.diagnostics import ArchspecError
 from archspec.runs.records import DataOptions
 from archspec.runs.split import Array, Role
 
@@ -151,6 +152,7 @@ class Data:
     mirrors: bool = False  # a mirror image is known to keep its class
     published: bool = False  # a standard set, in which only identical samples count as copies
     left_out: dict[str, list[str]] = field(default_factory=dict)  # what is not used, by the reason
+    doubt: ArchspecError | None = None  # why its classes or splits may not be the ones meant
 
     @property
     def notes(self) -> list[str]:

@@ -7,9 +7,18 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import torch
 from PIL import Image
+from torch import Tensor
 
-from archspec.data.images import Picture, channels_of, decode_image, size_of
+from archspec.data.images import (
+    Picture,
+    as_picture,
+    channels_first,
+    channels_of,
+    decode_image,
+    size_of,
+)
 from archspec.data.samples import Data, Selection
 from archspec.data.seeds import digest
 from archspec.data.signatures import SIDE, signature
@@ -22,6 +31,7 @@ from archspec.runtime.progress import Reporter
 
 _CHUNK = 256  # samples
 _WORTH_PROCESSES = 2000  # files; for fewer, starting the processes takes longer than they save
+_SMALLEST_SIDE = 8  # of an array that may be an image
 _PROBES = 64  # samples, by which processes tell that they were given the same Dataset
 
 
@@ -125,7 +135,7 @@ class _Scanner:
         if not self.is_steady:  # it has random numbers of its own, so only its place tells it
             prints.digests[row] = digest(repr(self.samples.places[index].tolist()).encode())
             return
-        picture = self.samples.read_plain(index)
+        picture = _as_pixels(self.samples.read_plain(index))
         prints.digests[row] = _digest_of(picture)
         if isinstance(picture, Image.Image) or (picture.dim() == 3 and len(picture) in (1, 3)):
             prints.shapes[row] = channels_of(picture), *size_of(picture)
@@ -134,6 +144,22 @@ class _Scanner:
 
     def _digest(self, index: int) -> int:
         return _digest_of(self.samples.read_plain(index))
+
+
+def _as_pixels(picture: Picture) -> Picture:
+    """Floats that were made from an image's bytes become those again, with the channels first."""
+    if not isinstance(picture, Tensor) or picture.dtype == torch.uint8:
+        return picture
+    picture = channels_first(picture)
+    if picture.dim() not in (2, 3) or min(picture.shape[-2:]) < _SMALLEST_SIDE:
+        return picture
+    values = picture.numpy()
+    levels = values * 255 if values.max() <= 1 else values
+    whole = levels.round()
+    # Half precision is off by up to an eighth of a level.
+    if 0 <= whole.min() < whole.max() <= 255 and np.abs(levels - whole).max() < 0.15:
+        return as_picture(torch.from_numpy(whole.astype(np.uint8)))
+    return picture
 
 
 def _digest_of(picture: Picture) -> int:

@@ -16,6 +16,7 @@ from torchvision import datasets
 
 from archspec.data import arrays, csv_files
 from archspec.data.binary import IDX_IMAGES, open_binary, open_idx
+from archspec.data.columns import group_column, split_column
 from archspec.data.datasets import open_datasets
 from archspec.data.folders import NoClassFolders, open_folder
 from archspec.data.generated import generate_shapes
@@ -91,9 +92,22 @@ def _open_directory(folder: Path, options: DataOptions) -> Data:
             return open_tables(tables, folder, options)
         raise
     # Beside a table, `images` and `masks`, or `part_1` and `part_2`, are hardly classes.
-    if not _are_containers(data.classes) or not (tables := tables_in(folder)):
-        return data
-    return open_tables(tables, folder, options)
+    if _are_containers(data.classes) and (tables := tables_in(folder)):
+        return open_tables(tables, folder, options)
+    return replace(data, doubt=data.doubt or _doubt_about_a_table(folder, data, options))
+
+
+def _doubt_about_a_table(folder: Path, data: Data, options: DataOptions) -> ArchspecError | None:
+    """To pass over the splits or groups in a table beside the class folders would be a leak."""
+    with suppress(ArchspecError):
+        for sheet in map(csv_files.read_sheet, tables_in(folder)):
+            split = split_column(sheet, []) if len(data.parts) == 1 else None
+            if column := split or group_column(sheet, options):
+                return ArchspecError(
+                    f"{folder} has class folders, but also a table with the column {quote(column)}",
+                    help=f"give {sheet.file} as the data, or --task classification to go without",
+                )
+    return None
 
 
 def _are_containers(names: list[str]) -> bool:

@@ -26,10 +26,10 @@ class Links:
     count: int  # of the samples at hand
 
     @classmethod
-    def find(cls, samples: Split, earlier: Split) -> "Links":
+    def find(cls, samples: Split, earlier: Split, same_classes: bool) -> "Links":
         copies = copy_sets(Split.join([samples, earlier]))
         # Another data set's groups may have the same names by chance.
-        is_related = np.isin(copies[len(samples) :], copies[: len(samples)]).any()
+        is_related = same_classes or np.isin(copies[len(samples) :], copies[: len(samples)]).any()
         groups = np.concatenate([samples.groups, earlier.groups * is_related])
         order = np.flatnonzero(groups)[np.argsort(groups[groups != 0], kind="stable")]
         neighbours = np.stack([order[:-1], order[1:]], 1)
@@ -54,15 +54,20 @@ class Outcome(NamedTuple):
 
 
 def split_data(
-    data: Data, prints: Fingerprints, lineage: Split | None, fraction: float, seed: int
+    data: Data,
+    prints: Fingerprints,
+    fraction: float,
+    seed: int,
+    lineage: Split | None = None,
+    same_classes: bool = False,
 ) -> Outcome:
-    """`lineage` is the split of the run whose weights this one starts from."""
+    """`lineage` is the split of the run that this one starts from. It may have `same_classes`."""
     if data.train is None:
         raise ArchspecError(f"{data.name} has no training split")
     split = Split.of(prints, data.roles, data.samples.labels.numpy(), data.samples.groups)
     lineage = split[np.arange(0)] if lineage is None else lineage
     earlier = lineage.trained_on()
-    links = Links.find(split, earlier)
+    links = Links.find(split, earlier, same_classes)
     roles, seen, notes = split.roles, links.trained_on(), []
 
     def leave_out(chosen: Array, kind: str, reason: str) -> None:

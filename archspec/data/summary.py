@@ -55,7 +55,7 @@ def describe_data(
     require_classes(opened)
     prints = scan(opened, opened.samples, None, ALONE, Reporter(quiet))
     if opened.train:
-        outcome = split_data(opened, prints, None, recipe.val_fraction, recipe.seed)
+        outcome = split_data(opened, prints, recipe.val_fraction, recipe.seed)
     else:
         split = Split.of(prints, opened.roles, opened.samples.labels.numpy(), opened.samples.groups)
         outcome = Outcome(split, copy_sets(prints), False, ["Note: there is no training split"])

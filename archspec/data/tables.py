@@ -1,6 +1,7 @@
 """Tables with a row for each image: its file, its label, and perhaps its split and its group."""
 
 import os
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -8,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from archspec.data import csv_files
+from archspec.data.columns import Columns, file_column
 from archspec.data.csv_files import Sheet, read_sheet
-from archspec.data.labels import classes_of, label_text, labels_for
+from archspec.data.labels import classes_of, group_name, label_text, labels_for
 from archspec.data.listing import Lister, is_image, split_named
 from archspec.data.locating import ImageIndex
 from archspec.data.samples import Data, Files
@@ -18,10 +20,10 @@ from archspec.diagnostics import ArchspecError, faults, listing, plural, quote
 from archspec.runs.records import DataOptions
 from archspec.runs.split import Role
 
-_FILE_COLUMNS = ("image", "file", "filename", "path", "filepath", "image_path", "image_id")
-_TARGET_COLUMNS = ("label", "class", "target", "category", "labels", "class_name", "y")
-_NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "-", "?")
-_TRIED = 20  # rows, to tell which column names the files
+_NO_VALUE = (
+    *("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "-", "?"),
+    *("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"),  # a spreadsheet's errors
+)
 
 
 class Row(NamedTuple):
@@ -49,16 +51,22 @@ def open_tables(files: list[Path], source: Path, options: DataOptions) -> Data:
     lister = Lister()
     index = _index(files[0], options, lister)
     rows: list[Row] = []
-    target = options.target
+    group = None
     for file in sorted(files, key=lambda file: split_named(file.stem) or 0):
         sheet = read_sheet(file)
-        if rows and not sheet.find(target or ""):  # as the table of a competition's test images
+        if rows and not sheet.find(
+            options.target or ""
+        ):  # as the table of a competition's test images
             lister.leave_out(str(file), "without labels")
             continue
-        column = _file_column(sheet, index, besides=target)
-        target = _target_column(sheet, column, target, options)
+        columns = Columns.of(sheet, index, options)
+        options = options.model_copy(update={"target": columns.target})
+        group = group or columns.group
+        for name, cells in sheet.columns.items():
+            if name not in columns and any(cells):
+                lister.leave_out(name, "an unused column")
         given = split_named(file.stem) if len(files) > 1 else None
-        rows += _read_rows(sheet, column, target, given, index, options)
+        rows += _read_rows(sheet, columns, given, index)
     rows = _without_repeats(rows, lister)
     if not rows:
         raise ArchspecError(f"{source} has no rows with a label")
@@ -72,7 +80,7 @@ def open_tables(files: list[Path], source: Path, options: DataOptions) -> Data:
         for role in (Role.TRAIN, Role.VAL, Role.TEST)
     )
     images = options.images and str(Path(options.images).expanduser().resolve())
-    options = options.model_copy(update={"target": target, "images": images})
+    options = options.model_copy(update={"images": images, "group": group})
     where = str(source.resolve())
     return Data(str(source), classes, train, val, test, where, options, left_out=lister.left_out)
 
@@ -80,7 +88,7 @@ def open_tables(files: list[Path], source: Path, options: DataOptions) -> Data:
 def files_in_table(file: Path, options: DataOptions) -> list[str]:
     """The image of each row, for a table that need not have labels."""
     sheet, index = read_sheet(file), _index(file, options, Lister())
-    cells = sheet.columns[_file_column(sheet, index, besides=options.target)]
+    cells = sheet.columns[file_column(sheet, index, besides=options.target)]
     found = [index.find(cell, split_named(file.stem)) for cell in cells]
     problems = [
         f"{sheet.place(row)}: {problem}"
@@ -99,68 +107,13 @@ def _index(table: Path, options: DataOptions, lister: Lister) -> ImageIndex:
     return ImageIndex(root, lister)
 
 
-def _file_column(sheet: Sheet, index: ImageIndex, besides: str | None) -> str:
-    """The column whose cells name the most files. Row numbers may too, so its name counts first."""
-    usual = [sheet.find(name) for name in _FILE_COLUMNS]
-    tried = slice(None, None, max(1, len(sheet.lines) // _TRIED))
-
-    def merit(column: str) -> tuple[bool, bool, int]:
-        cells = sheet.columns[column][tried]
-        found = {path for cell in cells for path in index.find(cell)[:1]}
-        return any(map(is_image, cells)), column in usual, len(found)
-
-    columns = [name for name in sheet.columns if name != sheet.find(besides or "")]
-    merits = {column: merit(column) for column in columns}
-    fitting = sorted((name for name in columns if merits[name][2]), key=merits.__getitem__)
-    if not fitting:
-        raise ArchspecError(
-            f"no column of {sheet.file} names image files in or below {index.root}",
-            help="give their folder with --images",
-        )
-    *others, best = fitting
-    if others and merits[others[-1]] == merits[best]:
-        raise ArchspecError(
-            f"both {quote(others[-1])} and {quote(best)} in {sheet.file} could name the images",
-            help="call the one that does `image`",
-        )
-    if index.find(best) and (is_image(best) or best.isdigit()):
-        help = "add a first row that names the columns, such as `image,label`"
-        raise ArchspecError(f"{sheet.file} has no header", help=help)
-    return best
-
-
-def _target_column(sheet: Sheet, files: str, target: str | None, options: DataOptions) -> str:
-    if target and "," in target and not sheet.find(target):
-        raise ArchspecError("a classifier has one target column", help="give --target one name")
-    if target:
-        return sheet.require(target)
-    taken = (files, sheet.find("split"), sheet.find(options.group or "group"))
-    others = [name for name, cells in sheet.columns.items() if name not in taken and any(cells)]
-    usual = [name for name in others if name in map(sheet.find, _TARGET_COLUMNS)]
-    if not others:
-        raise ArchspecError(f"{sheet.file} has no column of labels beside {quote(files)}")
-    if len(choices := usual or others) > 1:
-        help = f"give --target with {listing(others, 'or')}"
-        raise ArchspecError(f"which column of {sheet.file} holds the labels?", help=help)
-    return choices[0]
-
-
-def _read_rows(
-    sheet: Sheet,
-    files: str,
-    target: str,
-    given: Role | None,
-    index: ImageIndex,
-    options: DataOptions,
-) -> list[Row]:
+def _read_rows(sheet: Sheet, columns: Columns, given: Role | None, index: ImageIndex) -> list[Row]:
     """`given` is the split of the whole table, if it has one."""
-    splits = sheet.find("split")
-    groups = sheet.require(options.group) if options.group else sheet.find("group")
-    groups = None if groups == target else groups
+    files, target, splits, groups = columns
     rows, problems = [], []
-    for number, cell in enumerate(sheet.columns[files]):
+    for number, role in enumerate(columns.roles(sheet, given or Role.TRAIN)):
+        cell = sheet.columns[files][number]
         place, label = sheet.place(number), label_text(sheet.columns[target][number])
-        role = split_named(sheet.columns[splits][number]) if splits else given or Role.TRAIN
         group = label_text(sheet.columns[groups][number]) if groups else ""
         paths = index.find(cell, role if splits else split_named(sheet.file.stem), label)
         if label in _NO_VALUE and role == Role.TEST:
@@ -173,7 +126,9 @@ def _read_rows(
         elif label in _NO_VALUE:
             problems.append(f"{place}: {quote(target)} is {quote(label) if label else 'empty'}")
         else:
-            rows.append(Row(place, paths[0], label, role, "" if group in _NO_VALUE else group))
+            rows.append(
+                Row(place, paths[0], label, role, "" if group in _NO_VALUE else group_name(group))
+            )
     if problems:
         raise faults(f"{plural(len(problems), 'row')} of {sheet.file} cannot be used", problems)
     return rows
@@ -217,13 +172,17 @@ def _refuse_two_spellings(rows: list[Row]) -> None:
     """`a` and `A` may be two classes, but `Cat` and `cat` hardly are."""
     first: dict[str, Row] = {}
     for row in rows:
-        earlier = first.setdefault(row.label.casefold(), row)
-        if earlier.label != row.label and len(row.label) > 1:
+        earlier = first.setdefault(_plainest(row.label), row)
+        if earlier.label != row.label and len(row.label + earlier.label) > 2:
             raise ArchspecError(
                 f"{earlier.place} has the label {quote(earlier.label)}, and {row.place} "
                 f"{quote(row.label)}",
                 help="spell them alike or, if they are two classes, give --task classification",
             )
+
+
+def _plainest(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".,;")
 
 
 def _note_unlisted(rows: list[Row], lister: Lister) -> None:

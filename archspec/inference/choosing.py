@@ -61,7 +61,7 @@ def unseen_samples(data: Data, whole: Data, weights: Weights, reporter: Reporter
     unseen = np.isin(prints.digests, lineage.digests[lineage.rows(Role.VAL, Role.TEST)])
     if not unseen.all():
         samples = Split.of(prints, Role.VAL, groups=data.samples.groups)
-        unseen |= ~Links.find(samples, lineage.trained_on()).trained_on()
+        unseen |= ~Links.find(samples, lineage.trained_on(), same_classes=True).trained_on()
     if not unseen.any():
         raise ArchspecError(
             f"the weights were trained on all of {data.name}, so its score would mean nothing",

@@ -145,7 +145,7 @@ class Classifier:
     def _options(self, target: str | None, images: str | None, group: str | None) -> DataOptions:
         """A table is read as the run's own was, unless the caller says otherwise."""
         own = self.run.manifest.data.options if self.run else DataOptions()
-        return DataOptions.of(target or own.target, images, group or own.group, own.task)
+        return DataOptions.of(target or own.target, images, group, own.task).following(own)
 
     def _matched(self, data: Data, class_order: str | None) -> Data:
         if self.named:

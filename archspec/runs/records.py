@@ -26,6 +26,8 @@ class DataOptions(Record):
     images: str | None = None  # the folder in which a table's files are
     group: str | None = None  # the column or array of groups
     task: str | None = None
+    # That of the run whose weights are used. It serves if the data has it.
+    earlier_group: str | None = Field(default=None, exclude=True)
 
     @classmethod
     def of(
@@ -36,6 +38,9 @@ class DataOptions(Record):
         return cls(
             target=target, images=os.fspath(images) if images else None, group=group, task=task
         )
+
+    def following(self, earlier: "DataOptions") -> "DataOptions":
+        return self.model_copy(update={"earlier_group": earlier.group})
 
 
 class DataRecord(Record):

@@ -6,7 +6,7 @@ import numpy as np
 
 from archspec.data import Data, Samples
 from archspec.data.labels import class_name, match_names, require_classes
-from archspec.data.lineage import lineage_of, locate_all, other_data, recorded_split
+from archspec.data.lineage import lineage_of, locate_all, other_data, recorded_split, shares_classes
 from archspec.data.scanning import scan
 from archspec.data.splitting import split_data
 from archspec.diagnostics import ArchspecError, listing, plural
@@ -65,8 +65,9 @@ def choose_samples(
 ) -> Splits:
     lineage = ranks.from_rank_zero(lambda: lineage_of(weights, data, reporter))
     prints = scan(data, data.samples, lineage, ranks, reporter)
+    same_classes = shares_classes(weights, data)
     outcome = ranks.from_rank_zero(
-        lambda: split_data(data, prints, lineage, recipe.val_fraction, recipe.seed)
+        lambda: split_data(data, prints, recipe.val_fraction, recipe.seed, lineage, same_classes)
     )
     splits = _take(data, outcome.split, np.arange(len(prints)), outcome.held_out)
     reporter.say(*splits.describe(), *data.notes, *outcome.notes)

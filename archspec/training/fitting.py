@@ -8,7 +8,7 @@ import torch
 
 from archspec.data import Preprocessing, Samples
 from archspec.data.datasets import Items
-from archspec.data.images import size_of
+from archspec.data.images import channels_first, size_of
 from archspec.data.loader import has_own_units
 from archspec.data.samples import Files
 from archspec.diagnostics import ArchspecError
@@ -63,7 +63,8 @@ def gives_floats(samples: Samples) -> bool:
 
 def typical_side(samples: Samples) -> float:
     """The median size of the images, as the side of a square."""
-    return median(math.sqrt(math.prod(size_of(samples.read(i)))) for i in samples.spread(9))
+    pictures = (channels_first(samples.read(index)) for index in samples.spread(9))
+    return median(math.sqrt(math.prod(size_of(picture))) for picture in pictures)
 
 
 def _from_weights(

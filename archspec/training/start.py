@@ -65,6 +65,8 @@ def train(
     with join_ranks() as ranks, _session(chosen, ranks, quiet) as session, ExitStack() as held:
         ranks.from_rank_zero(lambda: refuse_to_overwrite(folder))
         blueprint = Blueprint.of(network, weights, Overrides(params, input), False, ranks)
+        if blueprint.weights and blueprint.weights.run:
+            options = options.following(RunFolder.open(blueprint.weights.run).manifest.data.options)
         job = plan_job(blueprint, open_data(data, options), chosen, session)
         del blueprint  # and with it the weights that it read
         loop = _loop(job, folder, session)

@@ -166,3 +166,9 @@ def test_an_image_is_turned_once(tmp_path, suffix):
 def test_avif_is_read(tmp_path):
     Image.new("RGB", (16, 8), "red").save(tmp_path / "red.avif")
     assert read_image(tmp_path / "red.avif").size == (16, 8)
+
+
+def test_a_deep_tiff_whose_zero_is_white_is_not_a_negative(tmp_path):
+    levels = np.arange(0, 64000, 1000, dtype=np.uint16).reshape(8, 8)
+    Image.fromarray(65535 - levels).save(tmp_path / "a.tif", tiffinfo={262: 0})
+    assert np.allclose(read_image(str(tmp_path / "a.tif"))[0], levels / 65535, atol=1e-6)

@@ -104,7 +104,7 @@ def test_what_a_run_trained_on_never_scores_it_or_its_descendants(memorise, nois
     scores = archspec.evaluate(first, changed)
     assert 79 <= scores.samples <= 82
     assert_chance(scores.top1)
-    assert archspec.evaluate(first, changed, split="all").top1 > scores.top1 + 0.15
+    assert archspec.evaluate(first, changed, split="all").top1 > 0.7
     assert_chance(memorise(changed, weights=first, seed=3, val_fraction=0.5, **IDLE).best["top1"])
 
 
@@ -222,3 +222,83 @@ def test_garments_that_look_alike_are_kept_and_their_copies_found(tmp_path):
             Image.fromarray(images[index]), tmp_path / "train" / "ab"[index % 2] / f"copy{index}"
         )
     assert sum(archspec.describe_data(tmp_path).counts["train"]) == 2000
+
+
+def write_visits(root, column):
+    """Two tables, each with other images of the same 60 patients, whose images are much alike."""
+    random, tables = np.random.default_rng(0), {"first.csv": [], "second.csv": []}
+    for patient in range(60):
+        looks = random.integers(0, 160, (16, 16, 3))
+        for visit, rows in enumerate([*tables.values()] * 2):
+            pixels = looks + random.integers(0, 96, looks.shape)
+            Image.fromarray(pixels.astype(np.uint8)).save(root / f"{patient}_{visit}.png")
+            name = f"P{patient}" if visit < 2 else f"p{patient}"
+            rows.append(f"{patient}_{visit}.png,{'ab'[patient % 2]},{name}")
+    for name, rows in tables.items():
+        (root / name).write_text("\n".join([f"image,label,{column}", *rows]))
+    return [root / name for name in tables]
+
+
+@pytest.mark.parametrize("column, group", [("patient_id", None), ("owner", "owner")])
+def test_new_images_of_trained_groups_never_score(memorise, tmp_path, column, group):
+    first, second = write_visits(tmp_path, column)
+    run = memorise(first, group=group)
+    held_out = run.folder.manifest.data.val
+    assert archspec.evaluate(run, second).samples == held_out
+    continued = memorise(second, weights=run, seed=3, val_fraction=0.9, **IDLE)
+    assert continued.folder.manifest.data.val <= held_out
+
+
+FLOATS = {
+    "fractions": lambda x: x / 255,
+    "half precision, channels first": lambda x: (x / 255).astype("f2").transpose(0, 3, 1, 2),
+    "levels": lambda x: x.astype("f4"),
+}
+
+
+@pytest.mark.parametrize("how", FLOATS)
+def test_the_same_pixels_as_floats_are_copies(tmp_path, how):
+    x, y = np.random.default_rng(0).integers(0, 256, (40, 16, 16, 3), np.uint8), np.arange(40) % 2
+    np.savez(tmp_path / "d.npz", x_train=x, y_train=y, x_test=FLOATS[how](x[:10]), y_test=y[:10])
+    assert len(archspec.describe_data(tmp_path / "d.npz").copies) == 10
+
+
+def test_joined_datasets_are_known_before_their_transforms(memorise, noise):
+    plain = ImageFolder(noise, transforms.ToTensor())
+    jittered = transforms.Compose([transforms.ColorJitter(0.2), transforms.ToTensor()])
+    assert_chance(memorise(plain + ImageFolder(noise, jittered)).best["top1"])
+
+
+def test_folders_that_all_hold_the_same_folders_are_asked_about(tmp_path):
+    for seed, kind in enumerate(["colour", "grey"]):
+        write_noise(tmp_path / kind, count=3, seed=seed)
+    with pytest.raises(ArchspecError, match="`colour` and `grey`, or `a` and `b`"):
+        archspec.describe_data(tmp_path)
+    assert archspec.describe_data(tmp_path, task="classification").classes == ["colour", "grey"]
+
+
+@pytest.mark.parametrize(
+    "column, kept, held, split",
+    [("data set", "train", "test", "test"), ("is_valid", "False", "True", "val")],
+)
+def test_a_split_column_is_known_by_what_it_holds(tmp_path, column, kept, held, split):
+    files = sorted(write_noise(tmp_path, count=10).glob("*/*"))
+    rows = [f"{f},{f.parent.name},{held if n % 2 else kept},x" for n, f in enumerate(files)]
+    (table := tmp_path / "t.csv").write_text("\n".join([f"image,label,{column},note", *rows]))
+    summary = archspec.describe_data(table)
+    assert summary.counts[split] == [5, 5]
+    assert summary.left_out == {"an unused column": ["note"]}
+    with pytest.raises(ArchspecError, match="also a table"):
+        archspec.describe_data(tmp_path)
+
+
+def test_an_open_quote_swallows_no_rows(tmp_path):
+    files = sorted(write_noise(tmp_path, count=5).glob("*/*"))
+    rows = ["image,label,note", *(f"{file},{file.parent.name}," for file in files)]
+    rows[2] += '"two,\nlines"'
+    (table := tmp_path / "t.csv").write_text("\n".join(rows))
+    assert sum(map(sum, archspec.describe_data(table).counts.values())) == 10
+    rows[7] += '"big room'
+    table.write_text("\n".join(rows))
+    with pytest.raises(ArchspecError, match="line 9 has a quote that is not closed"):
+        archspec.describe_data(table)
