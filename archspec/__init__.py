@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from archspec.inference import predict as predict
     from archspec.network import Network as Network
     from archspec.network import load as load
+    from archspec.network import loads as loads
     from archspec.probing import probe as probe
     from archspec.runs.recipe import Recipe as Recipe
     from archspec.runtime import build as build
@@ -30,6 +31,7 @@ _HOMES = {
     "SpecError": "diagnostics",
     "Network": "network",
     "load": "network",
+    "loads": "network",
     "build": "runtime",
     "op": "runtime.plugins",
     "export": "exporter",

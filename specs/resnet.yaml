@@ -28,12 +28,12 @@ blocks:
             sequence: {name: downsample, layers: [conv: {out: $out, stride: $stride}, batch_norm]}
       - $activation
   bottleneck:
-    params: &wide {width: ~, stride: 1, inner: $width * $widen, out: $width * 4}
+    params: &wide {width: ~, stride: 1, inner: $width * $widen, out: $width * 4, dilation: 1}
     layers:
       - residual:
           layers:
             - [conv: {name: conv1, out: $inner}, batch_norm: {name: bn1}, $activation]
-            - [conv: {name: conv2, kernel: 3, stride: $stride, groups: $groups}, batch_norm: {name: bn2}, $activation]
+            - [conv: {name: conv2, kernel: 3, stride: $stride, dilation: $dilation, groups: $groups}, batch_norm: {name: bn2}, $activation]
             - [conv: {name: conv3, out: $out}, batch_norm: {name: bn3, init: $last_norm}]
           project: *downsample
       - $activation
@@ -51,7 +51,7 @@ blocks:
       residual:
         layers:
           - [batch_norm: {name: norm1}, $activation: {name: act1}, conv: {name: conv1, out: $inner}]
-          - [batch_norm: {name: norm2}, $activation, conv: {name: conv2, kernel: 3, stride: $stride, groups: $groups}]
+          - [batch_norm: {name: norm2}, $activation, conv: {name: conv2, kernel: 3, stride: $stride, dilation: $dilation, groups: $groups}]
           - [batch_norm: {name: norm3}, $activation, conv: {name: conv3, out: $out, init: $last_conv}]
         project: *from_activated
 
@@ -66,4 +66,13 @@ layers:
   - sequence: {when: $preact, layers: [batch_norm: {name: norm}, $activation]}
   - global_avg_pool: {name: avgpool}
   - linear: {name: fc, out: $classes}
+keys:  # from ours to those of transformers, so that its weights load too
+  conv1: resnet.embedder.embedder.convolution
+  bn1: resnet.embedder.embedder.normalization
+  layer{s}.{n}.conv{k}: layer{s}.{n}.layer.{k - 1}.convolution
+  layer{s}.{n}.bn{k}: layer{s}.{n}.layer.{k - 1}.normalization
+  layer{s}.{n}.downsample.0: layer{s}.{n}.shortcut.convolution
+  layer{s}.{n}.downsample.1: layer{s}.{n}.shortcut.normalization
+  layer{s}: resnet.encoder.stages.{s - 1}.layers
+  fc: classifier.1
 expect: {output: [1000], parameters: 11_689_512, macs: 1_814_073_344}

@@ -72,3 +72,9 @@ def awkward():
     archspec.op(Awkward)
     yield "awkward"
     del OPS["awkward"]
+
+
+@pytest.fixture
+def fixed_noise(monkeypatch):
+    """So that two ways of running a network with `noise` can be compared."""
+    monkeypatch.setattr("torch.randn_like", lambda x: x.detach().cos())

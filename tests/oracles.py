@@ -10,6 +10,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from archspec.network import Layer, Merge, Residual, Reuse, Use
 
+OPERATORS = {"add": operator.add, "subtract": operator.sub, "multiply": operator.mul}
+
 
 def construct(call):
     """The module that an op's call describes."""
@@ -21,10 +23,10 @@ def construct(call):
     return eval(call.module, namespace)(*positional, **named)
 
 
-def count_macs(model, x):
+def count_macs(model, x, **others):
     """PyTorch's own count, for each sample."""
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-        model(x.clone())
+        model(x.clone(), **others)
     return counter.get_total_flops() // 2 // len(x)
 
 
@@ -32,11 +34,16 @@ def interpret(network, model, x):
     """Walk the tree as the language describes it, with the model's weights in fresh layers."""
     results = {network.inputs["input"]: x}
 
+    def operand(use):
+        return (
+            model.get_submodule(use.target.path).weight if use.of_weights else results[use.target]
+        )
+
     def run(node, x):
         if isinstance(node, Layer):
             layer = construct(node.op.call(node.input)).eval()
             layer.load_state_dict(model.get_submodule(node.path).state_dict())
-            x = layer(x.clone())
+            x = layer(x.clone(), **{key: operand(use) for key, use in node.operands.items()})
         elif isinstance(node, Use):
             x = results[node.target]
         elif isinstance(node, Reuse):
@@ -46,9 +53,11 @@ def interpret(network, model, x):
             if isinstance(node, Residual):
                 x = parts[1] + node.scale * parts[0]
             elif node.kind == "concat":
-                x = torch.cat(parts, node.axis + 1)
+                x = torch.cat(parts, range(1, parts[0].dim())[node.axis])
+            elif node.kind == "matmul":
+                x = parts[0] @ (parts[1].mT if node.op.transpose else parts[1])
             else:
-                x = functools.reduce(operator.add if node.kind == "add" else operator.mul, parts)
+                x = functools.reduce(OPERATORS[node.kind], parts)
         else:
             for step in node.parts:
                 x = run(step, x)

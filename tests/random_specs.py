@@ -7,9 +7,20 @@ from archspec.spec.files import parse_spec
 from archspec.syntax import dump_yaml
 
 BUILT_IN = {name: op for name, op in OPS.items() if op.__module__.startswith("archspec.ops")}
+STEP = object()  # stands for an argument that names another step
+ON_TOKENS = (
+    "attention",
+    "gru",
+    "lstm",
+    "position_embedding",
+    "sinusoidal_positions",
+    "window_attention",
+)
 
 
 def draw(rng, schema, rank):
+    if schema.get("format") == "step":
+        return STEP
     if "anyOf" in schema:
         return draw(rng, rng.choice([s for s in schema["anyOf"] if s.get("type") != "null"]), rank)
     if "enum" in schema or "const" in schema:
@@ -36,13 +47,15 @@ def draw(rng, schema, rank):
 SCHEMAS = {name: op.model_json_schema() for name, op in BUILT_IN.items()}
 
 
-def arguments(rng, name, rank, share=0.4):
+def arguments(rng, name, rank, share=0.4, step=lambda: "input"):
+    """`step` gives each argument that names another step."""
     schema = SCHEMAS[name]
-    return {
+    drawn = {
         key: draw(rng, field, rank)
         for key, field in schema["properties"].items()
         if key in schema.get("required", ()) or rng.random() < share
     }
+    return {key: step() if value is STEP else value for key, value in drawn.items()}
 
 
 def shape(rng):
@@ -140,7 +153,13 @@ class SpecWriter:
         if roll < 0.92:
             return rng.choice(["relu", "$act", "batch_norm", "identity", "dropout", "sigmoid"]), {}
         name = rng.choice(sorted(BUILT_IN))
-        return name, arguments(rng, name, len(self.input), share=0.2)
+        steps = [*visible, "input"]
+        given = arguments(rng, name, len(self.input), 0.2, lambda: rng.choice(steps))
+        if name in ON_TOKENS:
+            grid = {"grid": name == "window_attention"}
+            layers = [{"tokens": grid}, {name: given}, {"feature_map": {"like": "input"}}]
+            return "sequence", {"layers": layers}
+        return name, given
 
     def conv(self, out, stride):
         padding = self.pick("half", "half", "same")
@@ -154,6 +173,10 @@ class SpecWriter:
     def container(self, depth, visible):
         rng = self.rng
         kind = rng.choice(["sequence", "concat", "add", "multiply", "residual", "residual"])
+        if rng.random() < 0.15:
+            kind = rng.choice(["subtract", "matmul"])
+            flag = {"broadcast" if kind == "subtract" else "transpose": rng.random() < 0.5}
+            return kind, {"branches": [self.step(depth, visible) for _ in range(2)], **flag}
         if kind == "sequence":
             return kind, {"layers": self.steps(depth, visible)}
         if kind == "residual":
@@ -202,6 +225,12 @@ def classifier(rng, must_have):
             "layers": ["identity"],
         }
 
+    if must_have == "embedding":
+        spec = {"input": [6], "layers": [{"embedding": {"count": 5, "out": 4}}, "feature_map"]}
+
+    if must_have in ("crop", "position_embedding"):  # which few random sizes allow
+        spec = {"input": [4, 2, 2], "layers": ["tokens" if must_have in ON_TOKENS else "identity"]}
+
     def extend(draw_steps, tries=30):
         for _ in range(tries):
             longer = spec | {"layers": spec["layers"] + draw_steps()}
@@ -212,7 +241,8 @@ def classifier(rng, must_have):
 
     def op(name, share=0.4):
         rank = len(checked(spec).output)
-        return {name: arguments(rng, name, rank, share) if name in SCHEMAS else {}}
+        step = "tied" if name == "tied_linear" else "input"
+        return {name: arguments(rng, name, rank, share, lambda: step) if name in SCHEMAS else {}}
 
     def pool():
         sizes = {"kernel": rng.choice([2, 3]), "stride": rng.choice([2, 3]), "ceil_mode": True}
@@ -230,7 +260,10 @@ def classifier(rng, must_have):
     for motif in rng.sample(motifs, 2):
         extend(motif)
     rescues = ([], ["flatten"], ["flatten", {"linear": 16}, {"reshape": [4, 4]}])
-    rescues += (["flatten", {"linear": 64}, {"reshape": [4, 4, 4]}],) * 9
+    cube = ["flatten", {"linear": 64}, {"reshape": [4, 4, 4]}]
+    rescues += (cube, [*cube, "tokens"], [*cube, {"tokens": {"grid": True}}])
+    rescues += (["flatten", {"linear": 1}], ["flatten", {"linear": 4}, {"linear": TIED}])
+    rescues += (cube,) * 8
     for rescue in rescues:
         if extend(lambda rescue=rescue: rescue, 1) and extend(lambda: [op(must_have)], 60):
             break
@@ -239,6 +272,7 @@ def classifier(rng, must_have):
     return checked(spec)
 
 
+TIED = {"name": "tied", "out": 4}
 ENDINGS = [
     [],
     ["batch_norm"],

@@ -11,7 +11,7 @@ from oracles import count_macs, interpret
 from random_specs import SpecWriter
 
 import archspec
-from archspec.codegen import generate
+from archspec.codegen import generate_family
 from archspec.network import check
 from archspec.runtime import verify
 from archspec.spec import read_spec
@@ -34,7 +34,7 @@ def accepted(batch, folder):
 
 
 @pytest.mark.parametrize("batch", range(BATCHES))
-def test_pytorch_agrees(batch, tmp_path):
+def test_pytorch_agrees(batch, tmp_path, fixed_noise):
     networks = list(accepted(batch, tmp_path))
     assert len(networks) >= 25
     for path, network in networks:
@@ -53,7 +53,7 @@ def test_pytorch_agrees(batch, tmp_path):
         total = sum(y.sum() for y in (result.values() if isinstance(result, dict) else [result]))
         total.backward()
 
-        path.with_suffix(".py").write_text(generate(network).source)
+        path.with_suffix(".py").write_text(generate_family(network).source)
         path.write_text(network.spec.to_yaml())
         assert list(archspec.build(path).state_dict()) == list(model.state_dict())
 

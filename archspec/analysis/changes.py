@@ -51,9 +51,9 @@ def _within(old: Node, new: Node) -> list[Change]:
         if a and b:
             found += _between(a, b)
         elif node := a or b:
-            sign, own = (1 if b else -1), not _is_open(node)
-            costs = sign * own * node.parameters, sign * own * node.macs
-            found.append(Change("added" if b else "removed", node, {}, *costs))
+            sign = 1 if b else -1
+            costs = [sign * cost for cost in _costs(node)]
+            found.append(Change("added" if b else "removed", node, {}, costs[0], costs[1]))
     if all(change.kind == "resized" for change in found) and _wiring(old) != _wiring(new):
         found.append(Change("changed", new, {"branches": (_wiring(old), _wiring(new))}))
     return found
@@ -67,7 +67,7 @@ def _between(old: Node, new: Node) -> list[Change]:
     shapes = {"output": (old.output, new.output)} if old.output != new.output else {}
     costs = new.parameters - old.parameters, new.macs - old.macs
     if old.kind != new.kind or type(old) is not type(new):
-        own_costs = (0, 0) if _is_open(new) else costs
+        own_costs = (0, new.own_macs - old.own_macs) if _is_open(new) else costs
         return [Change("changed", new, {"op": (_kind(old), _kind(new))} | shapes, *own_costs)]
     if isinstance(new, Layer | Use | Reuse):
         if written.get("out") == (*old.output[:1], *new.output[:1]) and len(new.output) == 1:
@@ -76,13 +76,21 @@ def _between(old: Node, new: Node) -> list[Change]:
             shapes = {"input": (old.input, new.input)}
         kind: Literal["changed", "resized"] = "changed" if written else "resized"
         return [Change(kind, new, written | shapes, *costs)] if written or shapes else []
-    own = [Change("changed", new, written)] if written else []
+    own = [Change("changed", new, written, 0, new.own_macs - old.own_macs)] if written else []
+    if new.own_macs != old.own_macs and not written:
+        resized = shapes or {"input": (old.input, new.input)}
+        own = [Change("resized", new, resized, 0, new.own_macs - old.own_macs)]
     if _is_open(new):
         return own
     inner = own + _within(old, new)
     if len(inner) > 1 and all(change.kind == "resized" for change in inner):
         return [Change("resized", new, shapes or {"input": (old.input, new.input)}, *costs)]
     return inner
+
+
+def _costs(node: Node) -> tuple[int, int]:
+    """Its parameters and MACs, without those of layers that are compared by themselves."""
+    return (0, node.own_macs) if _is_open(node) else (node.parameters, node.macs)
 
 
 def _kind(node: Node) -> str:

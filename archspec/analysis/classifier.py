@@ -14,6 +14,8 @@ def class_count(network: Network) -> int:
         raise ArchspecError(
             f"{network.name} takes {listing(network.inputs)}; a classifier takes one input"
         )
+    if network.integers:
+        raise ArchspecError(f"{network.name} takes integers; a classifier takes images or signals")
     if prod(network.output) != network.output[0]:
         raise ArchspecError(
             f"{network.name} puts out {show(network.output)}, not one score for each class",
@@ -64,7 +66,7 @@ def class_layers(network: Network) -> list[str]:
         node: Node = head
         paths.append(node.path)
         while isinstance(node, Layer) and not node.macs and node.input[0] == network.output[0]:
-            (node,) = graph.sources[node]
+            node = graph.sources[node][0]
             if isinstance(node, Layer) and node.parameters:
                 paths.append(node.path)
     return paths

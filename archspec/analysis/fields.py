@@ -41,6 +41,8 @@ class _Fields(Flow[Field]):
         self.reaches: dict[tuple[int, Shape], tuple[Reach, ...] | None] = {}
 
     def layer(self, node: Layer, field: Field) -> Field:
+        if any(node.op.operands()[key].values for key in self.operands(node)):
+            return Field()  # it also sees what another step saw
         key = id(node.op), node.input  # repetitions share their ops
         if key not in self.reaches:
             self.reaches[key] = node.op.reach(node.input)
@@ -65,6 +67,8 @@ class _Fields(Flow[Field]):
 
     def merge(self, node: Merge, fields: list[Field]) -> Field:
         rank = len(node.output) - 1
+        if node.own_macs:  # a matrix product
+            return Field((inf,) * rank)
         if any(len(field.size) != rank or field.order != fields[0].order for field in fields):
             return Field()
         # A gate that is broadcast does not say where the positions are.

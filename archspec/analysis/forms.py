@@ -9,11 +9,12 @@ from archspec.network import Layer, Merge, Network, Node, Residual, Reuse, Use
 def settings(node: Node) -> dict[str, Any]:
     """A node's own arguments, evaluated, without those that only the checker sets."""
     if isinstance(node, Layer):
-        return {name: value for name, value in vars(node.op).items() if name != "inplace"}
+        own = {name: value for name, value in vars(node.op).items() if name != "inplace"}
+        return own | {name: use.target.path for name, use in node.operands.items()}
     if isinstance(node, Residual):
         return {"scale": node.scale}
     if isinstance(node, Merge):
-        return {"axis": node.axis}
+        return dict(vars(node.op))
     return {"step": node.target.path} if isinstance(node, Use | Reuse) else {}
 
 
@@ -31,6 +32,7 @@ def forms(network: Network) -> dict[Node, int]:
         own: Any
         if isinstance(node, Layer):
             own = ops.get(id(node.op)) or ops.setdefault(id(node.op), _without_rates(node))
+            own = (own, *(use.target.span for use in node.operands.values()))
         elif isinstance(node, Use | Reuse):
             own = node.target.span, node.target.output, *map(visit, node.children)
         else:
@@ -43,5 +45,6 @@ def forms(network: Network) -> dict[Node, int]:
 
 
 def _without_rates(layer: Layer) -> str:
+    values = [value for name, value in settings(layer).items() if name not in layer.operands]
     resizes = layer.input != layer.output
-    return repr([v for v in settings(layer).values() if resizes or not isinstance(v, float)])
+    return repr([v for v in values if resizes or not isinstance(v, float)])

@@ -119,7 +119,7 @@ class _Tape(Flow[_Storage]):
 
     def merge(self, node: Merge, given: list[_Storage]) -> _Storage:
         result = self.new(node)
-        if node.kind == "multiply":
+        if node.op.saves_inputs:
             for factor in given:
                 self.keep(factor)
             self.kept += max(len(given) - 2, 0) * result.size  # the partial products

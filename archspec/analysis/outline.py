@@ -80,7 +80,8 @@ class Part:
     def members(self) -> Iterator["Part"]:
         """The parts one level down, looking through containers that add no level."""
         for child in self.children:
-            yield from child.members() if child.children and not child.name else [child]
+            adds_nothing = child.children and not (child.name or child.node.own_macs)
+            yield from child.members() if adds_nothing else [child]
 
     def _likeness(self, peers: tuple[Node, ...]) -> object:
         """Blocks that are numbered in a row fold as the repetitions of a repeat do."""

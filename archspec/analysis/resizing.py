@@ -5,12 +5,14 @@ from functools import cache
 from itertools import groupby
 from typing import Literal
 
-from archspec.network import Block, Layer, Merge, Network, Node, Repeat, Reuse, Sequence, Use
+from archspec.network import Block, Layer, Merge, Network, Node, Repeat, Reuse, Sequence
 from archspec.network.attempt import Attempt
 from archspec.network.flow import Flow
 from archspec.network.merging import Mismatch, merged_shape
 from archspec.network.sizes import OverBudget
 from archspec.ops import Shape, ShapeError, TooSmall
+from archspec.ops.operands import Operand
+from archspec.ops.shapes import feature_count
 from archspec.syntax import is_expression
 from archspec.syntax.expression import expression_in
 
@@ -30,14 +32,18 @@ class Resizer(Flow[Shape]):
     def __init__(self, network: Network, forms: dict[Node, int]) -> None:
         super().__init__(network)
         self.forms = forms
-        self.known: dict[tuple[int, Shape], Shape] = {}
+        self.known: dict[tuple[int, Shape, type], Shape] = {}
         self.wired = _wired(network)
         self.reads_channels, self.runs = cache(self._reads_channels), cache(self._runs)
+        sources = {node.span.source for node in network.root.walk()}
+        self.reads_shape = any("$shape" in source.text for source in sources)
         self.spent = 0
         self.weighted: list[tuple[Layer, Shape]] = []
 
     def verdict(self, shape: Shape) -> Verdict:
         first = next(iter(self.network.inputs.values()))
+        if self.reads_shape:
+            return self._expand(shape)
         try:
             self.run(lambda node: shape if node is first else node.output)
         except TooSmall:
@@ -66,10 +72,11 @@ class Resizer(Flow[Shape]):
         self.spent += 1
         if self.spent > _BUDGET:
             raise OverBudget
-        key = self.forms.get(node, -1), shape
+        key = self.forms.get(node, -1), shape, type(shape)
         if key in self.known and node not in self.wired:
             return self.known[key]
-        if shape[0] != node.input[0] and isinstance(node, Block) and self.reads_channels(node.kind):
+        is_wider = feature_count(shape) != feature_count(node.input)
+        if is_wider and isinstance(node, Block) and self.reads_channels(node):
             raise _AnotherTree
         if isinstance(node, Reuse):  # only expansion tells whether the shared weights still fit
             raise _AnotherTree
@@ -89,7 +96,8 @@ class Resizer(Flow[Shape]):
         return [list(run) for _, run in groupby(node.children, key=self.forms.get)]
 
     def layer(self, node: Layer, shape: Shape) -> Shape:
-        output = node.op.output(shape)
+        others = {key: Operand(other) for key, other in self.operands(node).items()}
+        output = (node.op.model_copy(update=others) if others else node.op).output(shape)
         if node.parameters:
             self.weighted.append((node, shape))
         return output
@@ -100,10 +108,11 @@ class Resizer(Flow[Shape]):
         branches = [Sequence("sequence", node.span, (), shape, steps=[]) for shape in shapes]
         return merged_shape(replace(node, branches=branches))
 
-    def _reads_channels(self, name: str) -> bool:
+    def _reads_channels(self, node: Block) -> bool:
         """Whether a block reads `$in`, which after a `flatten` depends on the input's size."""
-        spec = self.network.spec
-        block = spec.blocks[name]
+        spec, block = self.network.spec, node.definition
+        if block is None or block.fallback or self.network.embedded:
+            return True
         written = (block.layers, *block.params.values(), *spec.defaults.values())
         expressions = (v for value in written for v in value.walk() if is_expression(v.data))
         return any("in" in expression_in(value).variables for value in expressions)
@@ -113,6 +122,6 @@ def _wired(network: Network) -> set[Node]:
     """The nodes that hold either end of a `use`, so that their input does not say it all."""
     wired = set(network.tapped)
     for node in reversed(list(network.root.walk())) if wired else ():
-        if isinstance(node, Use) or not wired.isdisjoint(node.parts):
+        if node.wires or not wired.isdisjoint(node.parts):
             wired.add(node)
     return wired

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from archspec.cli.options import json_option, outputs_option, spec_options
+from archspec.cli.options import json_option, outputs_option, spec_options, weights_option
 from archspec.cli.output import echo, print_diagnostics, print_json
 from archspec.diagnostics import printable
 from archspec.network import Network, load
@@ -14,9 +14,7 @@ from archspec.runs import is_run
 @click.argument("source", metavar="SPEC_OR_RUN")
 @spec_options
 @outputs_option
-@click.option(
-    "--weights", metavar="SOURCE", help="Load a file, a RUN or hf:REPO, and report on it."
-)
+@weights_option
 @click.option("--torchinfo", "with_torchinfo", is_flag=True, help="Add torchinfo's summary.")
 @json_option
 def command(
@@ -24,7 +22,7 @@ def command(
     params: dict[str, Any],
     input: tuple[int, ...] | None,
     outputs: list[str] | None,
-    weights: str | None,
+    weights: tuple[str, ...] | None,
     with_torchinfo: bool,
     as_json: bool,
 ) -> None:

@@ -4,7 +4,14 @@ from typing import Any
 
 import click
 
-from archspec.cli.options import Command, json_option, print_json, spec_options, table_options
+from archspec.cli.options import (
+    Command,
+    json_option,
+    print_json,
+    spec_options,
+    table_options,
+    weights_option,
+)
 from archspec.cli.output import echo
 from archspec.report.classes import score_table
 
@@ -25,9 +32,7 @@ def classifier_options(command: Command) -> Command:
             help="fp32 unless given; auto is the fastest.",
         ),
         click.option("--device", default="auto", metavar="NAME", help="auto, cpu, cuda or cuda:N."),
-        click.option(
-            "--weights", metavar="SOURCE", help="For a SPEC: a file, a RUN or hf:OWNER/NAME."
-        ),
+        weights_option,
     ):
         command = option(command)
     return command

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from archspec.cli.options import json_option, outputs_option, spec_options
+from archspec.cli.options import json_option, outputs_option, spec_options, weights_option
 from archspec.cli.output import echo, print_diagnostics, print_json
 from archspec.diagnostics import listing, plural, printable
 from archspec.exporter import FORMATS, Exported, export_file
@@ -21,13 +21,18 @@ from archspec.runs.resolution import Overrides
     metavar="FILE",
     help="The file to write. Its suffix picks the format.",
 )
-@click.option("--weights", metavar="SOURCE", help="A file, a RUN or hf:OWNER/NAME.")
+@weights_option
 @click.option("--overwrite", is_flag=True, help="Replace FILE even if it is no unedited export.")
 @spec_options
 @outputs_option
 @json_option
 def command(
-    source: str, out: Path, weights: str | None, overwrite: bool, as_json: bool, **overrides: Any
+    source: str,
+    out: Path,
+    weights: tuple[str, ...] | None,
+    overwrite: bool,
+    as_json: bool,
+    **overrides: Any,
 ) -> None:
     """Write a network as Python source, ONNX, .pt2 or safetensors.
 

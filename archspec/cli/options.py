@@ -106,3 +106,12 @@ def data_options(command: Command) -> Command:
     """Passes `task`, and what `table_options` does."""
     help = "classification, where the labels could be taken for amounts."
     return table_options(click.option("--task", metavar="NAME", help=help)(command))
+
+
+weights_option = click.option(
+    "--weights",
+    metavar="[STEP=]SOURCE",
+    multiple=True,
+    callback=lambda _context, _option, sources: sources or None,
+    help="A file, a RUN or hf:OWNER/NAME. It may be given for each `spec` step.",
+)

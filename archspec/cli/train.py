@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from archspec.cli.options import data_options, json_option, print_json, spec_options
+from archspec.cli.options import data_options, json_option, print_json, spec_options, weights_option
 from archspec.cli.output import echo
 from archspec.diagnostics import printable
 from archspec.report.classes import score_table
@@ -27,7 +27,7 @@ _COUNT = click.IntRange(min=1)
 @click.option("--out", metavar="RUN", help="A new folder for the run.")
 @click.option("--resume", metavar="RUN", help="Continue this run from its last checkpoint.")
 @click.option("--recipe", metavar="FILE", help="A YAML file of settings. Options win over it.")
-@click.option("--weights", metavar="SOURCE", help="Fine-tune from a file, a RUN or hf:OWNER/NAME.")
+@weights_option
 @click.option(
     "--freeze",
     metavar="LAYER",

@@ -2,13 +2,14 @@
 
 It works from the expanded tree, so the source is right by construction:
 
-    lowering   each module becomes an instance: its members, and the lines of its forward
-    channels   suggests formulas for channel counts; heads keeps the class count an argument
+    parameters makes variants of the network, at other values of the spec's parameters
+    lowering   each module becomes an instance: its members, and the statements of its forward
+    channels   suggests formulas for channel counts
     classes    instances of the same form share a class, and their differences become arguments
     solver     finds, for each argument, a formula that gives every instance's value
     source     puts the file together
 """
 
-from archspec.codegen.source import Generated, generate
+from archspec.codegen.source import Generated, generate, generate_family
 
-__all__ = ["Generated", "generate"]
+__all__ = ["Generated", "generate", "generate_family"]

@@ -1,13 +1,15 @@
 """Writes each template as a class, the classes that it builds first."""
 
-import re
 from collections import defaultdict
+from itertools import takewhile
 from typing import Any, NamedTuple
 
-from archspec.codegen.formulas import Hints, serves
+from archspec.codegen.formulas import Hints, serves, variables_of
 from archspec.codegen.parts import Chain, Instance, Loop, Maybe, New, Number, Template
 from archspec.codegen.solver import Sample, Solver
 from archspec.codegen.text import INDENT, Raw, class_name, docstring, identifier, literal, wrap
+
+_LONGEST_COMPREHENSION = 76  # characters; a longer one would spread over many lines
 
 
 class Seen(NamedTuple):
@@ -39,8 +41,8 @@ class Classes:
             self.names[template] = identifier(class_name(wish), taken)
             taken.add(self.names[template])
 
-    def write(self, template: Template, signature: str = "", last: tuple[str, ...] = ()) -> Solver:
-        """`signature` and `last` add to the constructor's arguments and to its end."""
+    def write(self, template: Template, last: tuple[str, ...] = ()) -> Solver:
+        """`last` adds to the end of the constructor."""
         if template in self.solvers:
             return self.solvers[template]
         solver = Solver(template, template is self.root)
@@ -61,9 +63,7 @@ class Classes:
             [*docstring(template.description, indent=INDENT), ""] if template.description else []
         )
         if members:
-            lines += _method(
-                "__init__", ", ".join(["self", *arguments]) + signature, [*body, *last]
-            )
+            lines += _method("__init__", ", ".join(["self", *arguments]), [*body, *last])
         if template.forward:
             lines += [""] * bool(members) + _method("forward", template.signature, template.forward)
         self.text.append(lines)
@@ -79,10 +79,30 @@ class Classes:
             return [f"self.{name} = None", *_guarded(lines[0], condition)] if condition else lines
         if isinstance(first, Chain) and any(isinstance(item, Maybe) for item in first.parts):
             return self.appended(solver, seen, name)
+        if not name.isdigit() and _repeats_one_class(seen):
+            return self.loop(solver, seen, name)
         built = self.build(solver, seen, name)
         return [
             f'self.add_module("{name}", {built})' if name.isdigit() else f"self.{name} = {built}"
         ]
+
+    def loop(self, solver: Solver, loops: list[Seen], name: str) -> list[str]:
+        """A comprehension if that is short, and else a `for` statement."""
+        seen = [Seen(s.instance, i, part) for s in loops for i, part in enumerate(s.part.runs[0])]
+        template, arguments = seen[0].part.template, self.arguments(solver, seen)
+        counts = [Sample(s.instance, None, len(s.part.runs[0]), s.part.count) for s in loops]
+        variable = "i" if any(map(_reads_i, arguments.values())) else "_"
+        header = f"for {variable} in range({solver.solve(counts, 'count')})"
+        if len(short := f"*[{self.call(template, arguments)} {header}]") <= _LONGEST_COMPREHENSION:
+            return [f"self.{name} = nn.Sequential({short})"]
+        body = []
+        for key, text in arguments.items():
+            if " if " in text:
+                arguments[key] = solver.local(key)
+                body.append(f"{arguments[key]} = {text}")
+        block = solver.local("block")
+        body += [f"{block} = {self.call(template, arguments)}", f"self.{name}.append({block})"]
+        return [f"self.{name} = nn.Sequential()", f"{header}:", *(INDENT + line for line in body)]
 
     def optional(self, solver: Solver, seen: list[Seen], name: str) -> tuple[str, str]:
         """What some instances build, and when. Either is empty where there is nothing to say."""
@@ -112,7 +132,7 @@ class Classes:
             case New():
                 return self.new(solver, seen)
             case Instance():
-                return self.instance(solver, seen)
+                return self.call(first.template, self.arguments(solver, seen))
             case Number():
                 return solver.solve([Sample(o, i, p.value, p.hints) for o, i, p in seen], name)
             case Chain():
@@ -134,9 +154,8 @@ class Classes:
             stops.append(Sample(instance, None, start + len(loop.runs[k]), loop.count))
         if len(seen) == len(loops):
             return self.build(solver, [s._replace(i=None) for s in seen], name)
-        solver.used.discard("i")
         item = self.build(solver, seen, name)
-        variable = "i" if "i" in solver.used or re.search(r"\bi [=!*]|\[i]", item) else "_"
+        variable = "i" if _reads_i(item) else "_"
         if k and variable == "_":  # only the length matters
             lengths = [
                 b._replace(value=b.value - a.value) for a, b in zip(starts, stops, strict=True)
@@ -159,21 +178,40 @@ class Classes:
         if not call.init:
             return built
         self.schemes.add(call.init.scheme)
-        values: list[tuple[Seen, Any, Hints]] = [(s, s.part.call.init.value, ()) for s in seen]
+        values = [(s, s.part.call.init.value, s.part.hints["init"]) for s in seen]
         extra = _argument(solver, values, "spread", None)
         return f"init_{call.init.scheme}({built}{f', {extra}' if extra else ''})"
 
-    def instance(self, solver: Solver, seen: list[Seen]) -> str:
-        template = seen[0].part.template
-        inner = self.write(template)
-        texts = []
-        required = [name for name in inner.arguments() if name not in inner.defaults]
-        positional = required if len(required) <= 2 else required[:1]
+    def arguments(self, solver: Solver, seen: list[Seen]) -> dict[str, str]:
+        """What the constructor of these instances is given."""
+        inner, texts = self.write(seen[0].part.template), {}
         for name in inner.arguments():
             given = [(s, s.part.variables[name], s.part.hints.get(name, ())) for s in seen]
             if text := _argument(solver, given, name, inner.defaults.get(name, ...)):
-                texts.append(text if name in positional else f"{name}={text}")
+                texts[name] = text
+        return texts
+
+    def call(self, template: Template, arguments: dict[str, str]) -> str:
+        """An argument goes without its keyword if it is one of few, or if that would repeat it."""
+        inner = self.solvers[template]
+        required = [name for name in inner.arguments() if name not in inner.defaults]
+        plain = required if len(required) <= 2 else required[:1]
+        positional = list(
+            takewhile(lambda name: name in plain or arguments.get(name) == name, inner.arguments())
+        )
+        texts = [text if key in positional else f"{key}={text}" for key, text in arguments.items()]
         return f"{self.names[template]}({', '.join(texts)})"
+
+
+def _repeats_one_class(seen: list[Seen]) -> bool:
+    first = seen[0].part
+    if not (isinstance(first, Loop) and len(first.runs) == 1):
+        return False
+    return isinstance(first.runs[0][0], Instance) and any(len(s.part.runs[0]) > 1 for s in seen)
+
+
+def _reads_i(text: str) -> bool:
+    return "i" in variables_of(text)
 
 
 def _members(solver: Solver, name: str) -> list[Seen]:

@@ -1,42 +1,82 @@
 """Turns the tree's modules into parts, and groups instances of one form into templates."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
 from archspec.codegen.channels import Context, channels_after, keeps_shape
-from archspec.codegen.formulas import Hints, tidy, translate
+from archspec.codegen.formulas import Hints, tidy, translate, variables_of
 from archspec.codegen.forward import Forward
 from archspec.codegen.parts import Chain, Instance, Loop, Maybe, New, Number, Part, Template
-from archspec.codegen.text import identifier, literal
+from archspec.codegen.solver import Unsolved
+from archspec.codegen.text import Raw, identifier, literal
 from archspec.codegen.wiring import Wiring
 from archspec.network import Block, Layer, Merge, Network, Node, Repeat, Residual, Sequence, Skipped
 from archspec.ops import Call
 from archspec.ops.activation import Activation
+from archspec.ops.shapes import feature_count, with_features
 from archspec.syntax import is_expression
 from archspec.syntax.arithmetic import whole
 
+Templates = dict[Hashable, list[Template]]
+
+
+def lower(
+    variants: list[Network], calls: dict[Layer, Call], opened: list[str]
+) -> tuple[Template, list[Template]]:
+    """The root's template, and all templates. It serves each variant of the network.
+
+    The variants differ in the `opened` parameters, and the first gives their defaults.
+    """
+    defaults = {name: whole(variants[0].params[name]) for name in opened}
+    lowerings = [Lowering(network, calls, defaults) for network in variants]
+    while True:
+        table: Templates = defaultdict(list)
+        root, *others = (lowering.root(table).template for lowering in lowerings)
+        templates = [template for group in table.values() for template in group]
+        # A step is only worth an `if` where instances of one class disagree about it.
+        disputed = {span for template in templates for span in template.disputed()}
+        if all(lowering.wiring.optional == disputed for lowering in lowerings):
+            break
+        for lowering in lowerings:
+            lowering.wiring.optional = disputed
+    if any(other is not root for other in others):
+        raise Unsolved
+    return root, templates
+
 
 class Lowering:
-    def __init__(self, network: Network, calls: dict[Layer, Call]) -> None:
-        self.network, self.calls = network, calls
+    def __init__(self, network: Network, calls: dict[Layer, Call], opened: dict[str, Any]) -> None:
+        """`opened` has the default of each parameter that is an argument of the network."""
+        self.network, self.calls, self.opened = network, calls, opened
         self.wiring = Wiring(network)
-        self.constants = {name: literal(value) for name, value in network.params.items()}
-        self.templates: dict[Hashable, list[Template]] = defaultdict(list)
+        self.templates: Templates = {}
         self.imports: dict[Node, list[tuple[Node, bool]]] = {}
 
-    def root(self) -> Instance:
-        meanings = self.constants | {"in": str(self.network.input[0])}
-        root = self.instance(self.network.root, Context({}, meanings), {}, {})
-        # A step is only worth an `if` where instances of one class disagree about it.
-        templates = [template for group in self.templates.values() for template in group]
-        disputed = {span for template in templates for span in template.disputed()}
-        if disputed == self.wiring.optional:
-            return root
-        self.wiring.optional = disputed
-        self.templates.clear()
-        return self.root()
+    def root(self, templates: Templates) -> Instance:
+        """It enters each module among the `templates`."""
+        self.templates = templates
+        carried = _variables(self.opened, taken={"module"})
+        variables, defaults = self.values_of(carried)
+        spec_params = self.meanings_with(carried)
+        meanings = spec_params | {"in": str(self.network.input[0])}
+        context = Context(dict(variables), meanings, spec_params, carried)
+        return self.instance(self.network.root, context, {}, defaults, variables)
+
+    def values_of(self, carried: dict[str, str]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The values and the defaults of the variables that carry the spec's parameters."""
+        values = {local: whole(self.network.params[name]) for name, local in carried.items()}
+        return values, {local: self.opened[name] for name, local in carried.items()}
+
+    def meanings_with(self, carried: dict[str, str]) -> dict[str, str]:
+        """The spec's parameters in Python: variables, formulas in those, or else constants."""
+        meanings = {name: literal(value) for name, value in self.network.params.items()} | carried
+        for name, written in self.network.spec.params.items() if carried else ():
+            formulas = translate(written, meanings)
+            if formulas and variables_of(formulas[0]):
+                meanings[name] = formulas[0]
+        return meanings
 
     def part(self, node: Node, context: Context, channels: Hints, is_member: bool = False) -> Part:
         """`channels` are formulas for the channel count that enters the node.
@@ -62,6 +102,11 @@ class Lowering:
         }
         if "kernel_size" in hints and "padding" in hints:
             hints["padding"] += tuple(tidy(f"({kernel}) // 2") for kernel in hints["kernel_size"])
+        for argument in call.arguments:
+            if argument.value == node.output:  # as the shape of a learned tensor
+                shapes = (with_features(node.output, Raw(count)) for count in channels)  # type: ignore[arg-type]
+                hints[argument.name] += tuple(map(literal, shapes))
+        hints["init"] = context.hints(node, "init")
         return New(call, hints, isinstance(node.op, Activation))
 
     def is_chain(self, node: Node, context: Context) -> bool:
@@ -82,16 +127,16 @@ class Lowering:
         return Loop(runs, context.hints(node, "repeat"))
 
     def block(self, node: Block, caller: Context, channels: Hints) -> Instance:
-        definition = self.network.spec.blocks[node.kind]
-        names: dict[str, str] = {}
-        for param in node.params:
-            # Lower case cannot hide a class; the other names are this module's own.
-            wish = param.lower().replace("init_", "initial_")
-            names[param] = identifier(wish, {"in_channels", "index", "i", *names.values()})
-        meanings = self.constants | names | {"in": "in_channels", "i": "index"}
+        if node.definition is None:
+            return self.embedded(node, caller, channels)
+        definition = node.definition
+        names = _variables(node.params, taken=set())
+        carried = _variables(caller.carried, taken=set(names.values()))
+        spec_params = self.meanings_with(carried) if carried else caller.spec_params
+        meanings = spec_params | names | {"in": "in_channels", "i": "index"}
         derived = {}
         for param in definition.params.keys() - node.arguments.keys():
-            outside = {param: self.constants.get(param, "None")}
+            outside = {param: spec_params.get(param, "None")}
             formulas = translate(definition.params[param], meanings | outside)
             # A stride that the first repetition alone has reads better as an argument.
             if formulas and " if index " not in formulas[0]:
@@ -104,8 +149,18 @@ class Lowering:
         variables = {names[param]: whole(value) for param, value in node.params.items()}
         hints = {names[param]: caller.hints(node, param) for param in node.params}
         hints |= {names[p]: channels for p, formula in derived.items() if formula == "in_channels"}
-        context = caller._replace(meanings=meanings, derived=derived)
-        return self.inner(node, context, variables, hints, defaults, channels)
+        hints |= {local: (caller.carried[name],) for name, local in carried.items()}
+        values, usual = self.values_of(carried)
+        context = caller._replace(
+            meanings=meanings, spec_params=spec_params, carried=carried, derived=derived
+        )
+        return self.inner(node, context, variables | values, hints, defaults | usual, channels)
+
+    def embedded(self, node: Block, caller: Context, channels: Hints) -> Instance:
+        """A whole spec as a step. It reads its own parameters as constants."""
+        constants = {name: literal(value) for name, value in node.params.items()}
+        context = Context({}, constants | {"in": "in_channels"}, constants, {})
+        return self.inner(node, context, {}, {}, {}, channels)
 
     def inner(
         self,
@@ -117,12 +172,12 @@ class Lowering:
         channels: Hints,
     ) -> Instance:
         """An instance that is told its input's channels, and which repetition it is."""
-        variables = {"in_channels": None} | variables | {"in_channels": node.input[0]}
+        variables = {"in_channels": None} | variables | {"in_channels": feature_count(node.input)}
         hints |= {"in_channels": channels, "index": ("i" if outer.in_loop else "index",)}
         if outer.i is not None:
             variables["index"] = outer.i
         meanings = outer.meanings | {"i": "index"}
-        context = Context(dict(variables), meanings, outer.derived, outer.i)
+        context = outer._replace(variables=dict(variables), meanings=meanings, in_loop=False)
         return self.instance(node, context, hints, defaults, variables)
 
     def instance(
@@ -138,13 +193,19 @@ class Lowering:
         forward = Forward(self.network, self.wiring, self.imports, node, members, settings)
         instance = Instance(members, variables or {}, hints)
 
-        block = self.network.spec.blocks.get(node.kind) if isinstance(node, Block) else None
+        block = node.definition if isinstance(node, Block) else None
         is_root = node is self.network.root
         numbered = members and all(name.isdigit() for name in members) and not is_root
         if numbered and isinstance(node, Sequence) and self.wiring.runs_in_order(node):
             forward.lines = []
         forms = tuple((name, member.form()) for name, member in members.items())
-        key = (is_root, node.kind if block else node.span, forward.signature, *forward.lines, forms)
+        key = (
+            is_root,
+            block.span if block else node.span,
+            forward.signature,
+            *forward.lines,
+            forms,
+        )
         template = next((t for t in self.templates[key] if t.admit(instance)), None)
         if template is None:
             wish = node.kind if isinstance(node, Block) else _container_name(node)
@@ -205,6 +266,17 @@ class Lowering:
 
         visit(module, ("in_channels",), ())
         return settings
+
+
+def _variables(params: Iterable[str], taken: set[str]) -> dict[str, str]:
+    """A Python name for each. One that a block's own parameter has taken says whose it is."""
+    names: dict[str, str] = {}
+    for param in params:
+        # Lower case cannot hide a class; the other names are a module's own.
+        wish = param.lower().replace("init_", "initial_")
+        wish = f"network_{wish}" if wish in taken else wish
+        names[param] = identifier(wish, {"in_channels", "index", "i", *taken, *names.values()})
+    return names
 
 
 def _container_name(node: Node) -> str:

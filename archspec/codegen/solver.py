@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from archspec.codegen.formulas import Hints, gives, serves, tidy, variables_of
 from archspec.codegen.parts import Instance, Template
-from archspec.codegen.text import Passed, Raw, identifier, literal
+from archspec.codegen.text import Raw, identifier, literal
 
 
 class Sample(NamedTuple):
@@ -14,6 +14,10 @@ class Sample(NamedTuple):
     i: int | None  # `i`, inside a loop
     value: Any
     hints: Hints = ()
+
+
+class Unsolved(Exception):
+    """No formula in the arguments of the whole network gives a value in all its variants."""
 
 
 class Solver:
@@ -24,6 +28,14 @@ class Solver:
         self.instances = template.instances
         self.defaults = dict(template.defaults)
         self.used: set[str] = set()
+        self.locals: dict[str, str] = {}  # the constructor's own variables, by the name wished for
+
+    def local(self, wish: str) -> str:
+        """A variable that is no argument, and serves no other wish."""
+        if wish not in self.locals:
+            taken = {name for instance in self.instances for name in instance.variables}
+            self.locals[wish] = identifier(wish, {*taken, *self.locals.values()})
+        return self.locals[wish]
 
     def arguments(self) -> list[str]:
         """What the constructor takes: the required ones, then those with a default."""
@@ -31,9 +43,6 @@ class Solver:
         return sorted(names, key=lambda name: name in self.defaults)
 
     def solve(self, samples: list[Sample], name: str, default: Any = ...) -> str:
-        passed = next((s.value for s in samples if isinstance(s.value, Passed)), None)
-        if passed and not self.is_root:
-            return self.new_argument(samples, passed, default)
         hints = dict.fromkeys(hint for sample in samples[:8] for hint in sample.hints)
         if formula := self.first_fit(filter(variables_of, hints), samples):
             return formula
@@ -77,6 +86,8 @@ class Solver:
                 yield f"{variable} // {value // max(sample.value, 1)}"
 
     def new_argument(self, samples: list[Sample], wish: str, default: Any) -> str:
+        if self.is_root:
+            raise Unsolved
         values = {sample.instance: sample.value for sample in samples}
         if self.completes(wish, values):
             return wish
@@ -84,7 +95,7 @@ class Solver:
         variables = [item for instance in self.instances for item in instance.variables.items()]
         words = {name for name, value in variables if type(value) is str}
         taken = ({name for name, _ in variables} - words) | self.used | {"i", "in_channels"}
-        name = identifier(wish, taken)
+        name = identifier(wish, {*taken, *self.locals.values()})
         self.defaults.pop(name, None)
         if default is ... and len(values) < len(self.instances):
             default = None

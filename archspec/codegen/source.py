@@ -3,11 +3,13 @@
 import re
 import textwrap
 from collections import Counter, defaultdict
+from contextlib import suppress
 from typing import NamedTuple
 
 from archspec.codegen.classes import Classes
-from archspec.codegen.heads import open_class_count
-from archspec.codegen.lowering import Lowering
+from archspec.codegen.lowering import lower
+from archspec.codegen.parameters import variants
+from archspec.codegen.solver import Unsolved
 from archspec.codegen.text import INDENT, WIDTH, docstring, literal, wrap
 from archspec.diagnostics import ArchspecError
 from archspec.network import Layer, Network
@@ -23,20 +25,41 @@ class Generated(NamedTuple):
 
 
 def generate(network: Network) -> Generated:
-    calls = {layer: layer.op.call(layer.input) for layer in network.layers}
+    """Source for this one network."""
+    return _generate(network, {})
+
+
+def generate_family(network: Network) -> Generated:
+    """Source whose constructor also takes the spec's parameters, as far as it can."""
+    candidates = variants(network)
+    with suppress(Unsolved):
+        return _generate(network, candidates)
+    opened: dict[str, list[Network]] = {}
+    for name, others in candidates.items():
+        with suppress(Unsolved):
+            _generate(network, {name: others})  # alone first, since that fails sooner
+            opened[name] = others
+    while opened:
+        with suppress(Unsolved):
+            return _generate(network, opened)
+        opened.popitem()
+    return generate(network)
+
+
+def _generate(network: Network, opened: dict[str, list[Network]]) -> Generated:
+    """`opened` has, for each parameter that is to be an argument, variants to serve as well."""
+    networks = [network, *(other for others in opened.values() for other in others)]
+    calls = {layer: layer.op.call(layer.input) for each in networks for layer in each.layers}
     helpers = dict.fromkeys(text.strip() for call in calls.values() for text in call.helpers)
     imports = sorted(text for text in helpers if text.startswith("from "))
     standard = sorted(text for text in helpers if text.startswith("import "))
     definitions = [text for text in helpers if text not in (*imports, *standard)]
     # A user's own op may hold convolutions, which a loop over all modules would reach.
-    last_lines = () if imports else _initialise_together(calls)
-    signature = open_class_count(network, calls)
+    last_lines = () if imports else _initialise_together(network, calls)
 
-    lowering = Lowering(network, calls)
-    root = lowering.root().template
-    templates = [template for group in lowering.templates.values() for template in group]
+    root, templates = lower(networks, calls, list(opened))
     classes = Classes(templates, root, _defined_by(list(helpers)))
-    classes.write(root, signature, last_lines)
+    classes.write(root, last_lines)
 
     name = classes.names[root]
     definitions += [_initialiser(scheme) for scheme in sorted(classes.schemes)]
@@ -87,7 +110,7 @@ def _summary(network: Network, name: str) -> list[str]:
     return docstring(f"{name[:55]}, {SIGNATURE}.", network.description, figures, keys)
 
 
-def _initialise_together(calls: dict[Layer, Call]) -> tuple[str, ...]:
+def _initialise_together(network: Network, calls: dict[Layer, Call]) -> tuple[str, ...]:
     """Where all convolutions start alike, one loop says so and `calls` no longer do."""
     kinds: dict[str, list[Layer]] = defaultdict(list)
     for layer, call in calls.items():
@@ -96,7 +119,8 @@ def _initialise_together(calls: dict[Layer, Call]) -> tuple[str, ...]:
     lines = []
     for kind, layers in kinds.items():
         init = calls[layers[0]].init
-        if init and len(layers) > 2 and all(calls[layer].init == init for layer in layers):
+        are_many = len(set(network.layers).intersection(layers)) > 2
+        if init and are_many and all(calls[layer].init == init for layer in layers):
             bias = "module.bias" * any(vars(layer.op)["bias"] for layer in layers)
             lines += [f"if isinstance(module, nn.{kind}):"]
             lines += [INDENT + line for line in _initialise(init, literal(init.value), bias)]

@@ -24,12 +24,6 @@ class Raw(str):
     __slots__ = ()
 
 
-class Passed(Raw):
-    """An argument of the whole network, which each class on the way to its layer passes on."""
-
-    __slots__ = ()
-
-
 def literal(value: Any) -> str:
     if isinstance(value, Raw):
         return value

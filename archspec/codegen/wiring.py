@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from archspec.diagnostics import Span
-from archspec.network import Network, Node, Residual, Reuse, Sequence, Skipped, Use
+from archspec.network import Layer, Network, Node, Residual, Reuse, Sequence, Skipped, Use
 
 
 class Wiring:
@@ -24,8 +24,9 @@ class Wiring:
             (skipped if isinstance(node, Skipped) else built).add(node.span)
             if node.name is None and node.arguments.keys() == {"layers"}:
                 kinds[node.span].add(type(node))
-            if isinstance(node, Use | Reuse):
-                readers.append(node)
+            readers += node.wires
+            if isinstance(node, Layer):
+                self._parent |= dict.fromkeys(node.wires, node)
             elif isinstance(node, Residual) and node.scale != 1:
                 self.scaled.add(node.span)
             for part in reversed(node.parts if not isinstance(node, Reuse) else []):
@@ -38,7 +39,7 @@ class Wiring:
         for reader in readers:
             around_reader, around_target = self._around(reader), self._around(reader.target)
             self.importers |= around_reader - around_target
-            if isinstance(reader, Use):
+            if isinstance(reader, Use) and not reader.of_weights:
                 self._export(reader.target, around_target - around_reader)
         for output in network.outputs.values():
             self._export(output, self._around(output) - {network.root})

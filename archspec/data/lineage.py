@@ -59,6 +59,9 @@ def lineage_of(weights: Weights | None, data: Data, reporter: Reporter) -> Split
     """What is known of the samples that the weights were trained on."""
     if weights is None:
         return None
+    if weights.parts:
+        known = [split for part in weights.parts if (split := lineage_of(part, data, reporter))]
+        return Split.join(known) if known else None
     if weights.run is None:
         header = weights.provenance.trained_on
         if header is None and weights.classes == data.classes:
@@ -85,7 +88,8 @@ def lineage_of(weights: Weights | None, data: Data, reporter: Reporter) -> Split
 
 
 def shares_classes(weights: Weights | None, data: Data) -> bool:
-    return weights is not None and not set(weights.classes or ()).isdisjoint(data.classes)
+    sources = (weights, *weights.parts) if weights else ()
+    return any(set(each.classes or ()) & set(data.classes) for each in sources)
 
 
 def _unknown(source: str) -> str:

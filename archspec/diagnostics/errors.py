@@ -22,6 +22,9 @@ class ArchspecError(Exception):
     def __str__(self) -> str:
         return "\n\n".join(map(render, self.diagnostics))
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Exception.__new__, (type(self),), self.__dict__
 

@@ -27,6 +27,8 @@ ErrorCode = Literal[
     "input-too-small",
     "shape-mismatch",
     "unmet-expectation",
+    "ambiguous-branch",
+    "ambiguous-in",
 ]
 WarningCode = Literal[
     "unused-block",
@@ -40,6 +42,8 @@ WarningCode = Literal[
     "norm-across-tokens",
     "odd-momentum",
 ]
+# `allow` also takes the errors for what release 0.1.0 built, and then builds that.
+AllowedCode = Literal[WarningCode, "ambiguous-branch", "ambiguous-in"]
 Code = ErrorCode | WarningCode
 
 

@@ -3,13 +3,15 @@
 import io
 import logging
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from archspec.diagnostics import ArchspecError, printable, quote
 from archspec.exporter.seal import close_seal
@@ -19,6 +21,7 @@ from archspec.runtime.verification import example_inputs
 
 BATCHES = (1, 3)
 TOLERANCE = 1e-3  # of an output's largest value; other runtimes sum in another order
+_DRAWS = (torch.randn_like, torch.rand_like, torch.randn, torch.rand, torch.normal, torch.bernoulli)
 
 
 def write_and_compare(subject: Subject, format: ModuleType, file: Path) -> float:
@@ -26,17 +29,50 @@ def write_and_compare(subject: Subject, format: ModuleType, file: Path) -> float
 
     `format` has `write`, and `read`, which makes a function like the module of the finished file.
     """
-    differences = []
     with _reporting_failure(subject, file), torch.no_grad():
-        format.write(subject, file)
-        close_seal(file)
-        exported = format.read(subject, file)
-        for batch in BATCHES:
-            inputs, expected = _finite_case(subject, batch)
-            found = _listed(exported(*inputs))
-            for name, ours, theirs in zip(subject.network.outputs, expected, found, strict=True):
-                what = f"{quote(name)} at batch size {batch}"
-                differences.append(_difference(what, ours, theirs))
+        if not _draws(subject):
+            return _compare(subject, _written(subject, format, file))
+        # Two runtimes draw different numbers, so values are compared on a twin that draws none.
+        with _FixedDraws():
+            difference = _compare(subject, _written(subject, format, file))
+        outputs = _listed(_written(subject, format, file)(*_finite_case(subject, BATCHES[-1])[0]))
+        if not all(output.isfinite().all() for output in outputs):
+            raise ArchspecError("the export's output is not finite", help="nothing was written")
+        return difference
+
+
+class _FixedDraws(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        result = func(*args, **(kwargs or {}))
+        return torch.full_like(result, 0.5) if func in _DRAWS else result
+
+
+def _draws(subject: Subject) -> bool:
+    """Whether the module draws random numbers in evaluation, as any plugin may."""
+    if not any(layer.op.draws or layer.op.opaque for layer in subject.network.layers):
+        return False
+    with torch.random.fork_rng([]):
+        before = torch.get_rng_state()
+        subject.model(*example_inputs(subject.network))
+        return not torch.equal(before, torch.get_rng_state())
+
+
+def _written(subject: Subject, format: ModuleType, file: Path) -> Callable[..., Any]:
+    format.write(subject, file)
+    close_seal(file)
+    exported: Callable[..., Any] = format.read(subject, file)
+    return exported
+
+
+def _compare(subject: Subject, exported: Callable[..., Any]) -> float:
+    differences = []
+    for batch in BATCHES:
+        inputs, expected = _finite_case(subject, batch)
+        found = _listed(exported(*inputs))
+        for name, ours, theirs in zip(subject.network.outputs, expected, found, strict=True):
+            differences.append(_difference(f"{quote(name)} at batch size {batch}", ours, theirs))
     return max(differences)
 
 

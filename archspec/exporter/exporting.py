@@ -19,7 +19,7 @@ from archspec.saving import replacing
 from archspec.spec.pixels import InputFormat
 
 if TYPE_CHECKING:
-    from archspec.runtime.builder import WeightsSource
+    from archspec.runtime.weights.placing import WeightsSource
 
 FORMATS = (".py", ".onnx", ".pt2", ".safetensors")
 
@@ -70,7 +70,7 @@ def export_file(
     suffix = out.suffix.lower()
     if suffix not in FORMATS:
         raise ArchspecError(f"{out} does not end in {listing(FORMATS, 'or')}")
-    _protect_inputs_and_runs(out, [source, weights])
+    _protect_inputs_and_runs(out, [source, *_named_files(weights)])
     if suffix == ".py":
         if weights is not None:
             help = "export them to a .safetensors file, whose keys are those of the source"
@@ -106,6 +106,14 @@ def _export_source(source: Source, out: Path, overrides: Overrides, overwrite: b
         python.write(network, resolved.classes, preprocessing, blank_seal(run is not None), draft)
         close_seal(draft)
     return Exported(out, network, resolved.classes, preprocessing)
+
+
+def _named_files(weights: object) -> list[object]:
+    """All that may be a file among the sources of weights, with and without its `STEP=`."""
+    if isinstance(weights, Mapping | list | tuple):
+        sources = weights.values() if isinstance(weights, Mapping) else weights
+        return [file for source in sources for file in _named_files(source)]
+    return [weights, weights.partition("=")[2]] if isinstance(weights, str) else [weights]
 
 
 def _protect_inputs_and_runs(out: Path, sources: list[object]) -> None:

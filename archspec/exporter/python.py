@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from archspec.codegen import generate
+from archspec.codegen import generate_family
 from archspec.codegen.text import literal, wrap
 from archspec.network import Network
 
@@ -18,6 +18,6 @@ def write(
     known = {"CLASS_NAMES": classes, "INPUT_PREPROCESSING": preprocessing}
     lines = [line for k, v in known.items() if v for line in wrap(f"{k} = {literal(v)}")]
     lines.append(f"# {seal}")
-    source = generate(network).source + "\n\n" + "".join(f"{line}\n" for line in lines)
+    source = generate_family(network).source + "\n\n" + "".join(f"{line}\n" for line in lines)
     compile(source, "<export>", "exec")  # all that can be checked without torch
     file.write_text(source, encoding="utf-8", newline="\n")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from archspec.importer.steps import WIRES, Step, op_defaults
+from archspec.importer.steps import Step, op_defaults
 from archspec.ops import OPS
 from archspec.ops.activation import Activation
 
@@ -98,7 +98,7 @@ def _matches(a: Step, b: Step) -> bool:
         return False
     if a.kind != b.kind:
         return any(test(a) and test(b) for test in (is_plain_activation, _is_join))
-    if a.kind in WIRES:
+    if a.target or b.target:
         return a.arguments == b.arguments
     # A parameter cannot stand for leaving an argument out.
     cells = [(cell, b.arguments[name]) for name, cell in a.arguments.items() if name in b.arguments]

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from archspec.importer.nesting import nest
 from archspec.importer.proof import prove
 from archspec.importer.reading import read
 from archspec.importer.simplifying import simplify
+from archspec.importer.sizes import free_sizes
 from archspec.importer.sources import Original, blaming, create
 from archspec.importer.tracing import BATCH, trace
 from archspec.network import Network, load
@@ -63,7 +65,8 @@ def import_model(
     with _own_state():
         model, name, usual = _original(source, arguments or {})
         inputs = _shapes(usual if input is None else input)
-        graph = read(trace(model, inputs), model, inputs)
+        graph = _graph(model, inputs)
+        free_sizes(graph, partial(_graph, model))
         head = {
             "name": snake_case(name),
             "description": f"Imported from {source if isinstance(source, str) else name}.",
@@ -73,6 +76,10 @@ def import_model(
     if out is not None:
         save_text(Path(out), imported.text)
     return imported
+
+
+def _graph(model: nn.Module, inputs: dict[str, Shape]) -> Graph:
+    return read(trace(model, inputs), model, inputs)
 
 
 @contextmanager

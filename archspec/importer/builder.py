@@ -9,12 +9,14 @@ from torch import nn
 from archspec.diagnostics import quote
 from archspec.importer.graph import Frame, Node, home
 from archspec.importer.operands import Standardized
+from archspec.importer.stand_ins import has_stand_ins
 from archspec.ops import OPS, Op, Shape, ShapeError, show
 from archspec.ops.convolution import StandardizedConv
 from archspec.ops.layout import Identity, Reshape
 from archspec.ops.learned import Bias, Learned, Power, Scale
 from archspec.ops.resizing import Expand
-from archspec.ops.shapes import with_size
+from archspec.ops.shapes import Tokens, with_size
+from archspec.ops.tokens import FeatureMap, ToTokens
 from archspec.ops.traced import Stored, Traced
 
 _CONCATENATIONS = ("cat", "concat", "concatenate", "stack")
@@ -26,6 +28,7 @@ class Builder:
         self.model = model
         self.nodes: list[Node] = []
         self.stack: dict[str, str] = {}  # the modules around the current call, and their calls
+        self.has_tokens = has_stand_ins(model)  # whose ops need to know where the features are
 
     @property
     def module(self) -> str:
@@ -64,10 +67,17 @@ class Builder:
                 return source
             if (op := kind.model_validate(fields)).output(source.shape) == call.output:
                 stored = {n: v.key for n, v in call.arguments.items() if isinstance(v, Stored)}
-                return self.apply(op, source, stored)
+                return self.apply(self.typed(op, source.shape), source, stored)
         if kinds and "keepdim" in call.arguments and len(call.axes()) > 1:
             return self.axis_by_axis(source, call)
         raise ShapeError("no op takes these arguments" if kinds else "no op does this")
+
+    def typed(self, op: Op, shape: Shape) -> Op:
+        """An op that makes or undoes tokens, in place of one that only moves the channels."""
+        if self.has_tokens and (order := op.reorders(shape)):
+            other = FeatureMap() if isinstance(shape, Tokens) else ToTokens(grid=True)
+            return other if other.reorders(shape) == order else op
+        return op
 
     def axis_by_axis(self, node: Node, call: Traced) -> Node:
         """A reduction over several axes."""
@@ -120,6 +130,8 @@ class Builder:
         return node if tensor.factor == 1 else self.apply(Scale(factor=tensor.factor), node)
 
     def merge(self, kind: str, inputs: list[Node], output: Shape, axis: int = 0) -> Node:
+        if any(isinstance(node.shape, Tokens) for node in inputs):
+            output = Tokens(output)
         self.nodes.append(Node(kind, inputs, output, self.scope(self.module), axis=axis))
         return self.nodes[-1]
 

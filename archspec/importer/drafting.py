@@ -11,6 +11,7 @@ from archspec.importer.repeats import EACH, FIRST, IRREGULAR, SLOPE
 from archspec.importer.steps import Cell, Column, Step, common, op_defaults, spelled
 from archspec.importer.writing import in_expression
 from archspec.ops.regularisation import StochasticDepth
+from archspec.ops.shapes import feature_count
 
 _CONDITIONS = {"true if $i == 0 else false": "$i == 0", "false if $i == 0 else true": "$i > 0"}
 
@@ -133,8 +134,12 @@ class Drafter:
             return (tuple(self.size(slot, sizes, hint) for sizes in axes),)
         if not common(column):
             # A width that is left out follows the step's input, and a block's follows its own.
-            inputs = {i: step.input[0] for i, step in enumerate(self.template.instances)}
-            same = all(step.input[0] == inputs[index] for index, step in slot.steps.items())
+            inputs = {
+                i: feature_count(step.input) for i, step in enumerate(self.template.instances)
+            }
+            same = all(
+                feature_count(step.input) == inputs[index] for index, step in slot.steps.items()
+            )
             column = column if same and is_width(argument) else [*map(spelled, column)]
         return self.parameters.express(column, argument, hint, usual)
 
@@ -169,6 +174,6 @@ def _subject(slot: Slot) -> str:
     step = slot.sample
     if step.name and not step.name.isdigit():
         return step.name
-    if all(step.output[0] > step.input[0] for step in slot.steps.values()):
+    if all(feature_count(step.output) > feature_count(step.input) for step in slot.steps.values()):
         return "expansion"
     return "activation" if is_plain_activation(step) else step.kind

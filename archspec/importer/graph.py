@@ -19,7 +19,7 @@ class Frame(NamedTuple):
 @dataclass(eq=False, repr=False)
 class Node:
     kind: str  # an op's name, "input", "concat", "add" or "multiply"
-    inputs: list["Node"]
+    inputs: list["Node"]  # an op's second is the one whose size it takes
     shape: Shape
     scope: tuple[Frame, ...] = ()  # the outermost module first
     op: Op | None = None
@@ -42,6 +42,11 @@ class Graph:
         for node in self.outputs:
             found[node].append(None)
         return found
+
+
+def shared_depth(a: Node, b: Node) -> int:
+    """How many modules are around both."""
+    return sum(ours == theirs for ours, theirs in zip(a.scope, b.scope, strict=False))
 
 
 def home(keys: Iterable[str]) -> str:

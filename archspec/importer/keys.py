@@ -8,7 +8,7 @@ from archspec.diagnostics import SpecError
 from archspec.importer.naming import relative
 from archspec.importer.repeats import numbering
 from archspec.importer.steps import Step
-from archspec.spec.keys import upstream_keys
+from archspec.spec.keys import Stored, upstream_keys
 from archspec.spec.model import as_value
 
 _WILDCARDS = ascii_lowercase.replace("n", "")
@@ -25,10 +25,10 @@ class Rule(NamedTuple):
 def key_table(root: Step) -> dict[str, str]:
     """Rules for the innermost names come first, while the start of each key is still ours."""
     rules = sorted(_rules(root, ()), key=lambda rule: -len(rule.path))
-    wanted = {theirs: ours for ours, theirs in _keys(root, ()) if ours != theirs}
+    wanted = {ours: Stored((theirs,)) for ours, theirs in _keys(root, ())}
     short = _table(_generalised(rules))
     try:
-        if upstream_keys(as_value(short, "keys").data, dict(_keys(root, ()))) == wanted:
+        if upstream_keys(as_value(short, "keys").data, wanted) == wanted:
             return short
     except SpecError:
         pass  # a wildcard caught more than it should

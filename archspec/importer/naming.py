@@ -37,7 +37,8 @@ def name_steps(root: Step, inputs: list[str]) -> None:
     for module in modules:
         _name_members(module, set(inputs if module is root else ()))
     for wire, levels in _wires(root, []):
-        wire.arguments = {"step": (_path(wire, levels, root),)}
+        path = (_path(wire, levels, root),)
+        wire.arguments = {"step": path} if wire.kind in WIRES else wire.arguments | {"like": path}
 
 
 def _name_members(module: Step, taken: set[str]) -> None:
@@ -73,7 +74,7 @@ def _share(module: Step, around: list[Step], seen: dict[object, list[Step]]) -> 
 
 def _wires(module: Step, around: list[Step]) -> Iterator[tuple[Step, list[Step]]]:
     for step in module.members():
-        if step.kind in WIRES:
+        if step.target:
             yield step, around
         yield from _wires(step, [*around, step])
 

@@ -92,10 +92,10 @@ def _series(items: list[Item], source: Node, before: Step | None) -> list[Step]:
 def _parallel(items: list[Item], source: Node, before: Step | None) -> list[Step]:
     """A stretch that cannot be cut is one step, or else it ends in a merge."""
     *others, last = items
-    if last.step:
+    if last.step and len(last.inputs) == 1:
         return [last.step]
     groups = _independent(last.inputs, others)
-    if len(groups) == 1:
+    if last.step or len(groups) == 1:
         return _Wiring(items, source, {source: before} if before else {}).run([last.output])
     branches = []
     for inputs, needed in groups:
@@ -156,6 +156,7 @@ class _Wiring:
 
     def run(self, outputs: list[Node]) -> list[Step]:
         reads = Counter(node for item in self.items.values() for node in item.inputs)
+        reads.update(node for item in self.items.values() if item.step for node in item.inputs[1:])
         for node in self.items:
             if reads[node] > 1 or node in outputs:
                 self.advance(node)
@@ -179,7 +180,9 @@ class _Wiring:
                 steps.append(_merge(node, self.current, [*map(self.towards, item.inputs)]))
                 break
             steps.append(item.step)
-            (node,) = item.inputs
+            node, *like = item.inputs
+            if like:
+                item.step.target = self.tap(like[0])
         return steps[::-1]
 
     def tap(self, node: Node) -> Step:

@@ -12,6 +12,7 @@ from archspec.ops.layout import RESHAPES
 from archspec.ops.traced import Constant, Mask, Stored
 
 MAX_CONSTANT = 100_000  # values; ops recognise a constant by looking at them
+_KEPT_BUFFERS = ("running_mean", "running_var", "relative_position_index")  # as our ops have them
 _KEEP_VALUES = (*RESHAPES, "to", "contiguous", "clone", "lift_fresh_copy", "alias")
 
 
@@ -25,7 +26,7 @@ class Standardized(NamedTuple):
 
 def held_tensor(spec: InputSpec, tensor: Tensor) -> Stored | Constant:
     key, shape, values = spec.target or "", tuple(tensor.shape), tensor.detach().flatten()
-    if spec.kind != InputKind.PARAMETER and not key.endswith(("running_mean", "running_var")):
+    if spec.kind != InputKind.PARAMETER and not key.endswith(_KEPT_BUFFERS):
         return Constant(shape, tuple(values.tolist()) if len(values) <= MAX_CONSTANT else ())
     some = values[:MAX_CONSTANT].double()
     fill = float(f"{some[0]:.6g}") if some.min() == some.max() else None

@@ -6,6 +6,7 @@ from typing import Any
 
 from archspec.importer.naming import legal, unique
 from archspec.importer.steps import Cell, Column, Step, common, spelled
+from archspec.ops.shapes import feature_count
 from archspec.spec.steps import COMMON
 from archspec.syntax.arithmetic import round_to
 
@@ -93,17 +94,21 @@ class Parameters:
 
     def is_output(self, column: Column) -> bool:
         pairs = zip(column, self.instances, strict=True)
-        return all(step.output[0] in cell or "$classes" in cell for cell, step in pairs if cell)
+        return all(
+            feature_count(step.output) in cell or "$classes" in cell for cell, step in pairs if cell
+        )
 
     def is_input(self, column: Column) -> bool:
         pairs = zip(column, self.instances, strict=True)
-        return all(step.input[0] in cell for cell, step in pairs if cell)
+        return all(feature_count(step.input) in cell for cell, step in pairs if cell)
 
     def formula(self, column: Column) -> str | None:
         """A width as a multiple or a share of another."""
         values = _numbers(column)
         bases = {f"${n}": _numbers(self.columns[n]) for n in self.widths()}
-        bases["$in"] = {index: step.input[0] for index, step in enumerate(self.instances)}
+        bases["$in"] = {
+            index: feature_count(step.input) for index, step in enumerate(self.instances)
+        }
         for name, base in bases.items():
             if values and values.keys() <= base.keys():
                 largest = max(values, key=values.__getitem__)
@@ -115,7 +120,10 @@ class Parameters:
     def expansion(self, column: Column) -> Column | None:
         """The factors by which an inner width exceeds the input's, if those vary less than it."""
         values = _numbers(column)
-        ratios = {index: value / self.instances[index].input[0] for index, value in values.items()}
+        ratios = {
+            index: value / feature_count(self.instances[index].input)
+            for index, value in values.items()
+        }
         simpler = len({*ratios.values()}) < len({*values.values()})
         whole = all(ratio > 1 and ratio.is_integer() for ratio in ratios.values())
         if simpler and whole and not self.is_output(column):
@@ -127,7 +135,8 @@ class Parameters:
         strides, outs = self.columns.get("stride"), self.columns.get("out")
         if outs and all(outs) and all(strides or [True]) and "join" not in self.derived:
             fits = [
-                step.input[0] in (outs[index] or ()) and (not strides or strides[index] == (1,))
+                feature_count(step.input) in (outs[index] or ())
+                and (not strides or strides[index] == (1,))
                 for index, step in enumerate(self.instances)
             ]
             if column == [("residual",) if fit else ("sequence",) for fit in fits]:

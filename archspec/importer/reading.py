@@ -10,11 +10,12 @@ from torch.utils._pytree import tree_leaves
 
 from archspec.diagnostics import ArchspecError, quote
 from archspec.importer.attention import find_attention
+from archspec.importer.blame import describe, line_of_call
 from archspec.importer.builder import Builder
 from archspec.importer.calls import arguments_of, function_of
 from archspec.importer.graph import Graph, Node
 from archspec.importer.operands import held_tensor, without_input
-from archspec.importer.tracing import BATCH, describe
+from archspec.importer.tracing import BATCH
 from archspec.ops import Shape, ShapeError
 
 Wholes = dict[fx.Node, dict[str, Any]]  # the arguments of several calls that are read as one
@@ -24,7 +25,7 @@ _HELP = "`archspec list` shows the ops; one from a `--plugin` stands for the fun
 
 
 def read(program: ExportedProgram, model: nn.Module, inputs: dict[str, Shape]) -> Graph:
-    reader = _Reader(model, find_attention(program.graph, BATCH))
+    reader = _Reader(model, find_attention(program.graph, BATCH), inputs)
     sources = {name: Node("input", [], shape) for name, shape in inputs.items()}
     calls = {call.name: call for call in program.graph.nodes}
     tensors = program.state_dict | program.constants
@@ -62,7 +63,8 @@ def _sample(tensor: object) -> Shape:
 
 
 class _Reader:
-    def __init__(self, model: nn.Module, attention: Wholes) -> None:
+    def __init__(self, model: nn.Module, attention: Wholes, inputs: dict[str, Shape]) -> None:
+        self.batch = [(BATCH, *shape) for shape in inputs.values()]
         self.model, self.attention = model, attention
         self.builder = Builder(model)
         self.values: dict[fx.Node, Any] = {}
@@ -86,12 +88,14 @@ class _Reader:
         except (ShapeError, ValidationError) as error:
             reason = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
             module = describe(self.model, self.builder.module)
-            message = f"cannot express {quote(function)} in {module}: {reason}"
+            line = line_of_call(self.model, call, self.batch)
+            message = f"cannot express {quote(function)} in {module}{line}: {reason}"
             raise ArchspecError(message, _HELP) from None
 
     def arguments(self, call: fx.Node) -> dict[str, Any]:
         given = self.attention.get(call) or arguments_of(call)
-        return dict(zip(given, fx.map_arg([*given.values()], self.values.get), strict=True))
+        names = [name.replace("__", ".") for name in given]  # as a stand-in writes keys
+        return dict(zip(names, fx.map_arg([*given.values()], self.values.get), strict=True))
 
     def picked(self, whole: fx.Node, item: Any, result: Any) -> Any:
         """One of the several results of a call."""

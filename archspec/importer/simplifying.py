@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from archspec.importer.graph import Graph, Node
+from archspec.importer.graph import Graph, Node, shared_depth
 from archspec.ops import OPS
 
 _LONGEST_RUN = 3
@@ -30,9 +30,10 @@ def _fuse_runs(graph: Graph) -> None:
     readers, gone = graph.readers(), set()
     for node in graph.nodes:
         run = [node]
-        while node.op and len(run) < _LONGEST_RUN:
+        while node.op and len(node.inputs) == 1 and len(run) < _LONGEST_RUN:
             (before,) = run[0].inputs
-            if not (before.op and before.scope == node.scope and len(readers[before]) == 1):
+            is_plain = before.op and len(before.inputs) == 1
+            if not (is_plain and before.scope == node.scope and len(readers[before]) == 1):
                 break
             run.insert(0, before)
             if _fuse(run):
@@ -68,12 +69,7 @@ def _grow_concatenations(graph: Graph) -> None:
                 links |= dict.fromkeys([start, node])
     for node in links:
         first, last = node.inputs[0], node.inputs[-1]
-        node.scope = last.scope[: max(_shared(last, first), _shared(last, node)) + 1]
-
-
-def _shared(a: Node, b: Node) -> int:
-    """How many modules are around both."""
-    return sum(ours == theirs for ours, theirs in zip(a.scope, b.scope, strict=False))
+        node.scope = last.scope[: max(shared_depth(last, first), shared_depth(last, node)) + 1]
 
 
 def _join_sums(graph: Graph) -> None:

@@ -27,7 +27,7 @@ class Step:
     cls: type | None = None  # that module's class, unless it is a plain container
     name: str | None = None
     numbered: bool = False  # it gets its name by its position
-    target: "Step | None" = None  # of a `use`
+    target: "Step | None" = None  # of a `use`, or whose size it takes
     pinned: bool = False  # its name has to be written, as when something refers to it
     is_call: bool = False  # of a block, which has taken over its parts
 

@@ -2,7 +2,6 @@
 
 import io
 import logging
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 
@@ -11,8 +10,10 @@ from torch import nn
 from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
-from archspec.diagnostics import ArchspecError, listing, quote
+from archspec.diagnostics import ArchspecError, listing
+from archspec.importer.blame import place_of_error
 from archspec.importer.sources import brief
+from archspec.importer.stand_ins import standing_in
 from archspec.ops import Shape, show
 
 BATCH = 2
@@ -23,35 +24,19 @@ def trace(model: nn.Module, inputs: dict[str, Shape]) -> ExportedProgram:
         examples = tuple(torch.empty(BATCH, *shape) for shape in inputs.values())
         if any(map(nn.parameter.is_lazy, model.parameters())):
             model.eval()(*(example.zero_() for example in examples))
-        with _silence():
+        with _silence(), standing_in(model):
             return torch.export.export(model.train(), examples, strict=False)
     except GuardOnDataDependentSymNode as error:
-        message = f"{_place(model, error)}: its control flow depends on the values of a tensor"
+        place = place_of_error(model, error)
+        message = f"cannot trace {place}: its control flow depends on the values of a tensor"
         raise ArchspecError(message, "a spec runs the same layers for every input") from error
     except Exception as error:  # the model's own code may raise anything
+        place = place_of_error(model, error)
         shapes = listing(map(show, inputs.values()))
         raise ArchspecError(
-            f"{_place(model, error)} with an input of {shapes}: {brief(error)}",
+            f"cannot trace {place} with an input of {shapes}: {brief(error)}",
             "if the model takes another shape, give that of one sample with `--input`",
         ) from error
-
-
-def describe(model: nn.Module, path: str) -> str:
-    """A module, as errors name it."""
-    cls = type(model.get_submodule(path)).__name__
-    return f"{quote(path, 200)} ({cls})" if path else f"the model ({cls})"
-
-
-def _place(model: nn.Module, error: Exception) -> str:
-    """The innermost of the model's modules that the error passed through, and the line there."""
-    paths = {id(module): path for path, module in model.named_modules()}
-    place = describe(model, "")
-    for frame, number in traceback.walk_tb(error.__traceback__):
-        path = paths.get(id(frame.f_locals.get("self")))
-        if path is not None and frame.f_globals is not vars(nn.modules.module):
-            line = traceback.FrameSummary(frame.f_code.co_filename, number, "").line
-            place = describe(model, path) + (f" at {quote(line, 100)}" if line else "")
-    return f"cannot trace {place}"
 
 
 @contextmanager

@@ -19,11 +19,12 @@ from archspec.inference.scores import Scores, score
 from archspec.runs import RunFolder
 from archspec.runs.records import DataOptions
 from archspec.runs.resolution import Overrides, Source
-from archspec.runtime.builder import Blueprint, WeightsSource
+from archspec.runtime.builder import Blueprint
 from archspec.runtime.device import Hardware, memory_advice
 from archspec.runtime.distributed import ALONE
 from archspec.runtime.progress import Reporter
 from archspec.runtime.weights.files import imagenet_classes
+from archspec.runtime.weights.placing import WeightsSource
 
 _MEMORY_ADVICE = "use a smaller --batch-size"
 

@@ -1,9 +1,10 @@
 """Expands a spec into the checked tree, where every node has a path, a span, shapes and costs."""
 
-from archspec.network.check import check, load
+from archspec.network.check import check, load, loads
 from archspec.network.network import Network
 from archspec.network.tree import (
     Block,
+    Embedded,
     Input,
     Layer,
     Merge,
@@ -18,6 +19,7 @@ from archspec.network.tree import (
 
 __all__ = [
     "Block",
+    "Embedded",
     "Input",
     "Layer",
     "Merge",
@@ -31,4 +33,5 @@ __all__ = [
     "Use",
     "check",
     "load",
+    "loads",
 ]

@@ -7,7 +7,7 @@ from archspec.network.naming import Directory, descend, name_members
 from archspec.network.scope import Bound, Scope, setting
 from archspec.network.site import Edits
 from archspec.network.tree import Block, Input, Node, Skipped
-from archspec.ops import UNKNOWN, Shape, show
+from archspec.ops import Shape, show
 from archspec.spec import Spec
 from archspec.spec.names import check_word
 from archspec.syntax import Value
@@ -22,7 +22,7 @@ class Attempt:
         self.findings = self.walk.findings
         self.findings.add(*spec.faults)
         self.params: dict[str, Bound] = {}
-        self.scope = Scope(self.walk.budget, self.params, {})
+        self.scope = Scope(self.walk.budget, self.spec, self.params, {})
         self.root = Block(spec.name, spec.span, (), (), steps=[], params={})
         self.inputs: dict[str, Node] = {}
         self.outputs: dict[str, Node] = {}
@@ -71,7 +71,7 @@ class Attempt:
             if not channels_known:
                 self.read_inputs(override)
                 self.root.input = next((node.output for node in self.inputs.values()), ())
-                self.scope = self.scope._replace(channels=(*self.root.input, UNKNOWN)[0])
+                self.scope = self.scope._replace(shape=self.root.input)
         self.root.params = self.walk.values(self.params, self.scope)
 
     def read_inputs(self, override: Shape | None) -> None:

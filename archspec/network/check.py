@@ -10,8 +10,10 @@ from archspec.network import lints
 from archspec.network.attempt import Attempt
 from archspec.network.equivalence import difference
 from archspec.network.finishing import cut_after, finish
+from archspec.network.integers import infer_integers
 from archspec.network.network import Network
 from archspec.spec import Spec, read_spec
+from archspec.spec.files import parse_spec
 from archspec.spec.survey import Survey
 
 # With one of these, a parameter may seem unread only because its reader is at fault.
@@ -19,12 +21,12 @@ _HIDE_USES = ("unknown-parameter", "unknown-key", "bad-expression", "bad-step")
 
 
 def load(
-    source: str | os.PathLike[str] | Network,
+    source: str | os.PathLike[str] | Mapping[str, Any] | Network,
     params: Mapping[str, Any] | None = None,
     input: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
     outputs: Sequence[str] | Mapping[str, str] | None = None,
 ) -> Network:
-    """Read and check a spec, given by its path or name, without importing torch.
+    """Read and check a spec, given by its path or name or as a mapping. It needs no torch.
 
     `params` and `input` override the spec's. `outputs` picks the steps to return, by their paths,
     and drops whatever follows the last of them. A faulty spec raises SpecError.
@@ -33,6 +35,16 @@ def load(
         return source
     spec = source.spec if isinstance(source, Network) else read_spec(source)
     return check(spec.override(params, input, outputs))
+
+
+def loads(
+    text: str,
+    params: Mapping[str, Any] | None = None,
+    input: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
+    outputs: Sequence[str] | Mapping[str, str] | None = None,
+) -> Network:
+    """As `load`, for YAML text. Files that it names are looked for in the working folder."""
+    return check(parse_spec(text, "network").override(params, input, outputs))
 
 
 def check(spec: Spec, fixes: bool = True) -> Network:
@@ -52,6 +64,7 @@ def check(spec: Spec, fixes: bool = True) -> Network:
     network = Network(spec, attempt.root, attempt.inputs, attempt.outputs)
     cut_after(network.root, set(network.outputs.values()))
     finish(network.root, network.tapped)
+    integers = infer_integers(network)
     expectations = attempt.walk.expectations
     expectations.of_network(attempt.scope, network.output, network.root)
 
@@ -64,6 +77,7 @@ def check(spec: Spec, fixes: bool = True) -> Network:
     )
     return replace(
         network,
+        integers=integers,
         warnings=tuple(_in_order(silenceable)),
         expectations=len(expectations.held),
         waived=len(expectations.waived),

@@ -3,13 +3,14 @@
 from typing import TYPE_CHECKING, Any
 
 from archspec.diagnostics import Note, Span, SpecError, fault, quote
+from archspec.network.branches import expand_branch, expand_branches
 from archspec.network.merging import Mismatch, merged_shape
-from archspec.network.naming import Directory, name_members
-from archspec.network.scope import setting
+from archspec.network.naming import Directory
+from archspec.network.references import find_step
+from archspec.network.scope import Bound, setting, validated
 from archspec.network.site import Site
 from archspec.network.tree import Layer, Merge, Node, Residual, Reuse, Sequence, Skipped, Use
-from archspec.ops import UNKNOWN, ShapeError, show
-from archspec.spec.steps import branches_in
+from archspec.ops import MERGES, UNKNOWN, ShapeError, Tokens, show
 from archspec.syntax import Value
 
 if TYPE_CHECKING:
@@ -35,33 +36,25 @@ class Containers:
                 return self.walk.sized(Use(*site.fields(), target=target), target.output)
             case "reuse":
                 return self.reuse(site)
-        given = branches_in(site.arguments["branches"].value)
-        branches = [self.branch(site, steps, name) for name, steps in given]
-        axis = self.option(site, "axis", 0)
-        return self.join(site, Merge(*site.fields(), branches=branches, axis=axis))
+            case "branch":
+                help = "elsewhere, any step takes `when` and `repeat`"
+                raise fault(
+                    "bad-step", "`branch` stands in a list of branches", site.span, help=help
+                )
+        kind = MERGES[site.signature.name]
+        arguments = {key: bound for key, bound in site.own().items() if key != "branches"}
+        branches = expand_branches(self.walk, site)
+        if kind.takes_two and len(branches) != 2:
+            raise fault(
+                "bad-step", f"`{kind.name}` takes two branches, not {len(branches)}", site.span
+            )
+        if kind.defaults_to_features and any(isinstance(b.output, Tokens) for b in branches):
+            arguments.setdefault("axis", Bound(Value(-1, site.span), site.scope))
+        op = validated(kind, arguments, site.span)
+        return self.join(site, Merge(*site.fields(), branches=branches, op=op))
 
     def option(self, site: Site, name: str, default: Any) -> Any:
         return setting(name, site.arguments[name]) if name in site.arguments else default
-
-    def branch(
-        self, site: Site, steps: Value, name: Value | None = None, off: bool = False
-    ) -> Sequence:
-        walk, shape, scope = self.walk, site.shape, site.scope
-        node = Sequence("sequence", steps.span, shape, shape, steps=[])
-        if name is None:
-            if steps.data != "identity" or "identity" in walk.spec.blocks:
-                node.steps, node.output = walk.sequence(steps, shape, scope, off)
-            return node
-        listed = isinstance(steps.data, list)
-        if not (listed or _has_name(steps)):  # the branch's only step takes its name
-            node.steps = [walk.step(steps, shape, scope, name)]
-            node.output = node.steps[0].output
-            return node
-        with walk.directory.level():
-            node.steps, node.output = walk.sequence(steps, shape, scope)
-        name_members(node, numbered=listed)
-        walk.enter(node, name, scope)
-        return node
 
     def residual(self, site: Site) -> Node:
         shortcut, project = site.arguments.get("shortcut"), site.arguments.get("project")
@@ -72,10 +65,11 @@ class Containers:
                 project.value.place,
                 help="`shortcut` is always used, and `project` only where the shapes differ",
             )
-        layers = self.branch(site, site.arguments["layers"].value)
+        layers = expand_branch(self.walk, site.arguments["layers"].value, site.shape, site.scope)
         steps = shortcut or project
         unneeded = bool(project) and (not layers.output or layers.output == site.shape)
-        around = self.branch(site, steps.value if steps else Value([], site.span), off=unneeded)
+        written = steps.value if steps else Value([], site.span)
+        around = expand_branch(self.walk, written, site.shape, site.scope, off=unneeded)
         scale = self.option(site, "scale", 1.0)
         return self.join(site, Residual(*site.fields(), branches=[layers, around], scale=scale))
 
@@ -83,7 +77,7 @@ class Containers:
         try:
             return self.walk.sized(node, merged_shape(node))
         except ShapeError as error:
-            span = site.arguments["axis"].value.span
+            span = site.arguments["axis"].value.span if "axis" in site.arguments else site.span
             raise fault(error.code, str(error), span, help=error.help) from None
         except Mismatch as mismatch:
             self.mismatches.setdefault(node.span, mismatch)
@@ -92,9 +86,7 @@ class Containers:
             return node
 
     def target(self, site: Site) -> Node:
-        step = site.arguments["step"]
-        path = str(step.get()) if type(step.get()) in (int, float) else setting("step", step)
-        return self.walk.directory.find(path, step.origin().value.span)
+        return find_step(self.walk.directory, site.arguments["step"], site.arguments.get("stride"))
 
     def reuse(self, site: Site) -> Node:
         walk, target = self.walk, self.target(site)
@@ -105,7 +97,7 @@ class Containers:
             help = "give a layer, a block or a container a `name`, and reuse that"
             raise fault("bad-step", f"{quote(target.name)} cannot be reused", span, help=help)
         inside = set(target.walk())
-        if any(isinstance(n, Use | Reuse) and n.target not in inside for n in inside):
+        if any(wire.target not in inside for node in inside for wire in node.wires):
             message = f"{quote(target.name)} cannot be reused, because it reads a step outside it"
             raise fault("bad-step", message, span)
 
@@ -121,10 +113,6 @@ class Containers:
                 label=f"its input is {show(site.shape)}",
             )
         return walk.sized(Reuse(*site.fields(), target=target, again=again), again.output)
-
-
-def _has_name(step: Value) -> bool:
-    return any(isinstance(given.data, dict) and "name" in given.data for given in step.items())
 
 
 def _calls(node: Node) -> list[object]:

@@ -4,11 +4,14 @@ from collections import defaultdict
 
 from archspec.network.flow import Flow
 from archspec.network.network import Network
-from archspec.network.tree import Layer, Merge, Node
+from archspec.network.tree import Layer, Merge, Node, Use
 
 
 class Dataflow(Flow[Node]):
-    """The network as a graph of inputs, layers and merges. `at` gives each node's producer."""
+    """The network as a graph of inputs, layers and merges. `at` gives each node's producer.
+
+    A layer's first source is its input, and any others are its operands.
+    """
 
     def __init__(self, network: Network) -> None:
         super().__init__(network)
@@ -18,7 +21,9 @@ class Dataflow(Flow[Node]):
         self.outputs = {name: self.at[node] for name, node in network.outputs.items()}
 
     def layer(self, node: Layer, value: Node) -> Node:
-        return self._connect(node, [value])
+        marks = node.op.operands()
+        others = [source for key, source in self.operands(node).items() if marks[key].values]
+        return self._connect(node, [value, *others])
 
     def merge(self, node: Merge, values: list[Node]) -> Node:
         return values[0] if len(values) == 1 else self._connect(node, values)
@@ -29,6 +34,9 @@ class Dataflow(Flow[Node]):
         while pending:
             if (node := pending.pop()) not in found:
                 found.add(node)
+                pending += [
+                    wire.target for wire in node.wires if isinstance(wire, Use) and wire.of_weights
+                ]
                 if not isinstance(node, Layer) or node.op.reads_input:
                     pending += self.sources[node]
         return found

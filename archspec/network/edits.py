@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from archspec.diagnostics import quote
 from archspec.network.merging import Mismatch, steps_of
-from archspec.network.tree import Block, Layer, Node, Residual
+from archspec.network.tree import Block, Embedded, Layer, Node, Residual
 from archspec.ops import UNKNOWN
 from archspec.ops.pooling import SlidingPool
 from archspec.syntax import is_expression
@@ -29,7 +29,9 @@ class Edit(NamedTuple):
 
 def kinds_of_edit(mismatch: Mismatch) -> list[Iterator[Edit]]:
     """One fix of each kind is worth offering."""
-    if mismatch.merge.axis:  # PyTorch's `dim=1` is our `axis: 0`
+    if (
+        mismatch.merge.axis and "axis" in mismatch.merge.arguments
+    ):  # PyTorch's `dim=1` is our `axis: 0`
         return [iter([Edit([mismatch.merge], {"axis": 0})]), _to_layers(mismatch)]
     kinds = [_to_layers(mismatch), _projections(mismatch)]
     return kinds[::-1] if _was_meant(mismatch) else kinds
@@ -51,6 +53,8 @@ def _written(branch: Node, argument: str) -> list[Any]:
 
 
 def _takes(node: Node) -> Iterable[str]:
+    if isinstance(node, Embedded):
+        return ()
     if isinstance(node, Layer):
         return type(node.op).model_fields
     return node.params if isinstance(node, Block) else ()

@@ -24,11 +24,14 @@ class _Numbering(Flow[int]):
         call = node.op.call(node.input)
         arguments = [(a.name, a.value) for a in call.arguments if a.name not in node.op.tuning]
         weights = node.path if node.op.parameters(node.input) else None
-        return self._number(node, call.module, repr(arguments), weights, value)
+        tied = [use.target.path for use in node.operands.values() if use.of_weights]
+        return self._number(
+            node, call.module, repr(arguments), weights, value, *self.operands(node).items(), *tied
+        )
 
     def merge(self, node: Merge, values: list[int]) -> int:
         scale = node.scale if isinstance(node, Residual) else 1
-        return self._number(node, node.kind, node.axis, scale, *values)
+        return self._number(node, node.op.source(["a", "b"]), scale, *values)
 
     def _number(self, node: Node, *computation: Hashable) -> int:
         if computation not in self.table:

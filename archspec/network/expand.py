@@ -11,12 +11,15 @@ from typing import Any
 from archspec.diagnostics import Findings, Note, SpecError, fault, quote
 from archspec.network.budget import MAX_DEPTH, MAX_TENSOR, Budget, OverLimit
 from archspec.network.containers import Containers
+from archspec.network.embedding import embed
 from archspec.network.expectations import Expectations
 from archspec.network.naming import Directory, name_members
+from archspec.network.references import find_step
 from archspec.network.scope import Bound, Call, Scope, setting, validated
-from archspec.network.site import Edits, Site, prepare
-from archspec.network.tree import Block, Layer, Node, Repeat, Sequence, Skipped, Wire
-from archspec.ops import UNKNOWN, Op, Shape, ShapeError, TooSmall, show
+from archspec.network.site import Edits, Site, prepare, require_clear_width
+from archspec.network.tree import Block, Layer, Node, Repeat, Sequence, Skipped, Use, Wire
+from archspec.ops import UNKNOWN, Op, Shape, ShapeError, Tokens, TooSmall, show
+from archspec.ops.operands import Operand
 from archspec.spec import BlockDefinition, Spec
 from archspec.spec.names import check_name
 from archspec.spec.steps import steps_in
@@ -85,7 +88,7 @@ class Expander:
         self.depth += 1
         site = node = None
         try:
-            site = prepare(self.spec, value, shape, scope, self.edits, self.report)
+            site = prepare(value, shape, scope, self.edits, self.report)
             name = site.arguments["name"].value if "name" in site.arguments else name
             site.require_arguments()
             if site.clear:
@@ -99,7 +102,8 @@ class Expander:
             sure_of_rank = site and site.signature.op and site.signature.op.keeps_rank
             node = Node("?", value.span, shape, _unknown(shape) if sure_of_rank else ())
         try:
-            if site and "expect" in site.arguments and not isinstance(node, Skipped):
+            is_own = scope.spec is self.spec  # an embedded spec's are for its own input
+            if site and "expect" in site.arguments and is_own and not isinstance(node, Skipped):
                 self.expectations.of_step(node, site.arguments["expect"])
         except SpecError as error:
             self.report(error, scope)
@@ -132,6 +136,8 @@ class Expander:
         count, budget = setting("repeat", site.arguments["repeat"]), self.budget
         budget.require(count if site.signature.op and not ask_each_time else 0, count)
         node = Repeat(*site.fields(), steps=[])
+        if "name" in site.arguments:
+            self.directory.open(node, site.arguments["name"].value.text)
         for number in range(count):
             layers, steps = budget.layers, budget.steps
             index = Bound(Value(number, site.span), site.scope)
@@ -139,9 +145,10 @@ class Expander:
             if item is None:
                 continue
             item.repetition, item.name_follows_place = number, ask_each_time
+            item.name = str(len(node.steps))
             node.steps.append(item)
             node.output = item.output
-            if not index.read and repr(item.input) == repr(item.output):
+            if not index.read and _is_same(item.input, item.output):
                 # Nothing tells the rest from this one, and a copy is far quicker than a walk.
                 rest = count - number - 1
                 budget.take(rest * (budget.layers - layers), rest * (budget.steps - steps))
@@ -185,6 +192,8 @@ class Expander:
             return self.layer(site, signature.op)
         if signature.block:
             return self.block(site, signature.block)
+        if signature.name == "spec":
+            return embed(self, site)
         if not named or "step" in signature.arguments:
             return self.containers.expand(site)
         with self.directory.level():
@@ -194,23 +203,40 @@ class Expander:
 
     def block(self, site: Site, block: BlockDefinition) -> Block:
         params: dict[str, Bound] = {}
-        outer, channels = site.scope, site.shape[0] if site.shape else UNKNOWN
-        call, blocks = Call(outer.call, site.span, block.name, params), (*outer.blocks, block.name)
-        scope = Scope(outer.budget, outer.spec_params, params, channels, outer.i, blocks, call)
+        outer = site.scope
+        call = Call(outer.call, site.span, block.name, params)
+        scope = outer._replace(
+            params=params, shape=site.shape, blocks=(*outer.blocks, block.name), call=call
+        )
+        scope = scope._replace(fallback=block.fallback)
+        if block.fallback:
+            spec_params: dict[str, Bound] = {}
+            scope = scope._replace(spec_params=spec_params)
+            around = scope._replace(params={})
+            spec_params |= {name: Bound(v, around) for name, v in block.fallback.params.items()}
+            spec_params |= {name: outer.spec_params[name] for name in outer.spec.params}
         for name, default in block.params.items():
             params[name] = site.arguments.get(name) or Bound(default, scope)
-        node = Block(*site.fields(), steps=[], params=self.values(params, site.scope))
+        values = self.values(params, site.scope)
+        node = Block(*site.fields(), steps=[], params=values, definition=block)
         with self.directory.level():
             node.steps, node.output = self.sequence(block.layers, site.shape, scope)
         name_members(node, numbered=False)
         return node
 
     def layer(self, site: Site, kind: type[Op]) -> Node:
-        arguments = site.own()
+        arguments, operands = site.own(), {}
+        for name in kind.operands().keys() & arguments.keys():
+            operands[name] = use = self.operand(kind, name, arguments[name])
+            arguments[name] = arguments[name].standing_for(Operand(use.output))
+        if isinstance(site.shape, Tokens) and kind.defaults_to_features:
+            arguments.setdefault("axis", Bound(Value(-1, site.span), site.scope))
         values = self.values(arguments, site.scope)
         if len(values) < len(arguments):
             raise SpecError
-        key = repr((kind.name, values, site.shape))
+        if values.get("axis") == -1 and kind.along_last_axis:
+            require_clear_width(site)
+        key = repr((kind.name, values, site.shape, type(site.shape)))
         if key not in self.checked:
             op = validated(kind, arguments, site.span)
             try:
@@ -223,7 +249,21 @@ class Expander:
                 )
         op, output, parameters, macs = self.checked[key]
         node = Layer(*site.fields(), parameters=parameters, macs=macs, op=op)
+        node.operands = {name: operands[name] for name in kind.operands() if name in operands}
         return self.sized(node, output)
+
+    def operand(self, kind: type[Op], name: str, step: Bound) -> Use:
+        target, span = find_step(self.directory, step), step.value.span
+        if not target.output:
+            raise SpecError
+        if not kind.operands()[name].weights:
+            return Use("use", span, target.output, target.output, target=target)
+        if not (isinstance(target, Layer) and (matrix := target.op.matrix(target.input))):
+            help = "name an `embedding` or a `linear`"
+            raise fault(
+                "bad-value", f"{quote(target.name)} has no weights to share", span, help=help
+            )
+        return Use("use", span, matrix, matrix, target=target, of_weights=True)
 
     def sized(self, node: Node, output: Shape) -> Node:
         if prod(output) > MAX_TENSOR:
@@ -234,7 +274,11 @@ class Expander:
 
 
 def _unknown(shape: Shape) -> Shape:
-    return (UNKNOWN,) * len(shape)
+    return type(shape)((UNKNOWN,) * len(shape))
+
+
+def _is_same(a: Shape, b: Shape) -> bool:
+    return type(a) is type(b) and repr(a) == repr(b)  # an unknown size equals any other
 
 
 def _measure(op: Op, shape: Shape) -> tuple[Shape, int, int]:

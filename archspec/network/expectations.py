@@ -27,11 +27,11 @@ class Expectations:
             return
         shape, found = setting("expect", expected), node.output
         if not found or found == shape:
-            node.output = shape  # which also recovers from an earlier error
+            node.output = type(found)(shape)  # which also recovers from an earlier error
             return
         # Either may be the wrong one, so neither is passed on.
         agreed = (a if a == b else UNKNOWN for a, b in zip(found, shape, strict=False))
-        node.output = tuple(agreed) if len(found) == len(shape) else ()
+        node.output = type(found)(agreed) if len(found) == len(shape) else ()
         label = Note(f"takes {show(node.input)} and gives {show(found)}", node.span)
         raise _unmet(f"this step puts out {show(found)}, not {show(shape)}", expected.value, label)
 

@@ -33,6 +33,8 @@ def finish(node: Node, tapped: set[Node], path: str = "", counted: bool = True) 
             spare = isinstance(node, Sequence) and _leaves_spare(part, spare, tapped)
         node.parameters = sum(part.parameters for part in node.parts)
         node.macs = sum(part.macs for part in node.parts)
+        if isinstance(node, Merge):
+            node.macs += node.op.macs([branch.output for branch in node.branches])
 
 
 def _keep_input(node: Node) -> None:

@@ -40,3 +40,9 @@ class Flow(Generic[T]):
                 value = self.through(part, value)
         self.at[node] = value
         return value
+
+    def operands(self, node: Layer) -> dict[str, T]:
+        """The values of the other steps whose results a layer reads, by its argument."""
+        return {
+            key: self.at[use.target] for key, use in node.operands.items() if not use.of_weights
+        }

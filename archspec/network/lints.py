@@ -5,8 +5,18 @@ from itertools import pairwise
 
 from archspec.diagnostics import Diagnostic, Note, plural, quote, suggest
 from archspec.network.attempt import Attempt
-from archspec.network.tree import Block, Layer, Merge, Node, Residual, Reuse, Sequence, Use
-from archspec.ops import Shape, show
+from archspec.network.tree import (
+    Block,
+    Embedded,
+    Layer,
+    Merge,
+    Node,
+    Residual,
+    Reuse,
+    Sequence,
+    Use,
+)
+from archspec.ops import Shape, Tokens, show
 from archspec.ops.convolution import Convolution, Sliding
 from archspec.ops.linear import Linear
 from archspec.ops.normalisation import BatchNorm, LayerNorm
@@ -30,7 +40,7 @@ def unread_overrides(spec: Spec, survey: Survey) -> Iterator[Diagnostic]:
 def warnings(attempt: Attempt, survey: Survey, tapped: set[Node]) -> Iterator[Diagnostic]:
     # Copied repetitions share their arguments, and one of them says it all.
     firsts: dict[int, Node] = {}
-    for node in attempt.root.walk():
+    for node in _own_nodes(attempt.root):
         firsts.setdefault(id(node.arguments), node)
     nodes = list(firsts.values())
     read_again = tapped | {node.target for node in nodes if isinstance(node, Reuse)}
@@ -55,6 +65,15 @@ def warnings(attempt: Attempt, survey: Survey, tapped: set[Node]) -> Iterator[Di
             yield from _needless_shortcut(node)
         elif isinstance(node, Sequence):
             yield from _bias_before_norm(node, read_again)
+
+
+def _own_nodes(root: Node) -> Iterator[Node]:
+    """All but what is within an embedded spec, which answers for itself."""
+    pending = [root]
+    while pending:
+        yield (node := pending.pop())
+        if not isinstance(node, Embedded):
+            pending += node.children[::-1]
 
 
 def misread_input(shape: Shape) -> str | None:
@@ -114,9 +133,13 @@ def _discarded_results(attempt: Attempt) -> Iterator[Diagnostic]:
         if isinstance(node, Merge):
             return sum(reads_input(branch, wanted) for branch in reversed(node.branches)) > 0
         if isinstance(node, Sequence):
+            found = len(idle)
             for step in reversed(node.steps):
                 wanted = reads_input(step, wanted)
+            if isinstance(node, Embedded) and len(idle) > found and node.spec.outputs:
+                del idle[found:]  # its further outputs need not be read
         elif isinstance(node, Layer):
+            needed.update(use.target for use in node.operands.values() if wanted)
             idle.extend([node] * (node.parameters > 0 and not wanted))
             return wanted and node.op.reads_input
         return wanted
@@ -140,6 +163,7 @@ def _norms_across_tokens(layers: list[Layer]) -> Iterator[Diagnostic]:
             isinstance(layer.op, LayerNorm)
             and "axis" not in layer.arguments
             and layer.input in tokens
+            and not isinstance(layer.input, Tokens)
         ):
             message = f"this normalises across the first axis of {show(layer.input)}, the tokens"
             help = "for the features, give it `axis: -1`; or `axis: 0` if this was meant"

@@ -1,4 +1,4 @@
-"""The shape rules of merges, and what to say when branches do not fit."""
+"""What to say when the branches of a merge do not fit."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,28 +8,17 @@ from itertools import zip_longest
 from archspec.diagnostics import Diagnostic, Note, Span
 from archspec.network.tree import Block, Layer, Merge, Node, Residual, Sequence, Use
 from archspec.ops import UNKNOWN, Shape, show
-from archspec.ops.shapes import axis_of
+from archspec.ops.merges import Unequal
 
 
 def merged_shape(node: Merge) -> Shape:
     shapes = [branch.output for branch in node.branches]
     if not all(shapes):
         return ()
-    if len({len(shape) for shape in shapes}) > 1:
-        raise Mismatch(node, [], ())
-    joined = axis_of(shapes[0], node.axis) if node.kind == "concat" else None
-    output, unequal = [], []
-    for axis, sizes in enumerate(zip(*shapes, strict=True)):
-        known = {size for size in sizes if size is not UNKNOWN}
-        if node.kind == "multiply" and len(known) > 1:
-            known.discard(1)
-        if axis != joined and len(known) > 1:
-            unequal.append(axis)
-        settled = len(known) == 1 and all(size is not UNKNOWN for size in sizes)
-        output.append(sum(sizes) if axis == joined else known.pop() if settled else UNKNOWN)
-    if unequal:
-        raise Mismatch(node, unequal, tuple(output))
-    return tuple(output)
+    try:
+        return node.op.output(shapes)
+    except Unequal as unequal:
+        raise Mismatch(node, unequal.axes, unequal.output) from None
 
 
 @dataclass
@@ -88,7 +77,7 @@ class Mismatch(Exception):
                 notes.append(Note(gives))
         notes += [Note("; ".join(texts), span) for span, texts in labels.items()]
         return Diagnostic(
-            "shape-mismatch", self.message(), merge.span, "", tuple(notes), self.rule()
+            "shape-mismatch", self.message(), merge.span, "", tuple(notes), merge.op.rule
         )
 
     def title(self, number: int) -> str:
@@ -107,13 +96,6 @@ class Mismatch(Exception):
             "the layers and the shortcut" if isinstance(self.merge, Residual) else "the branches"
         )
         return f"{parts} of this `{self.merge.kind}` differ in {what}: {against}"
-
-    def rule(self) -> str:
-        if self.merge.kind == "concat":
-            return "`concat` joins on one axis, and every other must be equal"
-        if self.merge.kind == "multiply":
-            return "only axes of size 1 broadcast; for a gate, pool with `keepdim: true`"
-        return "a sum needs equal shapes: nothing is broadcast"
 
 
 def steps_of(branch: Node) -> Iterator[Node]:

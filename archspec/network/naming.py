@@ -43,6 +43,7 @@ class Directory:
 
     def __init__(self, outermost: dict[str, Node]) -> None:
         self.levels = [dict(outermost)]
+        self.repeats: dict[tuple[int, str], Node] = {}  # still running, by their level and name
 
     @contextmanager
     def level(self) -> Iterator[None]:
@@ -52,8 +53,13 @@ class Directory:
         finally:
             self.levels.pop()
 
+    def open(self, repeat: Node, name: str) -> None:
+        """Let a repetition read the earlier ones, as `name.0` and so on."""
+        self.repeats[len(self.levels) - 1, name] = repeat
+
     def add(self, node: Node, name: str, span: Span) -> None:
         node.name = name
+        self.repeats.pop((len(self.levels) - 1, name), None)
         other = self.levels[-1].setdefault(name, node)
         if isinstance(other, Skipped):  # steps with opposite conditions may share a name
             self.levels[-1][name] = node
@@ -70,13 +76,17 @@ class Directory:
     def find(self, path: str, span: Span) -> Node:
         """The step at a dotted path, whose first part is looked up from the inside out."""
         first, *rest = path.split(".")
-        level = next((level for level in reversed(self.levels) if first in level), None)
-        if level is None:
-            names = [name for level in self.levels for name in level]
-            help = suggest(first, names) if len(names) > 1 or closest(first, names) else None
-            message = f"no earlier step is named {quote(first)}"
-            raise fault("unknown-step", message, span, help=help or "give the step a `name`")
-        return descend(level[first], rest, span)
+        for depth, level in reversed(list(enumerate(self.levels))):
+            if rest and (depth, first) in self.repeats:
+                return descend(self.repeats[depth, first], rest, span)
+            if first in level:
+                return descend(level[first], rest, span)
+            if rest and f"{first}_{rest[0]}" in level:  # one of a repeated branch
+                return descend(level[f"{first}_{rest[0]}"], rest[1:], span)
+        names = [name for level in self.levels for name in level]
+        help = suggest(first, names) if len(names) > 1 or closest(first, names) else None
+        message = f"no earlier step is named {quote(first)}"
+        raise fault("unknown-step", message, span, help=help or "give the step a `name`")
 
 
 def descend(node: Node, parts: list[str], span: Span) -> Node:

@@ -1,12 +1,12 @@
 """A checked network: what `archspec.load` returns."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from archspec.diagnostics import Diagnostic, listing, plural
-from archspec.network.tree import Block, Layer, Node, Use
+from archspec.network.tree import Block, Embedded, Layer, Node, Use
 from archspec.ops import Shape, show
 from archspec.spec import Spec
 
@@ -17,6 +17,7 @@ class Network:
     root: Block
     inputs: dict[str, Node]
     outputs: dict[str, Node]  # by the keys under which the module returns them
+    integers: dict[str, int] = field(default_factory=dict)  # such inputs, each with its bound
     warnings: tuple[Diagnostic, ...] = ()
     expectations: int = 0  # how many held
     waived: int = 0  # how many no longer apply, because of `spec.changed`
@@ -82,12 +83,17 @@ class Network:
 
     @cached_property
     def uses(self) -> dict[Node, list[Use]]:
-        """The `use` steps that read each node."""
+        """What reads each node's result besides the next step: a `use`, or a layer's operand."""
         uses = defaultdict(list)
-        for node in self.root.walk():
-            if isinstance(node, Use):
-                uses[node.target].append(node)
+        for wire in (wire for node in self.root.walk() for wire in node.wires):
+            if isinstance(wire, Use) and not wire.of_weights:
+                uses[wire.target].append(wire)
         return dict(uses)
+
+    @cached_property
+    def embedded(self) -> list[Embedded]:
+        """The whole specs that are steps of it."""
+        return [node for node in self.root.walk() if isinstance(node, Embedded)]
 
     @cached_property
     def tapped(self) -> set[Node]:

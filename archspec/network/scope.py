@@ -10,7 +10,9 @@ from pydantic import BaseModel, ValidationError
 
 from archspec.diagnostics import Diagnostic, Note, Span, SpecError, fault, quote
 from archspec.network.budget import Budget
-from archspec.ops import UNKNOWN
+from archspec.ops import UNKNOWN, Shape
+from archspec.ops.shapes import feature_count
+from archspec.spec.model import Fallback, Spec
 from archspec.spec.schema import Settings
 from archspec.spec.survey import unknown_parameter
 from archspec.syntax import ExpressionError, Value, explain, is_expression
@@ -46,6 +48,17 @@ class Bound:
             raise SpecError
         return self.result
 
+    def standing_for(self, result: Any) -> "Bound":
+        """The same written value, with what the checker has made of it."""
+        return Bound(self.value, self.scope, "done", result)
+
+    def reads_in(self) -> bool:
+        """Whether it is calculated from `$in` of its own block, perhaps through defaults."""
+        names = expression_in(self.value).variables if is_expression(self.value.data) else {}
+        inner = (self.scope.find(name, self) for name in names if name != "i")
+        own = (bound for bound in inner if bound and bound.scope.shape is self.scope.shape)
+        return "in" in names or any(bound.reads_in() for bound in own)
+
     def origin(self) -> "Bound":
         """Where the value was really given, looking through any `$name` that passes it on."""
         name = self.value.data[1:] if is_expression(self.value.data) else ""
@@ -54,13 +67,14 @@ class Bound:
 
 
 class Call(NamedTuple):
-    """A block call or a repetition."""
+    """A block call, a repetition or an embedded spec."""
 
     outer: "Call | None"
     span: Span
     block: str | None = None
     params: dict[str, Bound] = {}  # noqa: RUF012
     repetition: tuple[int, int] | None = None
+    spec: Spec | None = None  # for a whole spec as a step
 
     def chain(self) -> Iterator["Call"]:
         call: Call | None = self
@@ -69,6 +83,8 @@ class Call(NamedTuple):
             call = call.outer
 
     def note(self) -> Note:
+        if self.spec:
+            return Note(f"in the spec {quote(self.spec.name)}, placed at {self.span}")
         if self.repetition:
             index, count = self.repetition
             return Note(f"in repetition {index + 1} of {count} (`$i` = {index}) at {self.span}")
@@ -80,16 +96,29 @@ class Call(NamedTuple):
 
 class Scope(NamedTuple):
     budget: Budget
+    spec: Spec
     spec_params: dict[str, Bound]
     params: dict[str, Bound]
-    channels: int = UNKNOWN
+    shape: Shape = ()  # what enters the block, or the spec
     i: Bound | None = None
     blocks: tuple[str, ...] = ()  # those that are open, the innermost last
     call: Call | None = None
+    fallback: Fallback | None = None  # of a block from another file
 
     @property
     def block(self) -> str | None:
         return self.blocks[-1] if self.blocks else None
+
+    @property
+    def channels(self) -> int:
+        return feature_count(self.shape) if self.shape else UNKNOWN
+
+    def entering(self, name: str) -> int | list[int]:
+        """`$in` or `$shape`. It fails silently if an earlier error left that open."""
+        sizes = [self.channels] if name == "in" else list(self.shape)
+        if not sizes or any(size is UNKNOWN for size in sizes):
+            raise SpecError
+        return sizes[0] if name == "in" else sizes
 
     def find(self, name: str, asker: Bound | None = None) -> Bound | None:
         if name == "i":
@@ -127,11 +156,9 @@ class Scope(NamedTuple):
         return self.annotate(error.within(value), [value])
 
     def look_up(self, value: Value, asker: Bound | None, depth: int, name: str) -> Any:
-        if name == "in":
-            if self.channels is UNKNOWN:
-                raise SpecError
-            return self.channels
         bound = self.find(name, asker)
+        if name == "in" or (name == "shape" and bound is None):
+            return self.entering(name)
         if bound and bound.state != "open" and depth < MAX_CHAIN:
             bound.read = True
             return bound.get(depth + 1)

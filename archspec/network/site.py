@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from archspec.diagnostics import Span, SpecError, fault, listing
 from archspec.network.scope import Bound, Scope, setting
-from archspec.ops import Shape
+from archspec.ops import Shape, Tokens, show
 from archspec.spec import Spec
 from archspec.spec.advice import likely_callee
 from archspec.spec.steps import COMMON, Signature, Step, bind, callees, parse_step, resolve
@@ -43,7 +43,6 @@ class Site(NamedTuple):
 
 
 def prepare(
-    spec: Spec,
     value: Value,
     shape: Shape,
     scope: Scope,
@@ -51,7 +50,7 @@ def prepare(
     report: Callable[[SpecError, Scope], None],
 ) -> Site:
     """A misspelling is reported, and the walk goes on with what it stands for."""
-    step = parse_step(value)
+    spec, step = scope.spec, parse_step(value)
     callee = Bound(step.callee, scope)
     name, written = step.callee.data, step.callee
     if is_expression(name):
@@ -79,10 +78,12 @@ def prepare(
     arguments: dict[str, Bound] = {}
     faults, clear = own.faults, own.clear
     # Where a block has an op's name, that name's defaults are the block's.
-    if signature.name in spec.defaults and (signature.block or signature.name not in spec.blocks):
-        defaults, outer = bind(spec.defaults[signature.name], signature), scope._replace(params={})
-        arguments = {key: Bound(given, outer) for key, given in defaults.arguments.items()}
-        faults, clear = faults + defaults.faults, clear and defaults.clear
+    tables = (scope.fallback.defaults, spec.defaults) if scope.fallback else (spec.defaults,)
+    for table in tables:
+        if signature.name in table and (signature.block or signature.name not in spec.blocks):
+            defaults, outer = bind(table[signature.name], signature), scope._replace(params={})
+            arguments |= {key: Bound(given, outer) for key, given in defaults.arguments.items()}
+            faults, clear = faults + defaults.faults, clear and defaults.clear
     if own.arguments.keys() & {"shortcut", "project"} and signature.is_container:
         arguments = {k: v for k, v in arguments.items() if k not in ("shortcut", "project")}
     for key, given in (own.arguments | edits.get(step.callee.span, {})).items():
@@ -100,3 +101,23 @@ def _guess(spec: Spec, step: Step, name: object, scope: Scope) -> Signature | No
     signature = resolve(spec, step.callee, meant)
     arguments, _, clear = bind(step.given, signature)
     return signature if clear and arguments.keys() >= set(signature.required) else None
+
+
+def require_clear_width(site: Site) -> None:
+    """Refuse `$in` as a width along the last axis, where it counts the first axis instead."""
+    out = site.arguments.get("out")
+    if out is None or "ambiguous-in" in site.scope.spec.allow or not out.reads_in():
+        return
+    entry, shape = out.scope.shape, site.shape
+    counts_tokens = len(shape) > 1 and entry[:-1] == shape[:-1] and entry[0] != entry[-1]
+    if counts_tokens and not isinstance(entry, Tokens):
+        written = (
+            out.value.data.replace("$in", "$shape[-1]") if "$in" in out.value.data else "$shape[-1]"
+        )
+        raise fault(
+            "ambiguous-in",
+            f"`$in` is {entry[0]} here, the first axis of {show(entry)}, but this "
+            f"`{site.signature.name}` works on the last",
+            out.value.span,
+            help=f'`"{written}"` counts the {entry[-1]} features; `$shape[0]` is what 0.1.0 took',
+        )

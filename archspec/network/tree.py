@@ -6,7 +6,9 @@ from math import prod
 from typing import Any, Self
 
 from archspec.diagnostics import Span
-from archspec.ops import Op, Shape
+from archspec.ops import MergeOp, Op, Shape
+from archspec.ops.merges import Add
+from archspec.spec import BlockDefinition, Spec
 from archspec.syntax import Value
 
 
@@ -37,6 +39,16 @@ class Node:
     def is_module(self) -> bool:
         return self.name is not None
 
+    @property
+    def own_macs(self) -> int:
+        """Those that no child accounts for: a layer's, or a matrix product's."""
+        return self.macs - sum(child.macs for child in self.children)
+
+    @property
+    def wires(self) -> list["Use | Reuse"]:
+        """What leads from this node itself back to an earlier one."""
+        return []
+
     def walk(self) -> Iterator["Node"]:
         """This node and all within it, in the order that they run."""
         pending = [self]
@@ -63,6 +75,8 @@ class Node:
             value = getattr(self, name)
             if name in ("steps", "branches"):
                 value = [part.copy(copies) for part in value]
+            elif name == "operands":
+                value = {key: use.copy(copies) for key, use in value.items()}
             elif name == "again":
                 value = value.copy(copies)
             elif name == "target":
@@ -77,6 +91,11 @@ class Node:
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class Layer(Node):
     op: Op
+    operands: dict[str, "Use"] = field(default_factory=dict)  # the other steps that it reads
+
+    @property
+    def wires(self) -> list["Use | Reuse"]:
+        return list(self.operands.values())
 
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
@@ -97,6 +116,14 @@ class Block(Sequence):
     """A call of a block, or the network as a whole."""
 
     params: dict[str, Any]
+    definition: BlockDefinition | None = None
+
+
+@dataclass(slots=True, eq=False, repr=False, kw_only=True)
+class Embedded(Block):
+    """A whole spec as a step. Its kind is the spec's name, and its `params` are the spec's."""
+
+    spec: Spec
 
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
@@ -106,10 +133,15 @@ class Repeat(Sequence):
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class Merge(Node):
-    """A `concat`, `add` or `multiply`. A branch with no steps is the identity."""
+    """Branches that get one input, and the op that joins them. An empty branch is the identity."""
 
     branches: list[Sequence]
-    axis: int = 0
+    op: MergeOp = field(default_factory=Add)
+
+    @property
+    def axis(self) -> int:
+        """The one that it joins on, for an op that has one."""
+        return int(vars(self.op).get("axis", 0))
 
     @property
     def children(self) -> list[Node]:
@@ -145,9 +177,14 @@ class Skipped(Wire):
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class Use(Wire):
-    """Puts out the result of an earlier node."""
+    """Puts out the result of an earlier node or, as the operand of a layer, perhaps its weights."""
 
     target: Node
+    of_weights: bool = False
+
+    @property
+    def wires(self) -> list["Use | Reuse"]:
+        return [self]
 
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
@@ -160,3 +197,7 @@ class Reuse(Wire):
     @property
     def children(self) -> list[Node]:
         return [self.again]
+
+    @property
+    def wires(self) -> list["Use | Reuse"]:
+        return [self]

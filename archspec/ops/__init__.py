@@ -14,24 +14,32 @@ from archspec.ops import (  # noqa: F401  (importing them registers their ops)
     normalisation,
     picking,
     pooling,
+    positions,
+    recurrent,
     reduction,
     regularisation,
     resizing,
+    tokens,
+    window_attention,
 )
 from archspec.ops.base import OPS, Argument, Call, Op, Reach
 from archspec.ops.initialisation import Init
-from archspec.ops.shapes import UNKNOWN, Shape, ShapeError, TooSmall, show
+from archspec.ops.merges import MERGES, MergeOp
+from archspec.ops.shapes import UNKNOWN, Shape, ShapeError, Tokens, TooSmall, show
 
 __all__ = [
+    "MERGES",
     "OPS",
     "UNKNOWN",
     "Argument",
     "Call",
     "Init",
+    "MergeOp",
     "Op",
     "Reach",
     "Shape",
     "ShapeError",
+    "Tokens",
     "TooSmall",
     "show",
 ]

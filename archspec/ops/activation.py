@@ -3,9 +3,36 @@
 from typing import ClassVar, Literal
 
 from archspec.ops.arguments import Integer, Positive
-from archspec.ops.base import Argument, Call, Op, small_module
-from archspec.ops.shapes import Shape, ShapeError, axis_of, torch_dim
+from archspec.ops.base import Argument, Call, NewOp, Op, small_module
+from archspec.ops.shapes import (
+    Shape,
+    ShapeError,
+    axis_of,
+    channels_first,
+    divide,
+    torch_dim,
+    with_size,
+)
 from archspec.ops.traced import Fields, Traced
+
+_EXP = """
+class Exp(nn.Module):
+    def forward(self, x):
+        return x.exp()
+"""
+_GATED = '''
+class {name}(nn.Module):
+    """The first half of an axis, times the {gate} of the second."""
+
+    def __init__(self, dim):
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, x):
+        value, gate = x.chunk(2, self.dim)
+        return value * nn.functional.{gate}(gate)
+'''
+_GATED_NAMES = {"sigmoid": "GLU", "silu": "SwiGLU", "gelu": "GEGLU", "relu": "ReGLU"}
 
 
 class Activation(Op):
@@ -158,6 +185,9 @@ class PReLU(Activation):
 
     per_channel: bool = False
 
+    def output(self, shape: Shape) -> Shape:
+        return channels_first(shape, self.name) if self.per_channel else shape
+
     def parameters(self, shape: Shape) -> int:
         return shape[0] if self.per_channel else 1
 
@@ -171,6 +201,7 @@ class PReLU(Activation):
 
 class Distribution(Activation):
     saves = "output"
+    defaults_to_features = True
 
     axis: Integer = 0
 
@@ -199,3 +230,43 @@ class LogSoftmax(Distribution):
     """Log-probabilities along an axis."""
 
     name, module = "log_softmax", "LogSoftmax"
+
+
+class Exp(NewOp):
+    """e to the power of each value."""
+
+    name = "exp"
+    saves = "output"
+    trailing = True
+
+    def call(self, shape: Shape) -> Call:
+        return Call("Exp", helpers=(_EXP,))
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields:
+        return {}
+
+
+class GLU(NewOp):
+    """A gated unit: half of the channels or features, times the `gate` of the other half."""
+
+    name = "glu"
+    synonyms = ("SwiGLU", "GEGLU", "gated_unit")
+    trailing = True
+    defaults_to_features = True
+
+    gate: Literal["sigmoid", "silu", "gelu", "relu"] = "sigmoid"
+    axis: Integer = 0
+
+    def output(self, shape: Shape) -> Shape:
+        half = divide(shape[axis_of(shape, self.axis)], "values", 2, "halves")
+        return with_size(shape, self.axis, half)
+
+    def call(self, shape: Shape) -> Call:
+        name = _GATED_NAMES[self.gate]
+        source = _GATED.format(name=name, gate=self.gate)
+        return Call(name, (Argument("dim", torch_dim(self.axis)),), helpers=(source,))
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields:
+        return {"axis": call.axis(call.arguments["dim"])}

@@ -52,5 +52,6 @@ class Sizes:
 Size = Annotated[int | Shape, Sizes(1)]
 Margin = Annotated[int | Shape, Sizes(0)]
 Padding = Annotated[int | Shape | str, Sizes(0, ("valid", "half", "same"))]
+CausalPadding = Annotated[int | Shape | str, Sizes(0, ("valid", "half", "same", "causal"))]
 Groups = Annotated[int | str, Sizes(1, ("depthwise",), many=False)]
 Dimensions = Annotated[Shape, Sizes(1, one=False)]

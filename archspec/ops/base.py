@@ -1,15 +1,19 @@
 """What every op says about itself."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from archspec.ops.initialisation import Init
+from archspec.ops.operands import Reads
 from archspec.ops.shapes import Shape
 from archspec.ops.traced import Fields, Traced
 from archspec.ops.traits import Affine, Filters, Pooling
 from archspec.syntax import StrictModel
 
 OPS: dict[str, type["Op"]] = {}
+
+Family = Literal["plain", "convolution", "linear", "attention", "pooling", "resizing", "learned"]
 
 
 class Argument(NamedTuple):
@@ -41,12 +45,15 @@ class Reach(NamedTuple):
 class Op(StrictModel):
     """Fields are the op's arguments, the first one first; the docstring is its reference entry.
 
+    A field of a type from `operands` names another step, which `forward` gets by that keyword.
+
     Each method takes the shape of one input sample. `output` comes first, and raises ShapeError
     for an input that the op cannot take; the others may assume that it passed.
     """
 
     name: ClassVar[str]
     synonyms: ClassVar[tuple[str, ...]] = ()  # PyTorch's and Keras's words, for did-you-mean
+    family: ClassVar[Family] = "plain"  # which gives its colour in a diagram
     keeps_rank: ClassVar[bool] = True
     reads_input: ClassVar[bool] = True  # its values, and not just its shape
     along_last_axis: ClassVar[bool] = False  # it has no `reach`, but mixes only that axis
@@ -64,6 +71,10 @@ class Op(StrictModel):
     random: ClassVar[bool] = False  # in training; in evaluation it passes its input through
     opaque: ClassVar[bool] = False  # it runs code that archspec cannot see into
     affine_in_evaluation: ClassVar[bool] = False  # then `as_affine` gives its numbers
+    draws: ClassVar[bool] = False  # random numbers, in evaluation too
+    takes_integers: ClassVar[bool] = False
+    pools_whole_map: ClassVar[bool] = False  # to a size of its own, as a classifier's head does
+    defaults_to_features: ClassVar[bool] = False  # on tokens, its `axis` is -1 unless it is given
     # The constructor's arguments that have no effect on its output in evaluation.
     tuning: ClassVar[tuple[str, ...]] = ()
 
@@ -87,6 +98,10 @@ class Op(StrictModel):
     def reach(self, shape: Shape) -> tuple[Reach, ...] | None:
         """One for each axis after the channels; None if it mixes them all, and () if unknown."""
         return (Reach(1, 1),) * (len(shape) - 1)
+
+    def downsampling(self, shape: Shape) -> float:
+        """How many positions of the input it moves for one of the output."""
+        return max((axis.stride for axis in self.reach(shape) or ()), default=1)
 
     def reorders(self, shape: Shape) -> Shape | None:
         """If it only reorders the axes: the one of the input that each of the output is."""
@@ -120,6 +135,21 @@ class Op(StrictModel):
         """Return what it does in evaluation, from its tensors under `prefix` in a state_dict."""
         raise NotImplementedError
 
+    def index_limit(self) -> int | None:
+        """Return how many entries it has, if it looks them up by its input."""
+        return None
+
+    def matrix(self, shape: Shape) -> Shape | None:
+        """Return the rows and columns of its `weight`, if another op may be tied to that."""
+        return None
+
+    @classmethod
+    @cache
+    def operands(cls) -> dict[str, Reads]:
+        """The arguments that name other steps."""
+        fields = cls.model_fields.items()
+        return {name: mark for name, f in fields for mark in f.metadata if isinstance(mark, Reads)}
+
     def holds_positions(self) -> bool:
         """Whether its `weight` has an entry for each position of its input, whatever the size."""
         return False
@@ -145,6 +175,14 @@ class Op(StrictModel):
             Argument(f, getattr(self, f), ... if defaults[f].is_required() else defaults[f].default)
             for f in fields
         )
+
+
+class NewOp(Op):
+    """An op that release 0.1.0 lacked. A plugin from then may have its name, and keeps it."""
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields | None:
+        return None
 
 
 def channels_in(name: str, count: int) -> Argument:

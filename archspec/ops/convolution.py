@@ -3,7 +3,7 @@
 from math import prod
 from typing import Any
 
-from archspec.ops.arguments import Count, Groups, Margin, Padding, Positive, Size
+from archspec.ops.arguments import CausalPadding, Count, Groups, Margin, Padding, Positive, Size
 from archspec.ops.base import Argument, Call, Op, Reach, channels_in
 from archspec.ops.initialisation import MatrixInit
 from archspec.ops.resizing import Pad
@@ -17,6 +17,14 @@ class Same{base}(nn.{base}):
     def forward(self, x):
         x = pad_same(x, self.kernel_size, self.stride, self.dilation)
         return super().forward(x)
+"""
+_CAUSAL_CONV = """
+class Causal{base}(nn.{base}):
+    def forward(self, x):
+        sides = []
+        for axis in reversed(range(len(self.kernel_size))):
+            sides += [self.dilation[axis] * (self.kernel_size[axis] - 1), 0]
+        return super().forward(nn.functional.pad(x, sides))
 """
 _STANDARDIZED = '''
 class Standardized{base}(nn.{base}):
@@ -131,10 +139,16 @@ class Sliding(Convolution):
 
 
 class Conv(Sliding):
-    """Convolution over 1, 2 or 3 axes. Without `out`, the channel count stays."""
+    """Convolution over 1, 2 or 3 axes. Without `out`, the channel count stays.
+
+    With `padding: causal`, an output sees no later position.
+    """
 
     name = "conv"
+    family = "convolution"
     synonyms = ("Conv1d", "Conv2d", "Conv3d", "Convolution", "DepthwiseConv2D")
+
+    padding: CausalPadding = 0
 
     def filters(self, shape: Shape) -> Filters:
         return super().filters(shape)._replace(as_stored=True)
@@ -144,6 +158,9 @@ class Conv(Sliding):
 
     def call(self, shape: Shape) -> Call:
         base = f"Conv{len(shape) - 1}d"
+        if self.padding == "causal":
+            source = _CAUSAL_CONV.format(base=base)
+            return Call(f"Causal{base}", self.arguments(shape), self.init, (source,))
         if self.window(shape).padding is None:
             helpers = (PAD_SAME, _SAME_CONV.format(base=base))
             return Call(f"Same{base}", self.arguments(shape), self.init, helpers)
@@ -157,6 +174,7 @@ class StandardizedConv(Sliding):
     """
 
     name = "standardized_conv"
+    family = "convolution"
     synonyms = ("StdConv2d", "WSConv2d", "ScaledStdConv2d")
 
     eps: Positive = 1e-5
@@ -183,6 +201,7 @@ class ConvTranspose(Convolution):
     """Transposed convolution. `kernel: 2, stride: 2` doubles the size."""
 
     name = "conv_transpose"
+    family = "convolution"
     synonyms = ("ConvTranspose2d", "Conv2DTranspose", "deconv", "transposed_conv")
 
     output_padding: Margin = 0

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from archspec.ops.arguments import Count, Positive, Size
 from archspec.ops.base import Argument, Call, Op, Reach, channels_in
-from archspec.ops.shapes import Shape, ShapeError
+from archspec.ops.shapes import Shape, ShapeError, channels_first
 from archspec.ops.traced import Constant, Fields, Traced
 from archspec.ops.window import Window
 
@@ -58,6 +58,7 @@ class Normalize(Op):
     std: Annotated[tuple[Positive, ...], _NUMBERS, BeforeValidator(_as_tuple)] = (1.0,)
 
     def output(self, shape: Shape) -> Shape:
+        channels_first(shape, self.name)
         for name, numbers in self:
             if len(numbers) > 1 and len(numbers) != shape[0]:
                 message = f"`{name}` has {len(numbers)} numbers for {shape[0]} channels"

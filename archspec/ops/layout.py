@@ -10,6 +10,7 @@ from archspec.ops.shapes import (
     Shape,
     ShapeError,
     axis_of,
+    channels_first,
     divide,
     show,
     torch_dim,
@@ -149,7 +150,7 @@ class ChannelShuffle(Op):
     groups: Count
 
     def output(self, shape: Shape) -> Shape:
-        divide(shape[0], "channels", self.groups, "groups")
+        divide(channels_first(shape, self.name)[0], "channels", self.groups, "groups")
         return shape
 
     def call(self, shape: Shape) -> Call:

@@ -6,7 +6,7 @@ from typing import Any
 from archspec.ops.arguments import Dimensions
 from archspec.ops.base import Argument, Call, Op, small_module
 from archspec.ops.initialisation import Init, VectorInit
-from archspec.ops.shapes import Shape, ShapeError, show
+from archspec.ops.shapes import Shape, ShapeError, Tokens, show
 from archspec.ops.traced import Fields, Traced, tidy
 
 _LEARNED = '''
@@ -55,6 +55,7 @@ class Learned(Op):
     """
 
     name = "learned"
+    family = "learned"
     synonyms = ("Parameter", "tensor", "cls_token", "layer_scale", "pos_embed")
     keeps_rank = False
     reads_input = False
@@ -64,6 +65,8 @@ class Learned(Op):
     init: VectorInit | None = None
 
     def output(self, shape: Shape) -> Shape:
+        if self.shape and len(self.shape) == len(shape):
+            return type(shape)(self.shape)
         return self.shape or shape
 
     def parameters(self, shape: Shape) -> int:
@@ -85,6 +88,7 @@ class Bias(Op):
     """Adds a learned tensor that broadcasts as in PyTorch: by default one value a channel."""
 
     name = "bias"
+    family = "learned"
     saves = "nothing"
     trailing = True
 
@@ -92,6 +96,8 @@ class Bias(Op):
     init: VectorInit | None = None
 
     def sizes(self, shape: Shape) -> Shape:
+        if isinstance(shape, Tokens):
+            return self.shape or shape[-1:]
         return self.shape or (shape[0], *[1] * (len(shape) - 1))
 
     def output(self, shape: Shape) -> Shape:
@@ -115,6 +121,7 @@ class Scale(Op):
     """`factor * x + shift`, with constants."""
 
     name = "scale"
+    family = "learned"
     synonyms = ("Rescaling",)
     functions = ("mul", "div", "add", "sub", "rsub", "neg")
     saves = "nothing"
@@ -145,6 +152,7 @@ class Power(Op):
     """Each value to a constant power. With -1 under `multiply`, it divides."""
 
     name = "power"
+    family = "learned"
     synonyms = ("pow", "sqrt", "square", "reciprocal")
     functions = (*synonyms, "rsqrt")
     trailing = True

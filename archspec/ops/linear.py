@@ -6,17 +6,19 @@ from typing import Literal
 from archspec.ops.arguments import Count
 from archspec.ops.base import Argument, Call, Op, Reach, channels_in
 from archspec.ops.initialisation import MatrixInit
-from archspec.ops.shapes import Shape, ShapeError, show
+from archspec.ops.shapes import Shape, ShapeError, show, with_size
 from archspec.ops.traced import Fields, Traced
 
 
 class Linear(Op):
-    """A fully connected layer on a vector or, with `axis: -1`, on the last axis of any input."""
+    """A fully connected layer on a vector, on tokens or, with `axis: -1`, on any last axis."""
 
     name = "linear"
+    family = "linear"
     synonyms = ("Dense", "fc", "fully_connected")
     storage = "own"
     along_last_axis = True
+    defaults_to_features = True
 
     out: Count
     bias: bool = True
@@ -30,7 +32,7 @@ class Linear(Op):
                 f"`linear` needs a vector, but its input is a feature map of {show(shape)}",
                 help=help + ("; for [tokens, features], give it `axis: -1`" * (len(shape) == 2)),
             )
-        return (*shape[:-1], self.out)
+        return with_size(shape, -1, self.out)
 
     def parameters(self, shape: Shape) -> int:
         return (shape[-1] + self.bias) * self.out
@@ -40,6 +42,9 @@ class Linear(Op):
 
     def reach(self, shape: Shape) -> tuple[Reach, ...] | None:
         return None
+
+    def matrix(self, shape: Shape) -> Shape:
+        return (self.out, shape[-1])
 
     def absorbing_affine(self, shape: Shape) -> Op | None:
         is_vector = len(shape) == 1  # otherwise its features are not the channels

@@ -6,11 +6,21 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, model_validator
 
-from archspec.ops.arguments import Count, Fraction, Positive
-from archspec.ops.base import Argument, Call, Op, channels_in
+from archspec.ops.arguments import Count, Fraction, Integer, Positive
+from archspec.ops.base import Argument, Call, NewOp, Op, channels_in, small_module
 from archspec.ops.initialisation import Init, VectorInit
 from archspec.ops.layout import Permute
-from archspec.ops.shapes import Shape, ShapeError, TooSmall, divide, show, spatial
+from archspec.ops.shapes import (
+    Shape,
+    ShapeError,
+    TooSmall,
+    axis_of,
+    channels_first,
+    divide,
+    show,
+    spatial,
+    torch_dim,
+)
 from archspec.ops.traced import Fields, Traced, tidy
 from archspec.ops.traits import Affine
 
@@ -33,6 +43,15 @@ class ChannelNorm(nn.Module):
         x = x.movedim(1, -1)
         x = nn.functional.layer_norm(x, self.shape, self.weight, self.bias, self.eps)
         return x.movedim(-1, 1)
+'''
+
+
+_RMS_CHANNELS = '''
+class ChannelRMSNorm(nn.RMSNorm):
+    """RMS norm over the channels of a feature map."""
+
+    def forward(self, x):
+        return super().forward(x.movedim(1, -1)).movedim(-1, 1)
 '''
 
 
@@ -116,10 +135,11 @@ class BatchNorm(Norm):
 
 
 class LayerNorm(Norm):
-    """Normalises across the channels at each position or, with `axis: -1`, across the last axis."""
+    """Normalises across the channels or features or, with `axis: -1`, across the last axis."""
 
     name = "layer_norm"
     synonyms = ("LayerNormalization", "LayerNorm2d", "ln")
+    defaults_to_features = True
 
     eps: Epsilon = 1e-5
     affine: bool = True
@@ -176,6 +196,7 @@ class GroupNorm(Norm):
     init: VectorInit | None = None
 
     def output(self, shape: Shape) -> Shape:
+        channels_first(shape, self.name)
         if divide(shape[0], "channels", self.groups, "groups") * prod(shape[1:]) < 2:
             raise TooSmall(f"each group of {show(shape)} has one value, too few to normalise")
         return shape
@@ -223,3 +244,55 @@ class InstanceNorm(Norm):
         if call.arguments["running_mean"] is not None:
             raise ShapeError("it keeps running statistics")
         return super().from_torch(call)
+
+
+class RMSNorm(NewOp):
+    """Divides by the root mean square of the channels or features, and scales each by a weight."""
+
+    name = "rms_norm"
+    synonyms = ("RMSNormalization",)
+    trailing = True
+    defaults_to_features = True
+
+    eps: Epsilon = 1e-6
+    affine: bool = True
+    axis: Literal[0, -1] = 0
+
+    def parameters(self, shape: Shape) -> int:
+        return shape[self.axis] if self.affine else 0
+
+    def call(self, shape: Shape) -> Call:
+        arguments = (
+            channels_in("features", shape[self.axis]),
+            Argument("eps", self.eps),
+            Argument("elementwise_affine", self.affine, True, "affine"),
+        )
+        if self.axis == -1 or len(shape) == 1:
+            return Call("nn.RMSNorm", arguments)
+        return Call("ChannelRMSNorm", arguments, helpers=(_RMS_CHANNELS,))
+
+    @classmethod
+    def from_torch(cls, call: Traced) -> Fields:
+        if len(call.arguments["normalized_shape"]) > 1:
+            raise ShapeError("it normalises across several axes")
+        eps = call.arguments["eps"] or 2.0**-23  # PyTorch's default is that of the type
+        return {"eps": eps, "affine": call.arguments["weight"] is not None, "axis": call.axis(-1)}
+
+
+class L2Normalize(NewOp):
+    """Scales the channels or features, or another `axis`, to a Euclidean length of 1."""
+
+    name = "l2_normalize"
+    synonyms = ("l2_norm", "UnitNormalization")
+    trailing = True
+    defaults_to_features = True
+
+    axis: Integer = 0
+
+    def output(self, shape: Shape) -> Shape:
+        axis_of(shape, self.axis)
+        return shape
+
+    def call(self, shape: Shape) -> Call:
+        result = "nn.functional.normalize(x, dim=self.dim)"
+        return small_module("L2Normalize", result, dim=torch_dim(self.axis))

@@ -3,18 +3,31 @@
 from typing import Any
 
 from archspec.ops.arguments import Count, Integer, Natural
-from archspec.ops.base import Call, Reach, small_module
+from archspec.ops.base import Call, NewOp, Reach, small_module
 from archspec.ops.layout import Rearranging, View
+from archspec.ops.operands import SizeOf
 from archspec.ops.shapes import (
     Shape,
     ShapeError,
     axis_of,
     divide,
+    show,
+    spatial,
     torch_dim,
     with_size,
     without_axis,
 )
 from archspec.ops.traced import Fields, Traced
+
+_CROP = '''
+class Crop(nn.Module):
+    """Keeps the centre of a feature map, at the size of another."""
+
+    def forward(self, x, like):
+        for dim in range(2, x.dim()):
+            x = x.narrow(dim, (x.size(dim) - like.size(dim)) // 2, like.size(dim))
+        return x
+'''
 
 
 class Split(View):
@@ -23,6 +36,7 @@ class Split(View):
     name = "split"
     synonyms = ("chunk", "channel_split")
     functions = ("slice",)
+    defaults_to_features = True
 
     take: Natural
     parts: Count = 2
@@ -54,7 +68,8 @@ class Slice(View):
     """Keeps `start` up to `stop` along an axis, as a Python slice does."""
 
     name = "slice"
-    synonyms = ("narrow", "crop", "Cropping2D")
+    synonyms = ("narrow", "Cropping2D")
+    defaults_to_features = True
     functions = ("narrow",)
 
     start: Integer = 0
@@ -115,3 +130,23 @@ class Select(Rearranging):
     @classmethod
     def from_torch(cls, call: Traced) -> Fields:
         return {"index": call.arguments["index"], "axis": call.axis(call.arguments["dim"])}
+
+
+class Crop(NewOp):
+    """Keeps the centre of a feature map, at the size of the one that `like` names."""
+
+    name = "crop"
+    synonyms = ("center_crop",)
+    saves = "nothing"
+    storage = "view"
+
+    like: SizeOf
+
+    def output(self, shape: Shape) -> Shape:
+        sizes, wanted = spatial(shape, self.name), spatial(self.like.shape, "like")
+        if len(sizes) != len(wanted) or any(a < b for a, b in zip(sizes, wanted, strict=True)):
+            raise ShapeError(f"{show(sizes)} cannot be cropped to {show(wanted)}", "like")
+        return (shape[0], *wanted)
+
+    def call(self, shape: Shape) -> Call:
+        return Call("Crop", helpers=(_CROP,))

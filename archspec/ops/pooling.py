@@ -110,6 +110,7 @@ class MaxPool(SlidingPool):
     """The maximum of each window. The stride defaults to the kernel."""
 
     name = "max_pool"
+    family = "pooling"
     synonyms = ("MaxPool2d", "MaxPooling2D", "pool")
     kind, same, filler = "Max", _SAME_MAX, LOWEST
 
@@ -121,6 +122,7 @@ class AvgPool(SlidingPool):
     """The mean of each window. The stride defaults to the kernel."""
 
     name = "avg_pool"
+    family = "pooling"
     synonyms = ("AvgPool2d", "AveragePooling2D", "mean_pool")
     kind, same, filler = "Avg", _SAME_AVG, 0.0
 
@@ -142,6 +144,7 @@ class AvgPool(SlidingPool):
 
 
 class AdaptivePool(Op):
+    pools_whole_map = True
     kind: ClassVar[str]
 
     size: Size
@@ -169,6 +172,7 @@ class AdaptiveAvgPool(AdaptivePool):
     """Averages down to a given size, whatever the input's."""
 
     name = "adaptive_avg_pool"
+    family = "pooling"
     kind = "Avg"
 
     def averages_positions(self, shape: Shape) -> bool:
@@ -179,6 +183,7 @@ class AdaptiveMaxPool(AdaptivePool):
     """Takes maxima down to a given size, whatever the input's."""
 
     name = "adaptive_max_pool"
+    family = "pooling"
     kind = "Max"
 
     def scratch(self, shape: Shape, itemsize: int) -> int:
@@ -186,6 +191,7 @@ class AdaptiveMaxPool(AdaptivePool):
 
 
 class GlobalPool(Op):
+    pools_whole_map = True
     keeps_rank = False
     kind: ClassVar[str]
 
@@ -226,6 +232,7 @@ class GlobalAvgPool(GlobalPool):
     """The mean of each channel: a vector or, with `keepdim`, a map of size 1."""
 
     name = "global_avg_pool"
+    family = "pooling"
     synonyms = ("GlobalAveragePooling2D", "gap", "global_pool")
     functions = ("adaptive_avg_pool", "avg_pool", "mean")
     saves = "nothing"
@@ -239,6 +246,7 @@ class GlobalMaxPool(GlobalPool):
     """The maximum of each channel: a vector or, with `keepdim`, a map of size 1."""
 
     name = "global_max_pool"
+    family = "pooling"
     synonyms = ("GlobalMaxPooling2D",)
     functions = ("adaptive_max_pool", "max_pool", "amax")
     kind = "Max"

@@ -1,12 +1,12 @@
-"""Layers that are random in training, and pass their input through otherwise."""
+"""Layers that draw random numbers. All but `noise` do so only in training."""
 
 from math import isclose, prod
 from typing import Annotated
 
 from pydantic import Field
 
-from archspec.ops.arguments import Fraction
-from archspec.ops.base import Argument, Call, Op
+from archspec.ops.arguments import Fraction, Positive
+from archspec.ops.base import Argument, Call, NewOp, Op, small_module
 from archspec.ops.shapes import Shape, spatial
 from archspec.ops.traced import Fields, Mask, Traced, tidy
 
@@ -85,3 +85,18 @@ class StochasticDepth(Op):
             case Mask(shape, keep, scale) if prod(shape[1:]) == 1 and isclose(keep * scale, 1):
                 return {"p": tidy(1 - keep)}
         return None
+
+
+class Noise(NewOp):
+    """Puts out normal noise in its input's shape, also in evaluation. It reads no input values."""
+
+    name = "noise"
+    synonyms = ("randn", "GaussianNoise")
+    reads_input = False
+    draws = True
+    saves = "nothing"
+
+    std: Positive = 1.0
+
+    def call(self, shape: Shape) -> Call:
+        return small_module("Noise", "self.std * torch.randn_like(x)", std=self.std)

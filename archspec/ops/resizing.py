@@ -7,10 +7,12 @@ from pydantic import model_validator
 from archspec.diagnostics import quote
 from archspec.ops.arguments import Count, Margin, Natural, Size, Sizes
 from archspec.ops.base import Argument, Call, Op, Reach, small_module
+from archspec.ops.operands import OptionalSizeOf
 from archspec.ops.shapes import (
     Shape,
     ShapeError,
     TooSmall,
+    channels_first,
     compact,
     divide,
     per_axis,
@@ -20,16 +22,26 @@ from archspec.ops.shapes import (
 from archspec.ops.traced import Fields, Traced
 
 LOWEST = -3e38  # stands for minus infinity, which a spec cannot write
+_RESIZE = '''
+class Resize(nn.Upsample):
+    """Resizes a feature map to the size of another."""
+
+    def forward(self, x, like):
+        return nn.functional.interpolate(
+            x, like.shape[2:], mode=self.mode, align_corners=self.align_corners
+        )
+'''
 _RANK_OF_MODE = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
 
 
 class Upsample(Op):
-    """Resizes by a whole `scale` (2 if neither is given) or to a `size`.
+    """Resizes by a whole `scale` (by default 2), to a `size`, or to be `like` another step.
 
     `linear` follows the input's rank; `bilinear` and `trilinear` insist on theirs.
     """
 
     name = "upsample"
+    family = "resizing"
     synonyms = ("UpSampling2D", "interpolate", "resize")
     functions = tuple(f"upsample_{mode}" for mode in ("nearest", *_RANK_OF_MODE))
     saves = "nothing"
@@ -38,11 +50,12 @@ class Upsample(Op):
     size: Size | None = None
     mode: Literal["nearest", "linear", "bilinear", "trilinear", "bicubic"] = "nearest"
     align_corners: bool = False
+    like: OptionalSizeOf = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.scale and self.size:
-            raise ValueError("`upsample` takes `scale` or `size`, not both")
+        if sum(map(bool, (self.scale, self.size, self.like))) > 1:
+            raise ValueError("`upsample` takes only one of `scale`, `size` and `like`")
         if self.align_corners and self.mode == "nearest":
             raise ValueError("`align_corners` needs a `mode` that interpolates")
         return self
@@ -54,6 +67,12 @@ class Upsample(Op):
         rank = len(spatial(shape, self.name))
         if self.mode != "linear" and _RANK_OF_MODE.get(self.mode, rank) != rank:
             raise ShapeError(f"`{self.mode}` does not fit a {rank}-D input", "mode", "use `linear`")
+        if self.like:
+            if len(self.like.shape) != len(shape):
+                raise ShapeError(
+                    f"{show(shape)} has other axes than {show(self.like.shape)}", "like"
+                )
+            return (shape[0], *spatial(self.like.shape, "like"))
         if self.size:
             return (shape[0], *per_axis(self.size, rank, "size"))
         return (shape[0], *(n * s for n, s in zip(shape[1:], self.scales(shape), strict=True)))
@@ -67,14 +86,16 @@ class Upsample(Op):
         mode: str = self.mode
         if mode == "linear":
             mode = ("linear", "bilinear", "trilinear")[len(shape) - 2]
-        arguments = (
-            Argument("size", compact(self.output(shape)[1:]))
-            if self.size
-            else Argument("scale_factor", compact(self.scales(shape)), field="scale"),
+        how = (
             Argument("mode", mode, "nearest"),
             Argument("align_corners", self.align_corners or None, None),
         )
-        return Call("nn.Upsample", arguments)
+        if self.like:
+            return Call("Resize", how, helpers=(_RESIZE,))
+        if self.size:
+            return Call("nn.Upsample", (Argument("size", compact(self.output(shape)[1:])), *how))
+        factor = Argument("scale_factor", compact(self.scales(shape)), field="scale")
+        return Call("nn.Upsample", (factor, *how))
 
     @classmethod
     def from_torch(cls, call: Traced) -> Fields:
@@ -90,6 +111,7 @@ class Expand(Op):
     """Repeats axes of size 1 up to a `shape`, as `add` does not by itself. -1 keeps a size."""
 
     name = "expand"
+    family = "resizing"
     synonyms = ("broadcast_to", "RepeatVector")
     functions = ("expand_as", "broadcast_to", "repeat")
     saves = "nothing"
@@ -108,7 +130,7 @@ class Expand(Op):
         fits = all(size == -1 or size == n or n == 1 for n, size in pairs)
         if len(shape) != len(self.shape) or not fits:
             raise ShapeError(f"{show(shape)} does not expand to {quote(self.shape)}", "shape")
-        return tuple(n if size == -1 else size for n, size in pairs)
+        return type(shape)(n if size == -1 else size for n, size in pairs)
 
     def reach(self, shape: Shape) -> None:
         return None
@@ -126,6 +148,7 @@ class Pad(Op):
     """Pads each axis after the channels: by `padding` on both sides, unless `after` differs."""
 
     name = "pad"
+    family = "resizing"
     synonyms = ("ZeroPad2d", "ZeroPadding2D", "ReflectionPad2d", "ConstantPad2d", "padding")
     functions = ("constant_pad_nd",)
     saves = "nothing"
@@ -181,6 +204,7 @@ class PadChannels(Op):
     """Adds channels of zeros: `padding` on both sides, unless `after` differs."""
 
     name = "pad_channels"
+    family = "resizing"
     functions = ("pad", "constant_pad_nd")
     saves = "nothing"
 
@@ -189,7 +213,7 @@ class PadChannels(Op):
 
     def output(self, shape: Shape) -> Shape:
         after = self.padding if self.after is None else self.after
-        return (self.padding + shape[0] + after, *shape[1:])
+        return (self.padding + channels_first(shape, self.name)[0] + after, *shape[1:])
 
     def call(self, shape: Shape) -> Call:
         after = self.padding if self.after is None else self.after
@@ -208,13 +232,14 @@ class PixelShuffle(Op):
     """Trades `scale` squared channels for a 2-D map that is `scale` times as large."""
 
     name = "pixel_shuffle"
+    family = "resizing"
     synonyms = ("depth_to_space",)
     saves = "nothing"
 
     scale: Count
 
     def output(self, shape: Shape) -> Shape:
-        if len(shape) != 3:
+        if len(channels_first(shape, self.name)) != 3:
             raise ShapeError(f"`{self.name}` needs a 2-D feature map, not {show(shape)}")
         channels = divide(shape[0], "channels", self.scale**2, "pixels")
         return (channels, shape[1] * self.scale, shape[2] * self.scale)

@@ -1,8 +1,23 @@
-"""The shape of one sample, channels first, and what shape rules share."""
+"""The type of one sample, and what shape rules share.
+
+A plain tuple is real numbers with the channels first. Its subclasses are the other types.
+"""
 
 from archspec.diagnostics import Code, plural, quote
 
 Shape = tuple[int, ...]
+
+
+class Tokens(tuple[int, ...]):
+    """Real numbers with the features on the last axis: a sequence of tokens, or a grid of them."""
+
+    __slots__ = ()
+
+
+class Integers(tuple[int, ...]):
+    """Whole numbers, such as the indices of words."""
+
+    __slots__ = ()
 
 
 class _Unknown(int):
@@ -54,8 +69,44 @@ def show(shape: Shape) -> str:
     return "×".join(map(repr, shape))
 
 
+def feature_count(shape: Shape) -> int:
+    """The channels of a map or a vector, or the features of tokens."""
+    return shape[-1] if isinstance(shape, Tokens) else shape[0]
+
+
+def with_features(shape: Shape, count: int) -> Shape:
+    return with_size(shape, -1 if isinstance(shape, Tokens) else 0, count)
+
+
+def positions(shape: Shape) -> Shape:
+    """The axes other than that of the channels or features."""
+    return shape[:-1] if isinstance(shape, Tokens) else shape[1:]
+
+
+def channels_first(shape: Shape, op: str) -> Shape:
+    if isinstance(shape, Tokens):
+        raise ShapeError(
+            f"`{op}` needs a feature map, but its input is tokens of {show(shape)}",
+            help="put `feature_map` before it, and `tokens` after",
+        )
+    return shape
+
+
+def require_tokens(shape: Shape, op: str, axes: int | None = None) -> None:
+    """`axes` is how many the positions must have: 1 for a sequence, and 2 for a grid."""
+    if not isinstance(shape, Tokens):
+        help = "`tokens` makes them of a feature map; if the features are last already, write "
+        message = f"`{op}` needs tokens, but its input of {show(shape)} has its channels first"
+        raise ShapeError(message, help=help + "`tokens: {axis: -1}`")
+    if axes not in (None, len(shape) - 1):
+        wanted = "[tokens, features]" if axes == 1 else "[height, width, features]"
+        help = "`tokens: {grid: true}` keeps a map's axes, and `tokens` alone joins them"
+        raise ShapeError(f"`{op}` needs {wanted}, but its input is {show(shape)}", help=help)
+
+
 def spatial(shape: Shape, op: str) -> Shape:
     """The axes after the channels, of which PyTorch handles one to three."""
+    channels_first(shape, op)
     if len(shape) == 1:
         raise ShapeError(
             f"`{op}` needs a feature map, but its input is a vector of {show(shape)}",
@@ -99,7 +150,13 @@ def torch_dim(axis: int) -> int:
 def with_size(shape: Shape, axis: int, *sizes: int) -> Shape:
     """`shape` with one axis replaced by `sizes`."""
     index = axis_of(shape, axis)
-    return (*shape[:index], *sizes, *shape[index + 1 :])
+    result = (*shape[:index], *sizes, *shape[index + 1 :])
+    keeps_features = bool(sizes) or index < len(shape) - 1
+    return (
+        Tokens(result)
+        if isinstance(shape, Tokens) and keeps_features and len(result) > 1
+        else result
+    )
 
 
 def without_axis(shape: Shape, axis: int, op: str) -> Shape:

@@ -43,9 +43,11 @@ class Window(NamedTuple):
         dilation = per_axis(dilation, rank, "dilation")
         extent = tuple(d * (k - 1) + 1 for k, d in zip(kernel, dilation, strict=True))
         if not isinstance(padding, str):
-            sides = per_axis(padding, rank, "padding")
+            sides: Shape | None = per_axis(padding, rank, "padding")
         elif padding == "valid":
             sides = (0,) * rank
+        elif padding == "causal":  # the output's size is as for `same`
+            sides = None
         elif padding == "half" or all(
             e == 1 or (e % 2 and s == 1) for e, s in zip(extent, stride, strict=True)
         ):

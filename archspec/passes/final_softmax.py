@@ -51,5 +51,5 @@ def _softmax_ending(graph: Dataflow, end: Node) -> list[Layer]:
         only_reshapes = op.storage == "view" and prod(shape) == prod(end.output)
         if not (only_reshapes or op.random or op.averages_positions(shape)):
             break
-        (node,) = graph.sources[node]
+        node = graph.sources[node][0]
     return []

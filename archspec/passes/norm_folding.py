@@ -14,14 +14,18 @@ from archspec.passes.rewrite import Rewrite, State
 
 def fold_norms(network: Network) -> Rewrite:
     graph = Dataflow(network)
+    tied = {
+        use.target for layer in network.layers for use in layer.operands.values() if use.of_weights
+    }
     ops: dict[str, Op] = {}
     pairs = []
     for norm in network.layers:
-        (source,) = graph.sources[norm]
+        source = graph.sources[norm][0]
         if not (norm.op.affine_in_evaluation and isinstance(source, Layer)):
             continue
         read_elsewhere = len(graph.readers[source]) > 1 or source in graph.outputs.values()
         shared = len(network.calls[source.path]) > 1 or len(network.calls[norm.path]) > 1
+        shared |= source in tied
         absorber = source.op.absorbing_affine(source.input)
         if absorber and not read_elsewhere and not shared:
             ops[source.path], ops[norm.path] = absorber, Identity()

@@ -6,7 +6,7 @@ Outputs, gradients, statistics and the state_dict all stay as they are.
 from collections.abc import Iterator
 from math import ceil, sqrt
 
-from archspec.network import Layer, Network, Node, Repeat, Reuse, Use
+from archspec.network import Layer, Network, Node, Repeat, Reuse
 from archspec.passes.rewrite import Rewrite, Stretch
 
 _PARTS = 8  # no stretch should hold more than one such part of the network's activations
@@ -67,7 +67,7 @@ def _divide(network: Network, block: Node) -> list[tuple[range | None, list[Node
 def _is_sealed(network: Network, repetition: Node) -> bool:
     """Whether one tensor goes in and one comes out, with no `use` or `reuse` across its border."""
     inside = set(repetition.walk())
-    wires = {node for node in inside if isinstance(node, Use | Reuse)}
+    wires = {wire for node in inside for wire in node.wires}
     if any(wire.target not in inside for wire in wires):
         return False
     if not inside.isdisjoint(network.outputs.values()):

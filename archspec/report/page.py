@@ -109,16 +109,18 @@ def _by_stage(inspection: Inspection) -> list[tuple[str, int, int]]:
 
 
 def _is_split(part: Part, inspection: Inspection) -> bool:
+    if part.node.own_macs:
+        return False
     return bool(part.children) and (part in inspection.opened or not part.name)
 
 
 def _by_op(top: Part) -> list[tuple[str, int, int]]:
     parameters: Counter[str] = Counter()
     macs: Counter[str] = Counter()
-    for node in (node for own in top.nodes for node in own.walk() if isinstance(node, Layer)):
-        kind = wording.op_title(node)
-        parameters[kind] += node.parameters
-        macs[kind] += node.macs
+    for node in (node for own in top.nodes for node in own.walk()):
+        kind = wording.op_title(node) if isinstance(node, Layer) else node.kind
+        parameters[kind] += node.parameters if isinstance(node, Layer) else 0
+        macs[kind] += node.own_macs
     bars = [(kind, count, macs[kind]) for kind, count in parameters.most_common()]
     return [bar for bar in bars if any(bar[1:])]
 

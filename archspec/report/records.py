@@ -44,14 +44,14 @@ def _summary(inspection: Inspection) -> Record:
                 "op": layer.kind,
                 "input": layer.input,
                 "output": layer.output,
-                "parameters": layer.parameters,
-                "macs": layer.macs,
+                "parameters": layer.parameters if isinstance(layer, Layer) else 0,
+                "macs": layer.own_macs,
                 **_field(fields[layer]),
                 "file": layer.span.source.name,
                 "line": layer.span.line,
             }
             for layer in inside
-            if isinstance(layer, Layer)
+            if isinstance(layer, Layer) or layer.own_macs
         ],
         "waived_expectations": network.waived,
         "diagnostics": [warning.as_dict() for warning in network.warnings],

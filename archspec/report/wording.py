@@ -10,7 +10,7 @@ from archspec.analysis.forms import settings
 from archspec.analysis.outline import Part
 from archspec.diagnostics import Span, printable
 from archspec.network import Layer, Residual, Reuse, Use
-from archspec.ops import Shape
+from archspec.ops import Shape, Tokens
 
 # Arguments that a figure in a paper would leave out.
 _MINOR = {"init", "bias", "padding", "output_padding", "eps", "momentum", "affine", "keepdim"}
@@ -118,7 +118,8 @@ def _layer(part: Part, layer: Layer) -> list[str]:
     fields = type(layer.op).model_fields
     title = op_title(layer)
     if "out" in first:
-        axis = -1 if first.pop("axis", None) == -1 else 0
+        is_last = first.pop("axis", None) == -1 or isinstance(layer.output, Tokens)
+        axis = -1 if is_last else 0
         title += f", {spread([node.output[axis] for node in part.nodes])}"
     details = []
     for position, (name, value) in enumerate(first.items()):

@@ -6,7 +6,7 @@ from pathlib import Path
 from archspec.diagnostics import ArchspecError
 from archspec.network import Network, check
 from archspec.runs import files
-from archspec.runs.migrations import migrate, migrate_recipe
+from archspec.runs.migrations import migrate, migrate_recipe, stored_spec
 from archspec.runs.provenance import Provenance
 from archspec.runs.recipe import Recipe, parse_recipe
 from archspec.runs.records import (
@@ -19,7 +19,6 @@ from archspec.runs.records import (
     parse_record,
 )
 from archspec.runs.seals import require_sealed
-from archspec.spec.files import parse_spec
 from archspec.syntax import Value, parse_yaml
 
 _SMALL_FILES = (
@@ -70,7 +69,7 @@ class RunFolder:
 
     def network(self) -> Network:
         self._yaml(files.SPEC)
-        return check(parse_spec(self._require(files.SPEC), str(self.path / files.SPEC)))
+        return check(stored_spec(self._require(files.SPEC), str(self.path / files.SPEC)))
 
     def recipe(self) -> Recipe:
         return migrate_recipe(parse_recipe(self._yaml(files.RECIPE)))

@@ -1,12 +1,15 @@
 """Reading runs of earlier formats. The files stay as they are until the run is resumed."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from archspec.diagnostics import ArchspecError
 from archspec.runs.recipe import Recipe
 from archspec.runs.records import FORMAT
+from archspec.spec import Spec
+from archspec.spec.files import parse_spec
 
 Json = dict[str, Any]
 
@@ -43,3 +46,9 @@ def migrate_checkpoint(checkpoint: Json) -> Json:
     if "best_top1" in position:  # format 1
         position["best_accuracy"] = position.pop("best_top1")
     return {"margins": None} | checkpoint | {"position": position}
+
+
+def stored_spec(text: str | bytes, name: str) -> Spec:
+    """A spec that was once trained. What has since become an error still means what it did."""
+    spec = parse_spec(text, name)
+    return replace(spec, allow=spec.allow | {"ambiguous-branch", "ambiguous-in"})

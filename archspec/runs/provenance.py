@@ -7,9 +7,9 @@ from pydantic import Field
 
 from archspec.network import Network
 from archspec.ops import Shape
+from archspec.runs.migrations import stored_spec
 from archspec.runs.records import Record
 from archspec.spec import Spec
-from archspec.spec.files import parse_spec
 
 HEADER_KEY = "archspec"  # of the JSON in a safetensors header, a checkpoint or an export
 
@@ -29,7 +29,7 @@ class Provenance(Record):
 
     @cached_property
     def parsed_spec(self) -> Spec | None:
-        return None if self.spec is None else parse_spec(self.spec, "the spec of the weights")
+        return None if self.spec is None else stored_spec(self.spec, "the spec of the weights")
 
     @property
     def input(self) -> Shape | None:

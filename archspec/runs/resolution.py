@@ -24,7 +24,7 @@ from archspec.spec.files import SUFFIXES, is_shipped
 from archspec.spec.model import same
 from archspec.syntax import Value
 
-Source: TypeAlias = Network | str | os.PathLike[str]  # a spec or a run
+Source: TypeAlias = Network | str | os.PathLike[str] | Mapping[str, Any]  # a spec or a run
 
 # What torchvision's classifiers expect, and with them most files that do not say.
 IMAGENET = {
@@ -54,7 +54,7 @@ class Resolved:
 
 def find_run(source: Source) -> RunFolder | None:
     """A folder is a run, unless it only shares its name with a spec."""
-    if isinstance(source, Network) or not (path := Path(source).expanduser()).is_dir():
+    if isinstance(source, Network | Mapping) or not (path := Path(source).expanduser()).is_dir():
         return None
     has_file = any(Path(f"{path}{suffix}").is_file() for suffix in SUFFIXES)
     if (has_file or os.fspath(source) in shipped_specs()) and not is_run(path):

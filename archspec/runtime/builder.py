@@ -1,23 +1,21 @@
 """The one way from a spec or a run, with weights and overrides, to a module."""
 
-import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-from torch import Tensor, nn
+from torch import nn
 
-from archspec.diagnostics import ArchspecError
+from archspec.diagnostics import ArchspecError, SpecError
 from archspec.network import Network
 from archspec.runs import RunFolder
 from archspec.runs.provenance import overrides_of
 from archspec.runs.resolution import IMAGENET, Overrides, Resolved, Source, find_run, resolve
 from archspec.runtime.distributed import ALONE, Ranks
 from archspec.runtime.loading import instantiate
-from archspec.runtime.weights import Weights, WeightsReport, apply_weights, read_weights
-from archspec.runtime.weights.renaming import add_state_hooks, stamp_on
-
-WeightsSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Tensor]
+from archspec.runtime.weights import Weights, WeightsReport, apply_weights
+from archspec.runtime.weights.placing import Given, WeightsSource, place, read_sources
+from archspec.runtime.weights.renaming import add_state_hooks
 
 
 class Built(NamedTuple):
@@ -46,9 +44,12 @@ class Blueprint:
         """A run brings its own weights, unless others are given."""
         run = ranks.from_rank_zero(lambda: _run(source))
         weights = run.path if run and weights is None else weights
-        found = ranks.from_rank_zero(lambda: _read(weights))
+        sources = ranks.from_rank_zero(lambda: [] if weights is None else read_sources(weights))
+        found = _placed(sources, run or source, overrides) if sources else None
         trained = found.provenance if found else None
-        if run and isinstance(weights, Mapping):  # they were trained further, from this run
+        if (
+            run and found and isinstance(weights, Mapping) and not found.parts
+        ):  # they were trained further, from this run
             trained = run.provenance()
         return cls(resolve(run or source, overrides, trained, exact), found, run, exact)
 
@@ -102,7 +103,8 @@ def build(
     """An ordinary nn.Module from a checked network, a spec's path or name, or a run.
 
     `params`, `input` and `outputs` are as for `load`. `weights` is a file, a run's folder,
-    `hf:REPO` or a state_dict; if not all of them load, a warning says which and why.
+    `hf:REPO` or a state_dict, or a mapping to those from the `spec` steps that they are for. If not
+    all of them load, a warning says which and why.
     """
     overrides = Overrides(params, input, outputs)
     model, report = Blueprint.of(source, weights, overrides, exact=False).build()
@@ -116,7 +118,12 @@ def _run(source: Source) -> RunFolder | None:
     return run and run.in_memory()
 
 
-def _read(weights: WeightsSource | None) -> Weights | None:
-    if isinstance(weights, Mapping):
-        return Weights("the given state_dict", dict(weights), stamp=stamp_on(weights))
-    return None if weights is None else read_weights(os.fspath(weights))
+def _placed(sources: list[Given], source: Source | RunFolder, overrides: Overrides) -> Weights:
+    (step, first), *others = sources
+    try:
+        network = resolve(source, overrides, None, exact=False).network
+    except SpecError:
+        if step or others:
+            raise
+        return first  # it may check once it has the parameters that they were trained with
+    return place(sources, network)

@@ -17,7 +17,7 @@ _PREFIX = "archspec_generated_"
 
 
 def instantiate(network: Network) -> nn.Module:
-    """A new module, from the same source that `export` writes."""
+    """A new module, from source such as `export` writes."""
     require_room_for_weights(network)
     generated = generate(network)
     model: nn.Module = getattr(load_source(generated.source), generated.class_name)()

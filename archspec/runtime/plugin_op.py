@@ -4,7 +4,8 @@ import inspect
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any, ClassVar, NamedTuple, cast
+from functools import partial
+from typing import Annotated, Any, ClassVar, NamedTuple, cast, get_args
 
 import torch
 from pydantic import BeforeValidator, PydanticUserError, TypeAdapter
@@ -14,6 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from archspec.codegen.text import class_name, identifier
 from archspec.diagnostics import ArchspecError, quote
 from archspec.ops import UNKNOWN, Argument, Call, Op, Shape, ShapeError, TooSmall, show
+from archspec.ops.operands import Operand, OptionalResult, Result
 from archspec.spec.steps import COMMON
 from archspec.syntax.arithmetic import whole
 
@@ -26,8 +28,8 @@ class {name}(nn.Module):
         super().__init__()
         self.arguments = arguments
 
-    def forward(self, x):
-        return {function}(x, **self.arguments)
+    def forward(self, x, **tensors):
+        return {function}(x, **tensors, **self.arguments)
 """
 
 
@@ -44,7 +46,7 @@ class PluginOp(Op):
     opaque = True
 
     def output(self, shape: Shape) -> Shape:
-        if _is_open(shape):
+        if _is_open(shape, *self.operand_shapes().values()):
             return ()
         if self.plugin.shape is None:
             output = self.observed_output(shape)
@@ -60,18 +62,18 @@ class PluginOp(Op):
         with self.blaming("finding its output's shape", rule="macs"), torch.no_grad():
             try:
                 with torch.device("meta"):
-                    result = self.make(shape)(torch.empty(_BATCH, *shape))
+                    result = self.run(shape, partial(torch.empty, _BATCH))
             except Exception:  # code that reads values fails there in many ways
                 if self.plugin.macs is None:
                     raise
                 with torch.random.fork_rng(devices=[]):
-                    result = self.make(shape)(torch.rand(_BATCH, *shape))
+                    result = self.run(shape, partial(torch.rand, _BATCH))
         if not isinstance(result, torch.Tensor) or result.shape[:1] != (_BATCH,):
             raise ShapeError(f"`{self.name}` must give one tensor, with the batch first")
         return tuple(result.shape[1:])
 
     def parameters(self, shape: Shape) -> int:
-        if _is_open(shape):
+        if _is_open(shape, *self.operand_shapes().values()):
             return 0
         with self.blaming("counting its parameters", rule="parameters"), torch.device("meta"):
             if self.plugin.parameters:
@@ -83,20 +85,19 @@ class PluginOp(Op):
         return ()  # reports leave the receptive field blank rather than guess
 
     def macs(self, shape: Shape) -> int:
-        if _is_open(shape):
+        if _is_open(shape, *self.operand_shapes().values()):
             return 0
         with self.blaming("counting its MACs", rule="macs"), torch.device("meta"):
             if self.plugin.macs:
                 return operator.index(self.ask(self.plugin.macs, shape))
-            made = self.make(shape)
             with FlopCounterMode(display=False) as counter:
-                made(torch.empty(1, *shape))
+                self.run(shape, partial(torch.empty, 1))
             return int(counter.get_total_flops()) // 2
 
     def call(self, shape: Shape) -> Call:
         target = self.plugin.target
         inferred = (Argument(k, v, field="in") for k, v in self.inferred(shape).items())
-        arguments = (*inferred, *self.passed(*type(self).model_fields))
+        arguments = (*inferred, *self.passed(*self.settings()))
         imported = f"from {target.__module__} import {target.__name__}"
         if inspect.isclass(target):
             return Call(target.__name__, arguments, helpers=(imported,))
@@ -108,16 +109,27 @@ class PluginOp(Op):
         wanted = inspect.signature(self.plugin.target).parameters
         return {k: v for k, v in zip(_INFERRED, (shape[0], shape), strict=True) if k in wanted}
 
-    def make(self, shape: Shape) -> Callable[[torch.Tensor], object]:
-        target, arguments = self.plugin.target, self.inferred(shape) | dict(self)
+    def settings(self) -> dict[str, Any]:
+        """Its arguments other than those that name steps."""
+        return {name: value for name, value in self if name not in self.operands()}
+
+    def operand_shapes(self) -> dict[str, Shape]:
+        return {name: value.shape for name, value in self if isinstance(value, Operand)}
+
+    def run(self, shape: Shape, tensor: Callable[..., torch.Tensor]) -> object:
+        others = {name: tensor(*other) for name, other in self.operand_shapes().items()}
+        return self.make(shape)(tensor(*shape), **others)
+
+    def make(self, shape: Shape) -> Callable[..., object]:
+        target, arguments = self.plugin.target, self.inferred(shape) | self.settings()
         if not inspect.isclass(target):
-            return lambda x: target(x, **arguments)
+            return partial(target, **arguments)
         return cast(nn.Module, target(**arguments)).eval()
 
     def ask(self, rule: Callable[..., Any], shape: Shape) -> Any:
         """Call a rule with the arguments that it names, or with all if it takes `**arguments`."""
         _, *wanted = inspect.signature(rule).parameters.values()
-        known = self.inferred(shape) | dict(self)
+        known = self.inferred(shape) | dict(self) | self.operand_shapes()
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in wanted):
             known = {p.name: known[p.name] for p in wanted if p.name in known}
         return rule(shape, **known)
@@ -135,17 +147,20 @@ class PluginOp(Op):
             raise ShapeError(message, help=help if rule else None) from None
 
 
-def _is_open(shape: Shape) -> bool:
+def _is_open(*shapes: Shape) -> bool:
     """Whether an earlier error left a size unknown, which a user's rule would not expect."""
-    return any(size is UNKNOWN for size in shape)
+    return any(size is UNKNOWN for shape in shapes for size in shape)
 
 
 def fields_of(target: Any) -> dict[str, Any]:
     """The arguments that a spec can give, as pydantic fields."""
     parameters = list(inspect.signature(target, eval_str=True).parameters.values())
+    tensors = _further_tensors(target)
     fields = {}
     for parameter in parameters if inspect.isclass(target) else parameters[1:]:
         name, required = parameter.name, parameter.default is parameter.empty
+        if name in tensors:
+            continue
         if name in _INFERRED or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
         annotation = _annotation(parameter)
@@ -155,6 +170,20 @@ def fields_of(target: Any) -> dict[str, Any]:
         elif annotation or required:
             reason = "a spec cannot hold its type" if is_free else "archspec uses that name"
             raise ArchspecError(f"{target.__name__} cannot take {quote(name)} as an op: {reason}")
+    return fields | tensors
+
+
+def _further_tensors(target: Any) -> dict[str, Any]:
+    """Those after the first: annotated as tensors or, in a `forward`, required."""
+    is_class = inspect.isclass(target)
+    signature = inspect.signature(target.forward if is_class else target, eval_str=True)
+    fields = {}
+    for parameter in list(signature.parameters.values())[2 if is_class else 1 :]:
+        required = parameter.default is parameter.empty
+        is_tensor = torch.Tensor in (parameter.annotation, *get_args(parameter.annotation))
+        is_named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+        if is_named and (is_tensor or (is_class and required)):
+            fields[parameter.name] = (Result, ...) if required else (OptionalResult, None)
     return fields
 
 

@@ -16,10 +16,11 @@ from torch import nn
 
 from archspec.diagnostics import ArchspecError, quote
 from archspec.ops import OPS
+from archspec.ops.base import NewOp
 from archspec.runtime.loading import rebind
 from archspec.runtime.plugin_op import Plugin, PluginOp, fields_of
 from archspec.spec.names import is_free
-from archspec.spec.steps import CONTAINERS
+from archspec.spec.steps import RESERVED
 
 Target = TypeVar("Target", bound=Callable[..., Any])
 
@@ -38,7 +39,8 @@ def op(target: Any = None, /, *, name: str | None = None, **rules: Any) -> Any:
     """Make an nn.Module class, or a function of a tensor, an op that specs can use.
 
     Its signature gives the op's arguments, and their annotations are enforced. `in_channels` and
-    `in_shape` are inferred. `name` defaults to the target's, in snake case.
+    `in_shape` are inferred. A further tensor that it is called with is an argument that names
+    another step. `name` defaults to the target's, in snake case.
 
     A rule takes one sample's shape, and any of the arguments by name. `shape` gives the output's
     shape, and raises ValueError for an input that does not fit. Whatever has no rule is found by
@@ -71,8 +73,9 @@ def _snake_case(name: str) -> str:
 def _register(plugin: Plugin, name: str) -> None:
     target, known = plugin.target, OPS.get(name)
     redefined = known and issubclass(known, PluginOp) and known.__module__ == target.__module__
-    if name in CONTAINERS or (known and not redefined) or name.isdigit() or not is_free(name):
-        reason = "it is taken" if known or name in CONTAINERS else "no submodule can have it"
+    is_taken = name in RESERVED or (known and not redefined and not issubclass(known, NewOp))
+    if is_taken or name.isdigit() or not is_free(name):
+        reason = "it is taken" if is_taken else "no submodule can have it"
         help = 'choose another with `@archspec.op(name="...")`'
         raise ArchspecError(f"{quote(name)} cannot name an op: {reason}", help=help)
     made = create_model(

@@ -25,8 +25,12 @@ class Confirmed(NamedTuple):
 def example_inputs(network: Network, batch: int = 1) -> tuple[Tensor, ...]:
     """Random inputs, the same each time, that leave the global generator alone."""
     generator = torch.Generator().manual_seed(0)
-    shapes = [node.output for node in network.inputs.values()]
-    return tuple(torch.randn(batch, *shape, generator=generator) for shape in shapes)
+    return tuple(
+        torch.randint(network.integers[name], (batch, *node.output), generator=generator)
+        if name in network.integers
+        else torch.randn(batch, *node.output, generator=generator)
+        for name, node in network.inputs.items()
+    )
 
 
 def verify(model: nn.Module, network: Network) -> Confirmed:

@@ -9,6 +9,8 @@ _CALLEE_SYNONYMS = {
     "Sequential": "sequence",
     **dict.fromkeys(["cat", "Concatenate", "parallel"], "concat"),
     **dict.fromkeys(["mul", "gate"], "multiply"),
+    **dict.fromkeys(["sub", "difference"], "subtract"),
+    **dict.fromkeys(["bmm", "dot"], "matmul"),
 }
 ARGUMENT_SYNONYMS = {
     **dict.fromkeys(["out_channels", "out_features", "filters", "units", "channels"], "out"),

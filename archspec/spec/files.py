@@ -1,13 +1,15 @@
 """Finds spec files, reads them, and applies `extends` and `include`."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from archspec.diagnostics import Diagnostic, Findings, Note, Source, Span, closest, fault, quote
-from archspec.spec.model import BlockDefinition, Override, Spec, same
+from archspec.spec.model import BlockDefinition, Fallback, Override, Spec, builtin, same
 from archspec.spec.schema import validate_structure
-from archspec.syntax import Value, parse_yaml, read_yaml
+from archspec.syntax import Value, dump_yaml, parse_yaml, read_yaml
 
 MAX_FILES = 64
 SUFFIXES = (".yaml", ".yml")
@@ -20,18 +22,33 @@ def shipped_specs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
-def read_spec(source: str | os.PathLike[str]) -> Spec:
-    """Read the spec at a path, or with a name."""
+def read_spec(source: str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
+    """Read the spec at a path, with a name, or in a mapping."""
+    if isinstance(source, Mapping):  # as YAML, it gets the same diagnostics as a file
+        return parse_spec(dump_yaml(builtin(source, "network")), "network")
     text = os.fspath(source)
-    reader = _Reader()
-    spec = reader.read(_locate(text, Path(), Span(Source(text, ""))), None)
-    return replace(spec, faults=tuple(reader.faults))
+    return _read(_locate(text, Path(), Span(Source(text, ""))), None)
 
 
 def parse_spec(text: str | bytes, name: str) -> Spec:
-    """Read a spec that stands alone, as `Spec.to_yaml` writes it. `name` is shown in errors."""
+    """Read a spec from its text. `name` is shown in errors, and stands for its path."""
     reader = _Reader()
     spec = reader.assemble(Path(name), parse_yaml(text, name))
+    return replace(spec, faults=tuple(reader.faults))
+
+
+def embedded_spec(around: Spec, name: str, written_at: Span) -> Spec:
+    """The spec that a step of `around` names. It is looked for beside the file that names it."""
+    if name not in around.embedded:
+        asker = Path(written_at.source.name)
+        folder = asker.parent if asker.is_file() else Path()  # as for a name from --set
+        around.embedded[name] = _read(_locate(name, folder, written_at, asker), written_at)
+    return around.embedded[name]
+
+
+def _read(path: Path, named_at: Span | None) -> Spec:
+    reader = _Reader()
+    spec = reader.read(path, named_at)
     return replace(spec, faults=tuple(reader.faults))
 
 
@@ -97,6 +114,8 @@ class _Reader:
         self.faults += validate_structure(document)
         keys = {key: value for key, value in document.data.items() if value.data is not None}
         spec = _own(path, keys, Span(document.span.source))
+        for name, inner in _table(keys.get("specs")).items():
+            spec.embedded[name] = self.assemble(path.with_name(Path(name).name or "spec"), inner)
         included = [self.follow(name, path) for name in _words(keys.get("include"))]
         spec = _include(spec, included)
         return _extend(self.follow(keys["extends"], path), spec) if "extends" in keys else spec
@@ -114,6 +133,10 @@ def _text(value: Value | None) -> str:
     return value.text.strip() if value else ""
 
 
+def _fallback(given: dict[str, Value]) -> Fallback | None:
+    return Fallback(_table(given.get("params")), _table(given.get("defaults"))) if given else None
+
+
 def _own(path: Path, keys: dict[str, Value], span: Span) -> Spec:
     """What one file says itself."""
     blocks = {
@@ -123,6 +146,7 @@ def _own(path: Path, keys: dict[str, Value], span: Span) -> Spec:
             _table(block.data.get("params")),
             block.data["layers"],
             _text(block.data.get("description")),
+            _fallback(_table(block.data.get("fallback"))),
         )
         for name, block in _table(keys.get("blocks")).items()
     }
@@ -141,7 +165,7 @@ def _own(path: Path, keys: dict[str, Value], span: Span) -> Spec:
         layers=keys.get("layers"),
         outputs=outputs,
         expect=keys.get("expect"),
-        keys=_table(keys.get("keys")),
+        keys=tuple(table.data for table in _words(keys.get("keys")) if table.data),
         ignore_keys=tuple(word.text for word in _words(keys.get("ignore_keys"))),
         preprocessing=keys["preprocessing"].plain() if "preprocessing" in keys else {},
         allow=frozenset(word.text for word in _words(keys.get("allow"))),
@@ -152,7 +176,7 @@ def _own(path: Path, keys: dict[str, Value], span: Span) -> Spec:
 def _include(spec: Spec, others: list[Spec]) -> Spec:
     findings = Findings()
     blocks: dict[str, BlockDefinition] = {}
-    for block in (block for other in others for block in other.blocks.values()):
+    for block in (_at_home(block, other) for other in others for block in other.blocks.values()):
         first = blocks.setdefault(block.name, block)
         if not _same_block(first, block) and block.name not in spec.blocks:
             with findings.collecting():
@@ -168,11 +192,20 @@ def _include(spec: Spec, others: list[Spec]) -> Spec:
     return replace(spec, blocks=blocks | spec.blocks, trusted=trusted)
 
 
+def _at_home(block: BlockDefinition, home: Spec) -> BlockDefinition:
+    """The block with its file's parameters and defaults to fall back on."""
+    params, defaults = block.fallback or ({}, {})
+    params = params | {name: value for name, value in home.params.items() if value.data is not None}
+    defaults = _merge_defaults(defaults, home.defaults)
+    return block._replace(fallback=Fallback(params, defaults)) if params or defaults else block
+
+
+def _merge_defaults(base: dict[str, Value], own: dict[str, Value]) -> dict[str, Value]:
+    return base | {name: _merge_arguments(base.get(name), value) for name, value in own.items()}
+
+
 def _extend(base: Spec, spec: Spec) -> Spec:
-    defaults = base.defaults | {
-        name: _merge_arguments(base.defaults.get(name), value)
-        for name, value in spec.defaults.items()
-    }
+    defaults = _merge_defaults(base.defaults, spec.defaults)
     params = [name for name, value in spec.params.items() if not same(value, base.params.get(name))]
     changed = [name for name in params if name in base.params]
     changed += [
@@ -198,6 +231,7 @@ def _extend(base: Spec, spec: Spec) -> Spec:
         blocks=base.blocks | spec.blocks,
         expect=spec.expect or base.expect,
         keys=spec.keys or base.keys,
+        embedded=base.embedded | spec.embedded,
         written_input=base.written_input or spec.written_input,
         ignore_keys=(*base.ignore_keys, *spec.ignore_keys),
         preprocessing=base.preprocessing | spec.preprocessing,

@@ -3,7 +3,7 @@
 import inspect
 from typing import Any
 
-from archspec.ops import OPS
+from archspec.ops import MERGES, OPS
 from archspec.spec.schema import Settings, SpecFile
 from archspec.spec.steps import CONTAINERS, HOLD_STEPS, load_installed_ops
 
@@ -13,12 +13,12 @@ _STEP = {"$ref": "#/$defs/step"}
 _EXPRESSION = {"$ref": "#/$defs/expression"}
 _CONTAINERS = {
     "sequence": "Steps in order.",
-    "concat": "Gives each branch the same input, and joins their outputs on the channels.",
-    "add": "The sum of its branches, whose shapes must be equal.",
-    "multiply": "The product of its branches. Axes of size 1 broadcast.",
+    **{name: inspect.cleandoc(merge.__doc__ or "") for name, merge in MERGES.items()},
     "residual": "shortcut(x) + scale * layers(x).",
     "use": "The result of an earlier named step.",
     "reuse": "Runs an earlier named step again, with the same weights.",
+    "branch": "A branch of a merge that `when` can leave out, or that `repeat` makes several of.",
+    "spec": "A whole spec as one step.",
 }
 
 
@@ -33,7 +33,10 @@ def json_schema() -> Schema:
         "expect": settings["expect"] | {"description": "The shape that it must put out."},
     }
     branches = {"type": ["array", "object"], "items": _STEP, "additionalProperties": _STEP}
-    known = settings | dict.fromkeys(HOLD_STEPS, _STEP) | {"branches": branches, "step": {}}
+    known = settings | dict.fromkeys(HOLD_STEPS, _STEP) | {"branches": branches}
+    known |= {key: {} for key in ("step", "stride", "until")}
+    for merge in MERGES.values():
+        known |= _fields(merge.model_json_schema())
     calls = {
         name: _call({key: known[key] for key in signature.arguments}, common, _CONTAINERS[name])
         for name, signature in CONTAINERS.items()
@@ -67,6 +70,7 @@ def json_schema() -> Schema:
     for key in ("include", "outputs", "ignore_keys", "allow"):  # one word may stand for a list
         top[key]["type"] = ["array", "string"]
     top["outputs"]["type"].append("object")
+    top["keys"]["type"] = ["array", "object"]
     return {"$schema": "http://json-schema.org/draft-07/schema#", **schema, "title": "archspec"}
 
 

@@ -6,34 +6,81 @@ for one part of the key, or the rest of one. Rules apply in order, each to the l
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Annotated, NamedTuple, Self
+
+from pydantic import Field, model_validator
 
 from archspec.diagnostics import fault, quote
-from archspec.syntax import Expression, ExpressionError, Value, parse_expression
+from archspec.ops.arguments import Count, Natural
+from archspec.syntax import (
+    Expression,
+    ExpressionError,
+    StrictModel,
+    Value,
+    parse_expression,
+    validate,
+)
 
 _OURS = re.compile(r"([\w-]*(\{[a-z]\w*\})?)(\.[\w-]*(\{[a-z]\w*\})?)*", re.ASCII)
+
+Template = list[str | Expression]
+
+
+class Stored(NamedTuple):
+    """How the other implementation stores one of our tensors."""
+
+    keys: tuple[str, ...]  # several are joined along their first axis
+    transpose: bool = False  # if it is a matrix
+    part: tuple[int, int] | None = None  # ours is this one of so many, along its first axis
+
+
+class _LongForm(StrictModel):
+    key: str | None = None
+    join: Annotated[list[str], Field(min_length=2)] | None = None
+    transpose: bool = False
+    take: Natural = 0
+    parts: Count = 1
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.key is None) == (self.join is None):
+            raise ValueError("give either `key`, or `join` with a list of keys")
+        if self.take >= self.parts:
+            raise ValueError(f"{self.parts} `parts` have no number {self.take}")
+        return self
 
 
 class Rule(NamedTuple):
     pattern: re.Pattern[str]
-    replacement: list[str | Expression]
+    replacements: list[Template]
+    form: _LongForm
     written: Value
 
-    def apply(self, key: str) -> str:
-        match = self.pattern.match(key)
-        if not match:
-            return key
+    def apply(self, stored: Stored) -> Stored:
+        if not any(map(self.pattern.match, stored.keys)):
+            return stored
+        form = self.form
+        return Stored(
+            tuple(new for key in stored.keys for new in self._renamed(key)),
+            stored.transpose != form.transpose,
+            (form.take, form.parts) if form.parts > 1 else stored.part,
+        )
+
+    def _renamed(self, key: str) -> list[str]:
+        if not (match := self.pattern.match(key)):
+            return [key]
         values = {k: int(v) if v.isdigit() else v for k, v in match.groupdict().items()}
+
+        def text(part: str | Expression) -> str:
+            return part if isinstance(part, str) else str(part.evaluate(values.__getitem__))
+
         try:
-            start = "".join(
-                part if isinstance(part, str) else str(part.evaluate(values.__getitem__))
-                for part in self.replacement
-            )
+            starts = ["".join(map(text, template)) for template in self.replacements]
         except ExpressionError as error:
             raise fault(
                 "bad-expression", f"for the key {key}: {error}", self.written.span
             ) from None
-        return (start + key[match.end() :]).lstrip(".")
+        return [(start + key[match.end() :]).lstrip(".") for start in starts]
 
 
 def parse_rule(ours: str, theirs: Value) -> Rule:
@@ -50,24 +97,31 @@ def parse_rule(ours: str, theirs: Value) -> Rule:
             raise ExpressionError(f"{quote(text)} uses no `{{name}}` of the pattern", 0, 0)
         return expression
 
+    def template(text: str) -> Template:
+        parts = re.split(r"\{([^{}]*)\}", text)
+        return [formula(part) if odd % 2 else part for odd, part in enumerate(parts)]
+
+    is_short = not isinstance(theirs.data, dict | list)
+    form = _LongForm(key=theirs.text) if is_short else validate(_LongForm, theirs)
     try:
-        parts = re.split(r"\{([^{}]*)\}", theirs.text)
-        replacement = [formula(part) if odd % 2 else part for odd, part in enumerate(parts)]
+        replacements = [template(text) for text in form.join or [form.key or ""]]
     except ExpressionError as error:
         raise fault("bad-expression", str(error), theirs.span) from None
-    return Rule(re.compile(pattern), replacement, theirs)
+    return Rule(re.compile(pattern), replacements, form, theirs)
 
 
-def upstream_keys(table: dict[str, Value], keys: Iterable[str]) -> dict[str, str]:
-    """From the other implementation's key to ours, for each of `keys` that the table renames."""
+def upstream_keys(table: dict[str, Value], keys: Iterable[str]) -> dict[str, Stored]:
+    """For each of our `keys`, how the other implementation stores it."""
     rules = [parse_rule(ours, theirs) for ours, theirs in table.items()]
-    renamed: dict[str, str] = {}
+    found: dict[str, Stored] = {}
+    owners: dict[Stored, str] = {}
     for key in keys:
-        theirs, last = key, None
+        stored, last = Stored((key,)), None
         for rule in rules:
-            if (result := rule.apply(theirs)) != theirs:
-                theirs, last = result, rule
-        if last and renamed.setdefault(theirs, key) != key:
-            message = f"`keys` turns both {renamed[theirs]} and {key} into {theirs}"
+            if (result := rule.apply(stored)) != stored:
+                stored, last = result, rule
+        if last and owners.setdefault(stored, key) != key:
+            message = f"`keys` turns both {owners[stored]} and {key} into {stored.keys[0]}"
             raise fault("duplicate-name", message, last.written.place)
-    return renamed
+        found[key] = stored
+    return found

@@ -16,12 +16,20 @@ PARAMETER_SYNONYMS = {
 }
 
 
+class Fallback(NamedTuple):
+    """What an included block's own file says, for where the including spec says nothing."""
+
+    params: dict[str, Value]
+    defaults: dict[str, Value]
+
+
 class BlockDefinition(NamedTuple):
     name: str
     span: Span
     params: dict[str, Value]
     layers: Value
     description: str = ""
+    fallback: Fallback | None = None
 
 
 class Override(NamedTuple):
@@ -48,7 +56,9 @@ class Spec:
     layers: Value | None = None
     outputs: Value | None = None
     expect: Value | None = None
-    keys: dict[str, Value] = field(default_factory=dict)
+    keys: tuple[dict[str, Value], ...] = ()  # a table for each other implementation
+    # The specs that its steps have embedded, by the name that they gave. Each is read once.
+    embedded: dict[str, "Spec"] = field(default_factory=dict)
     ignore_keys: tuple[str, ...] = ()
     preprocessing: dict[str, Any] = field(default_factory=dict)  # fields of `Pixels`
     allow: frozenset[str] = frozenset()
@@ -120,13 +130,18 @@ class Spec:
                     if name in self.blocks and name not in found:
                         found[name] = block = self.blocks[name]
                         pending += [block.layers, *block.params.values()]
+                        pending += block.fallback.params.values() if block.fallback else ()
         return {name: block for name, block in self.blocks.items() if name in found}
 
     def to_yaml(self) -> str:
         """One file that gives the same network without any other, overrides included."""
+        return dump_yaml(self._document())
+
+    def _document(self) -> dict[str, Any]:
         blocks = {
             name: ({"description": block.description} if block.description else {})
             | {"params": _plain(block.params), "layers": self._steps(block.layers)}
+            | ({"fallback": self._fallback(block.fallback)} if block.fallback else {})
             for name, block in self.blocks_in_play().items()
         }
         left_out = self.blocks.keys() - blocks.keys()
@@ -145,13 +160,21 @@ class Spec:
             "layers": self.layers and self._steps(self.layers),
             "outputs": self.outputs and self.outputs.plain(),
             "expect": self.expect.plain() if self.expect and trusted else None,
-            "keys": _plain(self.keys),
+            "keys": [_plain(table) for table in self.keys]
+            if len(self.keys) != 1
+            else _plain(self.keys[0]),
+            "specs": {name: spec._document() for name, spec in self.embedded.items()},
             "ignore_keys": list(self.ignore_keys),
             "preprocessing": self.preprocessing,
             # A family file brings blocks and parameters that this member has no use for.
             "allow": sorted(self.allow | {"unused-block", "unused-parameter"}),
         }
-        return dump_yaml({k: v for k, v in document.items() if v or k == "layers"})
+        return {key: value for key, value in document.items() if value or key == "layers"}
+
+    def _fallback(self, fallback: Fallback) -> dict[str, Any]:
+        params = {name: value for name, value in fallback.params.items() if name not in self.params}
+        defaults = {name: self._steps(value) for name, value in fallback.defaults.items()}
+        return {"params": _plain(params), "defaults": defaults}
 
     def _steps(self, value: Value) -> Any:
         """Steps as plain data, less the expectations that no longer apply."""
@@ -174,16 +197,16 @@ def as_value(data: Any, name: str) -> Value:
     """Python data as if it had been typed, so that it is checked and reported like the rest."""
     if isinstance(data, Value):
         return data
-    return parse_yaml(dump_yaml(_builtin(data, name), flow=True).strip(), name)
+    return parse_yaml(dump_yaml(builtin(data, name), flow=True).strip(), name)
 
 
-def _builtin(data: Any, name: str) -> Any:
+def builtin(data: Any, name: str) -> Any:
     if hasattr(data, "tolist"):  # NumPy and torch values
         return data.tolist()
     if isinstance(data, Mapping):
-        return {str(key): _builtin(item, name) for key, item in data.items()}
-    if isinstance(data, list | tuple | range):
-        return [_builtin(item, name) for item in data]
+        return {str(key): builtin(item, name) for key, item in data.items()}
+    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
+        return [builtin(item, name) for item in data]
     if type(data) not in (bool, int, float, str, type(None)):
         message = f"a {type(data).__name__} cannot be a value in a spec"
         help = "give a number, a word such as `relu`, or a list"

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from archspec.diagnostics import Diagnostic, SpecError, closest
-from archspec.diagnostics.message import WarningCode
+from archspec.diagnostics.message import AllowedCode
 from archspec.ops.arguments import Dimensions, Integer, Natural
 from archspec.spec.pixels import Pixels
 from archspec.syntax import StrictModel, Value, validate
@@ -32,10 +32,18 @@ def _paths(outputs: Any) -> Any:
     return list(outputs.values()) if isinstance(outputs, dict) else outputs
 
 
+class FallbackFile(StrictModel):
+    params: Table = Field(default_factory=dict)
+    defaults: Table = Field(default_factory=dict)
+
+
 class BlockFile(StrictModel):
     description: Text = Field("", description="What the block is.")
     params: Table = Field({}, description="Parameters with their defaults; ~ marks a required one.")
     layers: Any = Field(description="The block's steps.")
+    fallback: FallbackFile | None = Field(
+        None, description="`params` and `defaults` that apply within it where the spec gives none."
+    )
 
 
 class ExpectFile(StrictModel):
@@ -62,14 +70,19 @@ class SpecFile(StrictModel):
         description="The named steps to return, or a mapping from each result's key to its step.",
     )
     expect: ExpectFile | None = Field(None, description="Totals that the network must have.")
-    keys: dict[str, str] = Field({}, description="Patterns from our weight keys to upstream's.")
+    keys: Annotated[
+        list[dict[str, Any]], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)
+    ] = Field(
+        [], description="Patterns from our weight keys to upstream's, or a list of such tables."
+    )
+    specs: Table = Field({}, description="Whole specs, by the `file` that `spec` steps give.")
     ignore_keys: Annotated[list[str], Words] = Field(
         [], description="Patterns of keys that weights may have and this network does not need."
     )
     preprocessing: Pixels | None = Field(
         None, description="How images are prepared for weights that do not say so themselves."
     )
-    allow: Annotated[list[WarningCode], Words] = Field([], description="Warnings to silence.")
+    allow: Annotated[list[AllowedCode], Words] = Field([], description="Warnings to silence.")
 
 
 class Settings(StrictModel):
@@ -83,7 +96,10 @@ class Settings(StrictModel):
     expect: Dimensions = (1,)
     scale: float = 1.0
     axis: Integer = 0
-    step: str = ""
+    step: Text = ""
+    file: str = ""
+    params: dict[str, Any] = Field(default_factory=dict)
+    head: bool = True
     output: Dimensions = (1,)
     parameters: Natural = 0
     macs: Natural = 0

@@ -4,7 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 from archspec.diagnostics import ArchspecError, Diagnostic, closest, fault, listing, quote
-from archspec.ops import OPS, Op
+from archspec.ops import MERGES, OPS, Op
 from archspec.spec import advice
 from archspec.spec.model import BlockDefinition, Spec
 from archspec.syntax import Value
@@ -29,14 +29,18 @@ CONTAINERS = {
     name: Signature(name, arguments, arguments[:1])
     for name, arguments in {
         "sequence": ("layers",),
-        "concat": ("branches", "axis"),
-        "add": ("branches",),
-        "multiply": ("branches",),
+        **{name: ("branches", *merge.model_fields) for name, merge in MERGES.items()},
         "residual": ("layers", "scale", "shortcut", "project"),
-        "use": ("step",),
+        "use": ("step", "stride"),
         "reuse": ("step",),
+        "branch": ("layers",),
+        "spec": ("file", "params", "until", "head"),
     }.items()
 }
+
+
+# No block or plugin can have these names. It could have the others in release 0.1.0, and still can.
+RESERVED = ("sequence", "concat", "add", "multiply", "residual", "use", "reuse")
 
 
 class Step(NamedTuple):
@@ -75,12 +79,14 @@ def resolve(spec: Spec, callee: Value, name: object, inside: str | None = None) 
     """Blocks come before ops, so that a new op breaks no spec; a block may wrap its namesake."""
     if not isinstance(name, str):
         raise fault("bad-step", f"{quote(name)} is not the name of an op or block", callee.span)
-    if name in CONTAINERS:
+    if name in RESERVED:
         return CONTAINERS[name]
-    if name in spec.blocks and not (name == inside and name in OPS):
+    if name in spec.blocks and not (name == inside and (name in OPS or name in CONTAINERS)):
         block = spec.blocks[name]
         required = tuple(key for key, value in block.params.items() if value.data is None)
         return Signature(name, tuple(block.params), required, block=block)
+    if name in CONTAINERS and name not in OPS:
+        return CONTAINERS[name]
     if name not in OPS:
         load_installed_ops()
     if name in OPS:

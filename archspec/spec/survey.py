@@ -22,8 +22,8 @@ from archspec.spec.model import PARAMETER_SYNONYMS, BlockDefinition, Spec
 from archspec.spec.names import check_name, check_word
 from archspec.spec.steps import (
     COMMON,
-    CONTAINERS,
     HOLD_STEPS,
+    RESERVED,
     Step,
     bind,
     branches_in,
@@ -70,7 +70,7 @@ class Survey:
             self.block(block)
         if spec.layers:
             self.steps(spec.layers, None)
-        for ours, theirs in spec.keys.items():
+        for ours, theirs in (rule for table in spec.keys for rule in table.items()):
             with self.findings.collecting():
                 parse_rule(ours, theirs)
 
@@ -78,7 +78,7 @@ class Survey:
         with self.findings.collecting():
             check_word(block.name, block.span, "block")
             check_name(block.name, block.span, "block")
-            if block.name in CONTAINERS:
+            if block.name in RESERVED:
                 raise fault("bad-name", f"`{block.name}` is a container's name", block.span)
         self.params(block.params, block)
         self.steps(block.layers, block)
@@ -151,5 +151,7 @@ class Survey:
             table = own if name in own and name != default_of else self.spec.params
             if name in table:
                 self.read.add(table[name])
-            elif name not in (*BUILT_IN, default_of):
+            elif block and block.fallback and name in block.fallback.params:
+                continue
+            elif name not in (*BUILT_IN, "shape", default_of):
                 self.findings.add(*unknown_parameter(name, value, own | table).diagnostics)

@@ -77,6 +77,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_multi_representer(tuple, _Dumper.represent_list)
 _Dumper.add_representer(tuple, _Dumper.represent_list)
 
 

@@ -25,11 +25,12 @@ from archspec.runs.recipe import CURES, RESUMABLE, Augment, Recipe, RecipeSource
 from archspec.runs.records import DataOptions, Machine, Resumption
 from archspec.runs.resolution import Overrides, Source
 from archspec.runs.writer import lock, refuse_to_overwrite
-from archspec.runtime.builder import Blueprint, WeightsSource
+from archspec.runtime.builder import Blueprint
 from archspec.runtime.device import Hardware, OutOfMemory, memory_advice
 from archspec.runtime.distributed import Ranks, join_ranks
 from archspec.runtime.progress import Reporter
 from archspec.runtime.weights.files import read_torch_file
+from archspec.runtime.weights.placing import WeightsSource
 from archspec.training import figures
 from archspec.training.hardware import MEMORY_ADVICE
 from archspec.training.job import Job, Session, plan_job, reopen_job

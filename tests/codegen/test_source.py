@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import archspec
-from archspec.codegen import generate
+from archspec.codegen import generate, generate_family
 
 
 def classes(source):
@@ -21,7 +21,7 @@ def test_resnet50_is_one_block_class_and_four_loops():
 
 def test_the_classes_work_with_other_arguments():
     namespace = {}
-    exec(generate(archspec.load("resnet50")).source, namespace)
+    exec(generate_family(archspec.load("resnet50")).source, namespace)
     assert namespace["Bottleneck"](12, 3, stride=2)(torch.zeros(2, 12, 8, 8)).shape == (2, 12, 4, 4)
     assert namespace["Resnet50"](classes=7)(torch.zeros(2, 3, 32, 32)).shape == (2, 7)
 
@@ -78,11 +78,3 @@ def test_names_cannot_hide_what_the_source_needs(network, word):
         layers: [cell, cell: 5, global_avg_pool1d, linear: ${word}]
     """)
     assert archspec.build(checked)(torch.zeros(2, 4)).shape == (2, 3)
-
-
-def test_the_class_count_is_no_argument_if_more_than_the_head_depends_on_it(network):
-    text = (
-        "input: [3, 4, 4]\nparams: {classes: 4}\nlayers: [conv: WIDTH, flatten, linear: $classes]"
-    )
-    assert "classes=4" in generate(network(text.replace("WIDTH", "8"))).source
-    assert "classes" not in generate(network(text.replace("WIDTH", "$classes * 2"))).source

@@ -1,6 +1,5 @@
 """Exported Python has one class for a block, however its calls differ, and computes the same."""
 
-import inspect
 import random
 import re
 import runpy
@@ -89,21 +88,15 @@ def test_the_class_count_stays_an_argument_of_every_head(name, params, tmp_path)
     assert sum(parameter.numel() for parameter in model.parameters()) == expected
 
 
-def test_a_width_that_other_layers_depend_on_is_no_argument(network):
-    checked = network("{input: [4], params: {n: 3}, layers: [linear: $n, relu, linear: $n]}")
-    assert "def __init__(self):" in generate(checked).source
-
-
 @pytest.mark.parametrize(
     "layers",
     [
         "[head: $classes, linear: $classes]",
         "[linear: $hidden, linear: $classes]",
-        "[linear: 10, reshape: [$classes, 1], flatten, linear: $classes]",
         "[linear: {out: 4, repeat: $classes}, linear: $classes]",
     ],
 )
-def test_the_class_count_is_an_argument_only_if_it_sets_all_its_uses(spec_file, tmp_path, layers):
+def test_the_class_count_as_an_argument_sets_all_its_uses(spec_file, tmp_path, layers):
     spec = spec_file(f"""
         name: net
         input: [4]
@@ -112,7 +105,8 @@ def test_the_class_count_is_an_argument_only_if_it_sets_all_its_uses(spec_file, 
         layers: {layers}
     """)
     made = runpy.run_path(archspec.export(spec, tmp_path / "net.py").path)["Net"]
-    assert "classes" not in inspect.signature(made).parameters
+    expected = archspec.build(spec, {"classes": 5})
+    assert str(made(classes=5)) == str(expected)
 
 
 def test_source_without_the_keys_table_does_not_claim_other_weights(tmp_path):

@@ -52,6 +52,21 @@ def test_the_error_names_the_module_and_the_cause(tmp_path, layer, cause):
     assert not list(tmp_path.iterdir())
 
 
+def running_total(x):
+    return x.cumsum(1)
+
+
+def depending_on_values(x):
+    return x if x.sum() > 0 else -x
+
+
+@pytest.mark.parametrize("function", [running_total, depending_on_values])
+def test_the_error_names_the_users_line_and_function(function):
+    place = f"test_refusals.py:{function.__code__.co_firstlineno + 1} in `{function.__name__}`"
+    with pytest.raises(archspec.ArchspecError, match=place):
+        archspec.import_model(around(Odd(function)), (3, 8, 8))
+
+
 def test_a_recurrent_layer_is_named():
     with pytest.raises(archspec.ArchspecError, match=r"the model \(LSTM\)"):
         archspec.import_model(nn.LSTM(4, 4, batch_first=True), (5, 4))

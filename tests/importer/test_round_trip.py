@@ -3,13 +3,14 @@
 import random
 
 import pytest
-from random_specs import SpecWriter
+from random_specs import ON_TOKENS, SpecWriter
 
 import archspec
 from archspec.syntax import dump_yaml
 
 # Random specs pass a parameter through layers by itself, and run layers for no output.
-UNSUPPORTED = {"learned", "reuse"}
+# The others are the ops that no traced call is read as.
+UNSUPPORTED = {"learned", "reuse", "matmul", "noise", "l2_normalize", *ON_TOKENS}
 
 
 @pytest.mark.parametrize("seeds", [range(30), pytest.param(range(30, 130), marks=pytest.mark.slow)])

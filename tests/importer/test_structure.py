@@ -159,7 +159,7 @@ FORMS = {
     "difference": (Model(lambda m, x: x - m.a(x), a=conv()), "scale: -1"),
     "three_sum": (Model(lambda m, x: m.a(x) + m.b(x) + m.c(x), **abc()), "add:"),
     "square": (Model(lambda m, x: (y := m.a(x)) * y, a=conv()), "[identity, identity]"),
-    "unet": (Model(unet, a=conv(), b=conv(), c=conv(6)), "scale: 2"),
+    "unet": (Model(unet, a=conv(), b=conv(), c=conv(6)), "like: a"),
     "dense": (Model(dense, layers=nn.ModuleList(conv(3 * n) for n in (1, 2, 3))), "concat"),
     "shuffle": (Model(shuffle, a=conv(3, 6)), "channel_shuffle: 2"),
     "chunks": (Model(lambda m, x: torch.mul(*m.a(x).chunk(2, 1)), a=conv(3, 6)), "split: 1"),

@@ -5,40 +5,79 @@ import random
 import pytest
 import random_specs
 import torch
+from ops.references import REFERENCES
 from oracles import construct, count_macs
 from pydantic import ValidationError
 from torch.nn import functional as F
 
-from archspec.ops import OPS, ShapeError
+from archspec.ops import OPS, ShapeError, Tokens
+from archspec.ops.operands import Operand
 
 
-def cases(name, count=120):
+def cases(name, count=200):
     rng = random.Random(name)
     for _ in range(count):
-        shape = tuple(random_specs.shape(rng))
+        shape = rng.choice([tuple, tuple, Tokens])(random_specs.shape(rng))
+        shape = tuple(shape) if len(shape) == 1 else shape
+        shape = rng.choice([shape, (1,)]) if OPS[name].takes_integers else shape
+
+        def other(shape=shape):
+            if any(mark.weights for mark in OPS[name].operands().values()):
+                return Operand((5, rng.choice(shape)))
+            related = [shape, shape[:1], (3, *shape[1:]), (shape[0],) * 2, (3, *shape[:-1])]
+            return Operand(tuple(rng.choice([*related, random_specs.shape(rng)])))
+
         try:
-            yield OPS[name](**random_specs.arguments(rng, name, len(shape))), shape
+            yield OPS[name](**random_specs.arguments(rng, name, len(shape), step=other)), shape
         except ValidationError:
             continue
 
 
-@pytest.mark.parametrize("name", random_specs.BUILT_IN)
-def test_shape_parameters_and_macs(name):
-    fitted = 0
+def fitting_cases(name):
+    """Each with its module, an input, and the other tensors that it reads."""
+    torch.manual_seed(0)
+    found = []
     for op, shape in cases(name):
         try:
-            output = op.output(shape)
+            op.output(shape)
         except ShapeError:
             continue
-        fitted += 1
-        module, x = construct(op.call(shape)), torch.randn(2, *shape)
-        assert module(x.clone()).shape == (2, *output), (op, shape)
+        limit = op.index_limit()
+        x = torch.randint(limit, (2, *shape)) if limit else torch.randn(2, *shape)
+        others = {
+            key: torch.randn(*([] if mark.weights else [2]), *getattr(op, key).shape)
+            for key, mark in op.operands().items()
+            if getattr(op, key)
+        }
+        found.append((op, shape, construct(op.call(shape)), x, others))
+    assert len(found) >= 3
+    return found
+
+
+@pytest.mark.parametrize("name", random_specs.BUILT_IN)
+def test_shape_parameters_and_macs(name):
+    for op, shape, module, x, others in fitting_cases(name):
+        assert module(x.clone(), **others).shape == (2, *op.output(shape)), (op, shape)
         assert sum(p.numel() for p in module.parameters()) == op.parameters(shape), (op, shape)
-        assert count_macs(module.eval(), x) == op.macs(shape), (op, shape)
+        with torch.backends.mkldnn.flags(enabled=False):  # whose LSTM hides its products
+            assert count_macs(module.eval(), x, **others) == op.macs(shape), (op, shape)
         if op.storage == "own":  # what lets a ReLU overwrite it
-            assert module(x).data_ptr() != x.data_ptr()
-            torch.relu_(module(x.requires_grad_())).sum().backward()
-    assert fitted >= 3
+            assert module(x, **others).data_ptr() != x.data_ptr()
+            result = module(x.requires_grad_(x.is_floating_point()), **others)
+            torch.relu_(result).sum().backward()
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+@torch.no_grad()
+def test_values(name):
+    for op, shape, module, x, others in fitting_cases(name):
+        for parameter in module.eval().parameters():
+            parameter.normal_(std=0.5)
+        if "mask" in others:
+            others["mask"] = (others["mask"] > 0).index_fill(-1, torch.tensor(0), True)
+        expected = REFERENCES[name](op, module, x.clone(), **others)
+        found = module(x, **others)
+        torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4, msg=f"{op!r} {shape}")
 
 
 def convolve(function):
@@ -112,6 +151,14 @@ STRICTER = (
     "slice is empty",
     "would leave no axis",
     "padding is uneven",
+    "needs tokens",  # PyTorch does not know where the features are
+    "needs [",
+    "must be less than the window",
+    "acts between layers",
+    "2 halves",  # where one would broadcast
+    "tokens are more than",
+    "takes one number",
+    "`out` must be more",
     "leaves nothing",  # a transposed convolution may give an empty tensor
 )
 
@@ -125,7 +172,8 @@ def test_what_we_refuse_fails_in_pytorch(name):
         except ShapeError as error:
             by_rule = vars(op).get("padding") in ("half", "same")  # PyTorch has no word for these
             on_batch = vars(op).get("axis") == -len(shape) - 1
-            if by_rule or on_batch or any(rule in str(error) for rule in STRICTER):
+            reads_another = any(getattr(op, key) for key in op.operands())
+            if by_rule or on_batch or reads_another or any(rule in str(error) for rule in STRICTER):
                 continue
             run = BY_HAND.get(name, lambda op, x: construct(op.call(x.shape[1:]))(x))
             with pytest.raises((RuntimeError, ValueError, IndexError, NotImplementedError)):

@@ -17,7 +17,7 @@ from archspec.training.learner import Learner
 
 archspec.op(Awkward)
 assert torch.get_num_threads() == 2
-names, count = ["awkward", *BUILT_IN], int(sys.argv[1])
+names, count = ["awkward", *(name for name in BUILT_IN if name != "embedding")], int(sys.argv[1])
 for seed in range(count):
     network = classifier(random.Random(seed), names[seed % len(names)])
     print(network.spec.to_yaml(), flush=True)

@@ -13,6 +13,7 @@ import archspec
 from archspec import passes
 from archspec.data.seeds import seeded
 from archspec.runtime.rewriting import channels_last, rewrite, use_channels_last
+from archspec.runtime.verification import example_inputs
 
 PASSES = [getattr(passes, name) for name in passes.__all__ if name.islower()]
 ROUNDS = int(os.environ.get("ARCHSPEC_TEST_BATCHES", "4"))
@@ -20,13 +21,14 @@ ROUNDS = int(os.environ.get("ARCHSPEC_TEST_BATCHES", "4"))
 
 def behaviour(model, x, training, as_probabilities):
     """Its output, its gradients and its state after one batch."""
-    x = x.clone().requires_grad_()
+    x = x.clone().requires_grad_() if x.is_floating_point() else x
+    leaf = x if x.requires_grad else torch.zeros((), requires_grad=True)
     with seeded(0):
         y = model.train(training)(x * 1)
     y = y.softmax(1) if as_probabilities else y
     weights = dict(model.named_parameters())
     gradients = torch.autograd.grad(
-        y.sin().sum(), [x, *weights.values()], allow_unused=True, materialize_grads=True
+        y.sin().sum(), [leaf, *weights.values()], allow_unused=True, materialize_grads=True
     )
     by_key = dict(zip(weights, gradients[1:], strict=True))
     return {"output": y, "input": gradients[0], "weights": by_key, "state": model.state_dict()}
@@ -38,7 +40,7 @@ def with_random_state(model):
             tensor.copy_(
                 0.2 + torch.rand_like(tensor)
                 if tensor.dim() < 2
-                else tensor + 0.1 * torch.randn_like(tensor)
+                else tensor + 0.1 * torch.randn(tensor.shape)
             )
     return model
 
@@ -48,7 +50,7 @@ def changes_something(result):
 
 
 @pytest.mark.parametrize("round", range(ROUNDS))
-def test_every_pass_equals_the_plain_module(round, awkward):
+def test_every_pass_equals_the_plain_module(round, awkward, fixed_noise):
     acted, met = Counter(), set()
     for name in [*BUILT_IN, awkward]:
         network = classifier(random.Random(f"{round} {name}"), name)
@@ -63,6 +65,7 @@ def test_every_pass_equals_the_plain_module(round, awkward):
                 lambda _, x: x[0].contiguous()
             )
         x = torch.rand(3, *network.input, dtype=torch.double) + 0.1
+        x = example_inputs(network, 3)[0] if network.integers else x
         for each in PASSES:
             if not changes_something(each(network)):
                 continue
@@ -74,7 +77,8 @@ def test_every_pass_equals_the_plain_module(round, awkward):
                     fast, given = use_channels_last(fast), channels_last(x)
                 found = behaviour(fast, given, training, each is passes.end_in_logits)
                 expected = behaviour(copy.deepcopy(plain), x, training, False)
-                if not expected["input"].isfinite().all():  # as after the root of a negative number
+                gradients = [expected["input"], *expected["weights"].values()]
+                if not all(g.isfinite().all() for g in gradients):  # as for the root of a negative
                     continue
                 if each is passes.fold_norms:  # its weights are other ones
                     found, expected = ([r["output"], r["input"]] for r in (found, expected))

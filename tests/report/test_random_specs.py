@@ -47,7 +47,9 @@ def test_tables_and_pages_account_for_every_cost(networks):
         inspection = Inspection(network, depth=99)
         leaves = [row.part for row in inspection.rows if not row.part.children]
         assert sum(part.parameters for part in leaves) == network.parameters, network
-        assert sum(part.macs for part in leaves) == network.macs, network
+        opened = [node for row in inspection.rows if row.part.children for node in row.part.nodes]
+        macs = sum(part.macs for part in leaves) + sum(node.own_macs for node in opened)
+        assert macs == network.macs, network
         json.dumps(full_record(inspection), allow_nan=False)
         for report in (terminal_report(inspection), network_page(Inspection(network))):
             assert f"{network.parameters:,}" in report

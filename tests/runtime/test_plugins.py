@@ -131,7 +131,7 @@ def test_a_rule_stands_in_where_the_meta_device_cannot(plugin, network, errors):
         ("import not_installed", "No module named 'not_installed'"),
         ("@archspec.op\ndef relu(x): ...", "`relu` cannot name an op"),
         ("@archspec.op\ndef f(x, repeat=1): ...", "cannot take `repeat`"),
-        ("@archspec.op\ndef f(x, y: torch.Tensor): ...", "cannot hold its type"),
+        ("@archspec.op\ndef f(x, y: torch.nn.Module): ...", "cannot hold its type"),
         ("archspec.op(lambda x: x)", "cannot be imported"),
         ("archspec.op('blur')", "takes an nn.Module class or a function"),
     ],
@@ -191,3 +191,14 @@ def test_export_does_not_overwrite_the_plugin(plugin, spec_file, cli):
 def test_without_a_rule_the_shape_is_the_one_that_it_gives(plugin, network):
     load_plugin(plugin("@archspec.op\ndef halve(x):\n    return x[:, ::2, 1:]"))
     assert network("{input: [6, 5], layers: halve}").output == (3, 4)
+
+
+@archspec.op
+def gated_by(x, gate: torch.Tensor):
+    return x * gate.sigmoid()
+
+
+def test_a_plugin_reads_another_step(network):
+    model = archspec.build(network("{input: [4], layers: [tanh, gated_by: {gate: input}]}"))
+    x = torch.randn(2, 4)
+    torch.testing.assert_close(model(x), x.tanh() * x.sigmoid())

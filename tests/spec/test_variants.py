@@ -56,10 +56,10 @@ def test_a_parameter_that_nothing_reads_is_an_error(errors):
     assert (found.line, found.help) == (2, "did you mean `width`?")
 
 
-def test_include_brings_only_blocks(network, errors):
+def test_an_included_block_falls_back_on_its_own_file(network):
     text = "include: [base]\ninput: [2, 4, 4]\nlayers: cell"
-    assert network(f"{text}\nparams: {{width: 3}}").parameters == 9
-    assert errors(text)[0].file.endswith("base.yaml")
+    assert network(f"{text}\nparams: {{width: 3}}").parameters == 6  # without a bias
+    assert network(f"{text}\ndefaults: {{conv: {{bias: true}}}}").parameters == 12
     assert network(text.replace("cell", "relu")).output == (2, 4, 4)
 
 

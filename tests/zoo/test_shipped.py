@@ -7,7 +7,7 @@ import onnxruntime
 import pytest
 import torch
 from oracles import count_macs
-from zoo.shipped import FIGURES, SHIPPED, cases, small_input
+from zoo.shipped import FIGURES, SHIPPED, WITH_CLASSES, cases, small_input
 
 import archspec
 from archspec.runtime import verify
@@ -15,6 +15,7 @@ from archspec.runtime import verify
 # One of each kind of block, with fewer repetitions where that only saves time.
 FAMILIES = {
     "alexnet": {},
+    "backbone_unet": {},
     "convnext_tiny": {"depths": [1, 1, 2, 1]},
     "densenet121": {"depths": [2, 2, 2, 2]},
     "efficientnet_b0": {"depths": [1, 2, 1, 1, 1, 1, 1]},
@@ -26,6 +27,7 @@ FAMILIES = {
     "mobilenet_v2": {},
     "mobilenet_v3_large": {},
     "regnet_y_400mf": {"depths": [1, 1, 1, 2]},
+    "res2net50": {"depths": [2, 1, 1, 1]},
     "resnet18": {},
     "resnet1d": {},
     "resnetv2_50": {"depths": [1, 1, 1, 2]},
@@ -33,6 +35,7 @@ FAMILIES = {
     "seresnet50": {"depths": [1, 1, 1, 2]},
     "shufflenet_v2_x1_0": {"depths": [2, 2, 2]},
     "squeezenet1_1": {},
+    "swin_t": {"depths": [2, 2, 1, 1]},
     "unet": {"width": 8},
     "vgg16_bn": {},
     "vit_b_16": {"depth": 2},
@@ -51,13 +54,13 @@ def test_it_checks_without_warnings_and_states_its_figures(name):
     assert network.expectations >= 5
 
 
-@pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.parametrize("name", WITH_CLASSES)
 def test_classes_sets_the_width_of_the_output(name):
     network = archspec.load(name, {"classes": 7})
     assert (network.output[0], network.warnings) == (7, ())
 
 
-@pytest.mark.parametrize("name", cases(SHIPPED))
+@pytest.mark.parametrize("name", cases(WITH_CLASSES))
 def test_it_builds_and_takes_a_training_step(name):
     torch.manual_seed(0)
     network = archspec.load(name, {"classes": 3}, small_input(name))

@@ -6,7 +6,7 @@ from archspec.analysis.forms import settings
 from archspec.analysis.outline import Part
 from archspec.diagnostics import ArchspecError, printable
 from archspec.network import Block, Layer, Merge, Network, Node, Residual, Reuse, Sequence, Use
-from archspec.report.diagram.canvas import PAINTS, Area, Canvas
+from archspec.report.diagram.canvas import Area, Canvas
 from archspec.report.diagram.figures import Arithmetic, Box, Branches, Chain, Concat, Figure, Frame
 from archspec.report.diagram.skips import draw_skips
 from archspec.report.wording import describe, shape_spread, shorten, spell
@@ -136,8 +136,8 @@ class Drawing:
             if node.scale != 1:
                 layers = Chain([layers, _pill(f"× {spell(node.scale)}", "merge")])
             figure = Arithmetic([shortcut, layers], 1, is_sum=True)
-        elif node.kind == "concat":
-            figure = Concat(branches, "concat" + f", axis {node.axis}" * bool(node.axis))
+        elif node.kind not in ("add", "multiply"):  # the others have no sign, or have an order
+            figure = Concat(branches, f"{node.kind}, axis {node.axis}" if node.axis else node.kind)
         else:
             main = max(branches, key=lambda branch: (branch.entry != "none", branch.height))
             figure = Arithmetic(branches, branches.index(main), node.kind == "add")
@@ -159,7 +159,8 @@ class Drawing:
         inside = [node for member in group for own in member.nodes for node in own.walk()]
         inside += [repeat for member in group for repeat in member.repeats]
         within = set(inside)
-        read = [n.target for n in inside if isinstance(n, Use) and n.target not in within]
+        read = [wire.target for n in inside for wire in n.wires if isinstance(wire, Use)]
+        read = [target for target in read if target not in within]
         notes = [f"output {self.outputs[node]}" for node in inside if node in self.outputs]
         layers = group if isinstance(part.node, Layer) else self._as_layers(part)
         if isinstance(part.node, Use):
@@ -227,9 +228,8 @@ def _layer_box(layers: Group, notes: list[str], times: int) -> Box:
     assert isinstance(first, Layer)
     title, *details = describe(layers[0])
     ending = ", ".join(describe(layer)[0] for layer in layers[1:])
-    family = type(first.op).__module__.rpartition(".")[2]  # the file that the op is in
     name = "" if first.op.reads_input or first.name == first.kind else layers[0].name
     lines = [line for line in (name, ", ".join(details), ending) if line]
-    box = _box(title, lines + notes, family if family in PAINTS else "plain", times)
+    box = _box(title, lines + notes, first.op.family, times)
     box.entry = "arrow" if first.op.reads_input else "none"
     return box

@@ -1,6 +1,8 @@
 """Weights: finding and reading them, and loading them into a built network.
 
-files, hub   read a source, with what it says of its training
+files, hub   read a source
+configs      what published files say of their training
+placing      which embedded spec a source is for
 renaming     from another implementation's keys to ours
 alignment    which of the source's layers each of ours is, where names follow from places
 adapting     fits a first convolution to other channels, and a position table to another size

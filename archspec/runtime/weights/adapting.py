@@ -11,6 +11,7 @@ from archspec.diagnostics import SpecError
 from archspec.network import Layer, Merge, Network, Node, check
 from archspec.network.flow import Flow
 from archspec.ops import Shape, show
+from archspec.ops.shapes import feature_count
 
 
 class Grid(NamedTuple):
@@ -126,7 +127,8 @@ class _Grids(Flow[Grid | None]):
         if len(node.output) != 2:
             return None
         if len(node.input) > 2:  # a map with its channels first or last
-            sizes = node.input[1:] if node.input[0] == node.output[0] else node.input[:-1]
+            is_first = node.input[0] == feature_count(node.output)
+            sizes = node.input[1:] if is_first else node.input[:-1]
             return Grid(sizes) if prod(sizes) in node.output else None
         if node.op.filters(node.input):  # patches of a signal
             return Grid(node.output[1:])

@@ -21,6 +21,7 @@ from archspec.runs import RunFolder, files, is_run
 from archspec.runs.provenance import HEADER_KEY, Provenance
 from archspec.runs.records import parse_json, parse_record
 from archspec.runtime.weights import hub
+from archspec.runtime.weights.configs import read_config
 from archspec.runtime.weights.renaming import Stamp, stamp_on
 
 _WRAPPERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "weights")
@@ -33,6 +34,7 @@ class Weights:
     provenance: Provenance = field(default_factory=Provenance)
     stamp: Stamp | None = None  # of the built module whose state_dict this is
     run: Path | None = None  # the folder of the run that they are part of
+    parts: tuple["Weights", ...] = ()  # those for embedded specs that these were joined from
 
     def without_tensors(self) -> "Weights":
         return replace(self, state={})
@@ -60,8 +62,9 @@ def read_weights(source: str | Path) -> Weights:
             f"there are no weights at {path}",
             help="give a .safetensors or .pt file, a run's folder, or hf:OWNER/NAME",
         )
-    if path.name in hub.WEIGHT_FILES and path.with_name(hub.CONFIG).is_file():
-        return _read_repository(name, hub.Repository([path], path.with_name(hub.CONFIG)))
+    has_config = path.name in hub.WEIGHT_FILES and path.with_name(hub.CONFIG).is_file()
+    if has_config and (repository := hub.find_in(path.parent)):
+        return _read_repository(name, repository._replace(shards=[path]))
 
     weights, real = _read_file(name, path), path.resolve()
     if real.name not in (files.WEIGHTS, files.CHECKPOINT) or not is_run(real.parent):
@@ -121,7 +124,7 @@ def _read_repository(source: str, repository: hub.Repository) -> Weights:
     state = {key: tensor for shard in shards for key, tensor in shard.state.items()}
     provenance = shards[0].provenance
     if provenance == Provenance() and repository.config:
-        provenance = hub.read_config(repository.config)
+        provenance = read_config(repository.config, repository.preprocessor)
     return Weights(source, state, provenance)
 
 

@@ -2,25 +2,25 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from archspec.diagnostics import ArchspecError, listing
-from archspec.runs.provenance import Provenance
-from archspec.runs.records import parse_json, parse_record
+from archspec.runs.records import parse_json
 
 CONFIG = "config.json"
+PREPROCESSOR = "preprocessor_config.json"
 WEIGHT_FILES = (  # in order of preference
     "model.safetensors",
     "model.safetensors.index.json",
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
-_FITS = {"squash": "stretch", "border": "pad"}  # by timm's `crop_mode`
 
 
 class Repository(NamedTuple):
     shards: list[Path]
     config: Path | None
+    preprocessor: Path | None
 
 
 def download(repository: str) -> Repository:
@@ -59,36 +59,12 @@ def find_in(folder: Path) -> Repository | None:
     return _collect(lambda name: folder / name if (folder / name).is_file() else None)
 
 
-def read_config(file: Path) -> Provenance:
-    """What timm's `config.json` says of the training. Any other library's says nothing."""
-    config = parse_json(file.read_bytes(), file)
-    trained = config.get("pretrained_cfg", config)
-    if not isinstance(trained, dict) or not {"mean", "std"} <= trained.keys():
-        return Provenance()
-    names, test_shape = config.get("label_names"), trained.get("test_input_size")
-    preprocessing = {
-        "mean": trained["mean"],
-        "std": trained["std"],
-        "interpolation": trained.get("interpolation", "bilinear"),
-        "fit": _FITS.get(str(trained.get("crop_mode")), "crop"),
-        "centre": trained.get("crop_pct", 0.875),
-        "shape": trained.get("input_size"),
-    }
-    facts: dict[str, Any] = {
-        "classes": [str(name) for name in names] if isinstance(names, list) else None,
-        "preprocessing": preprocessing,
-        "test_size": test_shape[1:] if isinstance(test_shape, list) else None,
-        "test_centre": trained.get("test_crop_pct"),
-    }
-    return parse_record(Provenance, facts, file)
-
-
 def _collect(fetch: Callable[[str], Path | None]) -> Repository | None:
     file = next(filter(None, map(fetch, WEIGHT_FILES)), None)
     if file is None:
         return None
     shards = _shards(file, fetch) if file.suffix == ".json" else [file]
-    return Repository(shards, fetch(CONFIG))
+    return Repository(shards, fetch(CONFIG), fetch(PREPROCESSOR))
 
 
 def _shards(index: Path, fetch: Callable[[str], Path | None]) -> list[Path]:

@@ -96,8 +96,8 @@ def apply_weights(
     load_verbatim(model, loaded, strict=False)
 
     used, placed = {places[key] for key in theirs}, set(places.values())
-    unused = [key for key in source if key not in used]
-    foreign = [key for key in unused if key not in placed and _is_learned(key, source, network)]
+    unused = [key for key in source if key not in used and not _is_ignored(key, network)]
+    foreign = [key for key in unused if key not in placed and source[key].is_floating_point()]
     adapted = {key: change for key, change in adapted.items() if key in loaded}
     keys = list(_without_counters(loaded))
     return WeightsReport(weights.source, keys, adapted, new, unused, foreign)
@@ -132,9 +132,12 @@ def _trained_input(weights: Weights, stamp: Any) -> Shape | None:
     return tuple(stamp["input"]) if stamp else weights.provenance.input
 
 
-def _is_learned(key: str, source: dict[str, Tensor], network: Network) -> bool:
-    ignored = any(fnmatchcase(key, pattern) for pattern in network.spec.ignore_keys)
-    return source[key].is_floating_point() and not ignored
+def _is_ignored(key: str, network: Network) -> bool:
+    patterns = list(network.spec.ignore_keys)
+    patterns += [
+        f"{node.path}.{each}" for node in network.embedded for each in node.spec.ignore_keys
+    ]
+    return any(fnmatchcase(key, pattern) for pattern in patterns)
 
 
 def _misfits(

@@ -3,14 +3,17 @@
 import re
 from collections import OrderedDict
 from collections.abc import Collection, Mapping
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, TypedDict
 
+import torch
 from torch import Tensor, nn
 
 from archspec.diagnostics import ArchspecError, listing
-from archspec.network import Network
-from archspec.spec.keys import upstream_keys
+from archspec.network import Network, Node
+from archspec.spec import Spec
+from archspec.spec.keys import Stored, upstream_keys
 
 _STAMP = "archspec"  # in a state_dict's metadata
 _VERBATIM = "archspec_verbatim"
@@ -18,16 +21,22 @@ _VERBATIM = "archspec_verbatim"
 _PREFIXES = ("module.", "model.", "net.")
 
 
+Naming = dict[str, Stored]  # for each of our keys
+
+
 class Stamp(TypedDict):
     """What a built module notes in its state_dict, where keys and shapes could mislead."""
 
     input: list[int]
-    table: dict[str, str]  # its spec's `keys`
+    table: list[Any]  # its spec's `keys`
 
 
 def stamp_of(network: Network) -> Stamp:
-    table = {ours: theirs.text for ours, theirs in network.spec.keys.items()}
-    return {"input": list(network.input), "table": table}
+    return {"input": list(network.input), "table": _plain(network.spec)}
+
+
+def _plain(spec: Spec) -> list[Any]:
+    return [{ours: theirs.plain() for ours, theirs in table.items()} for table in spec.keys]
 
 
 def stamp_on(state: Mapping[str, Any]) -> Stamp | None:
@@ -36,33 +45,56 @@ def stamp_on(state: Mapping[str, Any]) -> Stamp | None:
 
 
 def add_state_hooks(model: nn.Module, network: Network) -> None:
-    """Have `load_state_dict` take the other implementation's keys as well as ours."""
-    stamp = stamp_of(network)
-    if network.spec.keys or any(layer.op.holds_positions() for layer in network.layers):
-        model.register_state_dict_post_hook(partial(_add_stamp, stamp))  # type: ignore[no-untyped-call]
-    if network.spec.keys:
-        table = upstream_keys(network.spec.keys, model.state_dict())
-        model.register_load_state_dict_pre_hook(partial(_before_loading, table, stamp))  # type: ignore[no-untyped-call]
+    """Have `load_state_dict` take other implementations' keys as well as ours."""
+    has_positions = any(layer.op.holds_positions() for layer in network.layers)
+    for node, spec in _specs(network):
+        module: Any = model.get_submodule(node.path)
+        stamp: Stamp = {"input": list(node.input), "table": _plain(spec)}
+        if spec.keys or has_positions:
+            module.register_state_dict_post_hook(partial(_add_stamp, stamp))
+        if spec.keys:
+            namings = [upstream_keys(table, module.state_dict()) for table in spec.keys]
+            hook = partial(_before_loading, namings, spec.ignore_keys, stamp)
+            module.register_load_state_dict_pre_hook(hook)
+
+
+def _specs(network: Network) -> list[tuple[Node, Spec]]:
+    """Each spec with the node that it makes, the outermost first."""
+    return [(network.root, network.spec), *((node, node.spec) for node in network.embedded)]
 
 
 def load_verbatim(model: nn.Module, state: Mapping[str, Any], strict: bool = True) -> None:
     """Load a state_dict that is known to be under our keys."""
     marked: Any = OrderedDict(state)
-    marked._metadata = {"": {_VERBATIM: True}}
+    marked._metadata = {path: {_VERBATIM: True} for path, _ in model.named_modules()}
     model.load_state_dict(marked, strict)
 
 
 def translate(
-    state: Mapping[str, Tensor], own: Mapping[str, Tensor], network: Network, is_ours: bool = False
+    state: Mapping[str, Tensor],
+    own: Mapping[str, Tensor],
+    network: Network,
+    is_ours: bool = False,
+    within: str = "",
 ) -> dict[str, Tensor]:
     """`state` under the keys of `own`. What matches nothing stays as it is.
 
-    `is_ours` says that a network with this same table wrote it.
+    `is_ours` says that a network with this same table wrote it. `within` is the path of the
+    embedded spec that it is for, if any.
     """
-    table = upstream_keys(network.spec.keys, own)
-    translated = _without_wrappers(state, own.keys() | table.keys())
-    if not is_ours:
-        _rename(table, own, translated)
+    modules = []  # for each spec with tables: its prefix, its tensors and its namings
+    for node, spec in _specs(network):
+        prefix = f"{node.path}." if node.path else ""
+        tensors = {k.removeprefix(prefix): t for k, t in own.items() if k.startswith(prefix)}
+        modules.append((prefix, tensors, [upstream_keys(table, tensors) for table in spec.keys]))
+    start = f"{within}." if within else ""
+    modules = [module for module in modules if module[0].startswith(start)]
+    _, tensors, namings = modules[0]
+    theirs = {key for naming in namings for stored in naming.values() for key in stored.keys}
+    bare = _without_wrappers(state, tensors.keys() | theirs)
+    translated = {start + key: tensor for key, tensor in bare.items()}
+    for prefix, tensors, namings in modules[1:] if is_ours else modules:
+        _rename(namings, tensors, translated, prefix)
     return translated
 
 
@@ -71,7 +103,8 @@ def _add_stamp(stamp: Stamp, _model: nn.Module, _state: Any, _prefix: str, metad
 
 
 def _before_loading(
-    table: dict[str, str],
+    namings: list[Naming],
+    ignored: tuple[str, ...],
     stamp: Stamp,
     model: nn.Module,
     state: dict[str, Any],
@@ -79,24 +112,32 @@ def _before_loading(
     metadata: dict[str, Any],
     *_: Any,
 ) -> None:
-    is_ours = metadata.get(_STAMP, {}).get("table") == stamp["table"]
-    if not (is_ours or _VERBATIM in metadata):
-        prefixed = {prefix + theirs: prefix + ours for theirs, ours in table.items()}
-        _rename(prefixed, model.state_dict(prefix=prefix), state)
+    if metadata.get(_STAMP, {}).get("table") == stamp["table"] or _VERBATIM in metadata:
+        return
+    own = model.state_dict()
+    _rename(namings, own, state, prefix)
+    for key in [key.removeprefix(prefix) for key in state if key.startswith(prefix)]:
+        if key not in own and any(fnmatchcase(key, pattern) for pattern in ignored):
+            del state[prefix + key]
 
 
-def _rename(table: dict[str, str], own: Mapping[str, Tensor], state: dict[str, Any]) -> None:
-    """Rename in place, if `state` is in the other naming. `table` is from their keys to ours."""
-    ours = {key: key for key in own}
-    theirs = {key: key for key in own.keys() - table.values()} | table
+def _rename(
+    namings: list[Naming], own: Mapping[str, Tensor], state: dict[str, Any], prefix: str
+) -> None:
+    """Convert what `state` has under `prefix` in place, if it is in one of the other namings."""
+    if not namings:
+        return
+    given = {key.removeprefix(prefix): t for key, t in state.items() if key.startswith(prefix)}
+    ours = {key: Stored((key,)) for key in own}
 
-    def fit(naming: dict[str, str]) -> tuple[int, int]:
-        known = [key for key in naming if key in state]
-        return len(known), sum(_same_sizes(state[key], own[naming[key]]) for key in known)
+    def fit(naming: Naming) -> tuple[int, int]:
+        found = _convert(naming, given)
+        return len(found), sum(_same_sizes(tensor, own[key]) for key, tensor in found.items())
 
-    # A key can belong to both namings and mean different layers, so the whole set decides.
-    disputed = [key for key in table if key in state and key in own and table[key] != key]
-    if fit(theirs) == fit(ours) and disputed:
+    # A key can belong to two namings and mean different layers, so the whole set decides.
+    theirs = max(namings, key=fit)
+    disputed = [key for key in _convert(theirs, given) if key in given and theirs[key] != ours[key]]
+    if disputed and fit(theirs) == fit(ours):
         raise ArchspecError(
             "the weights are ambiguous: they fit the spec's own keys as well as those of its "
             f"`keys` table, and the two disagree on {listing(disputed, limit=4)}",
@@ -104,8 +145,27 @@ def _rename(table: dict[str, str], own: Mapping[str, Tensor], state: dict[str, A
         )
     if fit(theirs) <= fit(ours):
         return
-    moved = {theirs[key]: state.pop(key) for key in theirs if key in state}
-    state.update({key: _with_rank_of(own[key], tensor) for key, tensor in moved.items()})
+    converted = _convert(theirs, given)
+    for key in {key for name in converted for key in theirs[name].keys}:
+        del state[prefix + key]
+    state.update({prefix + key: _with_rank_of(own[key], t) for key, t in converted.items()})
+
+
+def _convert(naming: Naming, state: Mapping[str, Any]) -> dict[str, Any]:
+    """The tensors that `state` has for our keys, if it is in this naming."""
+    found = {}
+    for key, stored in naming.items():
+        if not all(theirs in state for theirs in stored.keys):
+            continue
+        tensors = [state[theirs] for theirs in stored.keys]
+        if stored.transpose:
+            tensors = [tensor.T if tensor.dim() == 2 else tensor for tensor in tensors]
+        if len(tensors) > 1 and len({tensor.shape[1:] for tensor in tensors}) > 1:
+            continue
+        found[key] = tensors[0] if len(tensors) == 1 else torch.cat(tensors)
+        if stored.part:
+            found[key] = found[key].tensor_split(stored.part[1])[stored.part[0]]
+    return found
 
 
 def _with_rank_of(ours: Any, theirs: Any) -> Any:

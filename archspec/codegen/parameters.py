@@ -1,0 +1,136 @@
+"""Which of a spec's parameters can be arguments of the generated network, and variants to try.
+
+A parameter becomes an argument only if one source builds the spec's network for other values of
+it too. So an argument never gives another network than `--set` would.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from archspec.codegen.formulas import translate
+from archspec.diagnostics import SpecError
+from archspec.network import Network, check
+from archspec.spec import Spec
+from archspec.syntax import ExpressionError, Value, is_expression, parse_expression
+
+_MOST = 24  # parameters, since each costs two checks
+_STRUCTURAL = {"when", "step", "use", "reuse", "spec"}  # keys of values that choose steps
+
+Parameter = tuple[str | None, str]  # its block, or None for the spec's own, and its name
+
+
+class Use(NamedTuple):
+    """An expression in the spec."""
+
+    reads: set[Parameter]
+    gives: set[Parameter]
+    is_plain: bool  # it can be written in Python, and chooses no steps
+
+
+def variants(network: Network) -> dict[str, list[Network]]:
+    """For each parameter that may become an argument, the network at other values of it."""
+    spec = network.spec
+    numeric = [name for name, value in spec.params.items() if _is_numeric(value.plain())]
+    uses = list(_uses(spec))
+    found: dict[str, list[Network]] = {}
+    for name in [name for name in numeric if _only_sets_numbers(name, uses)][:_MOST]:
+        for value in _other_values(network.params[name]):
+            with suppress(SpecError):
+                other = check(spec.override({name: value}), fixes=False)
+                found.setdefault(name, []).append(other)
+    return found
+
+
+def _is_numeric(value: Any) -> bool:
+    if isinstance(value, list):
+        return bool(value) and all(type(item) in (int, float) for item in value)
+    return type(value) in (int, float)
+
+
+def _other_values(value: Any) -> list[Any]:
+    """A larger and a smaller one. Items of a list grow unequally, to tell them apart."""
+    if isinstance(value, list):
+        larger = [_larger(item, 2 + place % 3) for place, item in enumerate(value)]
+        return [larger, [_smaller(item) for item in value]]
+    return [_larger(value, 2), _smaller(value)]
+
+
+def _larger(value: float, factor: int) -> float:
+    if isinstance(value, int):
+        return value * factor if value else factor
+    return value * (1 + factor / 8) if value else factor / 8
+
+
+def _smaller(value: float) -> float:
+    if isinstance(value, int):
+        return value // 2 if value > 1 else value + 2
+    return value / 2 if value else 0.0625
+
+
+def _only_sets_numbers(name: str, uses: list[Use]) -> bool:
+    """Whether every expression that depends on the parameter is plain."""
+    reached: set[Parameter] = {(None, name)}
+    while True:
+        affected = [use for use in uses if use.reads & reached]
+        if not (further := {each for use in affected for each in use.gives} - reached):
+            return all(use.is_plain for use in affected)
+        reached |= further
+
+
+def _uses(spec: Spec) -> Iterator[Use]:
+    for name, value in spec.params.items():
+        yield from _within(spec, None, value, name, {(None, name)})
+    for block in spec.blocks.values():
+        for name, value in block.params.items():
+            yield from _within(spec, block.name, value, name, {(block.name, name)})
+        yield from _within(spec, block.name, block.layers, "layers", set())
+    for callee, value in spec.defaults.items():
+        yield from _within(spec, None, value, callee, _given(spec, callee, None))
+    if spec.layers:
+        yield from _within(spec, None, spec.layers, "layers", set())
+
+
+def _within(
+    spec: Spec, block: str | None, value: Value, key: str, gives: set[Parameter]
+) -> Iterator[Use]:
+    """The expressions in a value that stands in `block`, under `key`."""
+
+    def use(expression: Value, chooses_steps: bool) -> Use:
+        names = _names_in(expression)
+        own = spec.blocks[block].params if block else {}
+        reads = {(block if name in own else None, name) for name in names}
+        is_python = bool(translate(expression, dict.fromkeys(names, "a")))
+        return Use(reads, gives, is_python and not chooses_steps)
+
+    if isinstance(value.data, list):
+        for item in value.data:
+            yield from _within(spec, block, item, key, gives)
+    elif isinstance(value.data, dict):
+        for inner, item in value.data.items():
+            if is_expression(inner):
+                yield use(Value(inner, item.span, inner), chooses_steps=True)
+            given = gives | _given(spec, key, inner)
+            if not isinstance(item.data, dict):
+                given |= _given(spec, inner, None)
+            chooses_steps = key in _STRUCTURAL or (key, inner) == ("branch", "repeat")
+            yield from _within(spec, block, item, "step" if chooses_steps else inner, given)
+    elif is_expression(value.data):
+        yield use(value, key in _STRUCTURAL)
+
+
+def _given(spec: Spec, callee: str, argument: str | None) -> set[Parameter]:
+    """The parameters that an argument of a step may set. None stands for the short form."""
+    return {
+        (block.name, name)
+        for block in spec.blocks.values()
+        if block.name == callee or is_expression(callee)
+        for place, name in enumerate(block.params)
+        if name == argument or (argument is None and place == 0)
+    }
+
+
+def _names_in(value: Value) -> set[str]:
+    with suppress(ExpressionError):
+        return set(parse_expression(value.data).variables)
+    return set()

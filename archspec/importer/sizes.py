@@ -1,0 +1,84 @@
+"""Finds where a model resizes to another tensor's size, by tracing it at other sizes too."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+
+from archspec.diagnostics import ArchspecError
+from archspec.importer.graph import Graph, Node, shared_depth
+from archspec.ops import Shape, ShapeError
+from archspec.ops.operands import Operand
+from archspec.ops.resizing import Upsample
+from archspec.ops.shapes import compact
+
+Reader = Callable[[dict[str, Shape]], Graph]
+
+# Uneven, so that sizes that were equal by chance part. Some models only take multiples.
+_GROWTHS: list[Callable[[int, int], int]] = [
+    lambda size, axis: size + 11 + 14 * axis,
+    lambda size, axis: size + 22 + 7 * axis,
+    lambda size, axis: size * (2 + axis),
+]
+
+
+def free_sizes(graph: Graph, read: Reader) -> None:
+    """Give each `upsample` the form that holds at every size. `read` traces at other inputs."""
+    if not any(isinstance(node.op, Upsample) for node in graph.nodes):
+        return
+    twins = _twins(graph, read)
+    for node in graph.nodes:
+        if not (isinstance(op := node.op, Upsample) and twins[node]) or _holds(op, twins[node]):
+            continue
+        sizes = [twin.shape[1:] for twin in (node, *twins[node])]
+        unsized = {"scale": None, "size": None}
+        if len(set(sizes)) == 1:
+            node.op = op.model_copy(update=unsized | {"size": compact(sizes[0])})
+        elif like := _model_for(node, sizes, graph, twins):
+            node.op = op.model_copy(update=unsized | {"like": Operand(like.shape)})
+            node.inputs.append(like)
+
+
+def _holds(op: Upsample, twins: list[Node]) -> bool:
+    with suppress(ShapeError):
+        return all(op.output(twin.inputs[0].shape) == twin.shape for twin in twins)
+    return False
+
+
+def _twins(graph: Graph, read: Reader) -> dict[Node, list[Node]]:
+    """Each node as it is at up to two other sizes."""
+    others: list[dict[Hashable, Node]] = []
+    for grow in _GROWTHS:
+        inputs = {
+            name: (node.shape[0], *(grow(size, axis) for axis, size in enumerate(node.shape[1:])))
+            for name, node in graph.inputs.items()
+        }
+        with suppress(ArchspecError):
+            others += [_by_place(read(inputs))] if len(others) < 2 else []
+    return {
+        node: [other[place] for other in others if place in other]
+        for place, node in _by_place(graph).items()
+    }
+
+
+def _by_place(graph: Graph) -> dict[Hashable, Node]:
+    counts: Counter[Hashable] = Counter()
+    places: dict[Hashable, Node] = {}
+    for node in (*graph.inputs.values(), *graph.nodes):
+        kind = node.kind, *(frame.path for frame in node.scope)
+        counts[kind] += 1
+        places[kind, counts[kind]] = node
+    return places
+
+
+def _model_for(
+    node: Node, sizes: list[Shape], graph: Graph, twins: dict[Node, list[Node]]
+) -> Node | None:
+    """An earlier node that always has these sizes: the last of those that are read nearest by."""
+    readers = graph.readers()
+    earlier = [*graph.inputs.values(), *graph.nodes[: graph.nodes.index(node)]]
+    fitting = [n for n in earlier if [twin.shape[1:] for twin in (n, *twins[n])] == sizes]
+
+    def nearness(other: Node) -> int:
+        return max((shared_depth(node, reader) for reader in readers[other] if reader), default=0)
+
+    return max(reversed(fitting), key=nearness, default=None)
