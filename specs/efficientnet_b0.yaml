@@ -10,6 +10,7 @@ params:
   stochastic_depth: 0.2          # the rate grows towards this, block by block
 defaults:
   conv: {init: kaiming_fan_out}
+  batch_norm: {eps: 1e-5, momentum: 0.1}  # PyTorch's, and not those of the included file
 
 blocks:
   mb_conv:

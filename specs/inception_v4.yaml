@@ -4,6 +4,7 @@ include: [inception_resnet_v2]  # for conv_bn
 input: [3, 299, 299]
 params: {classes: 1000, dropout: 0.2}
 defaults:
+  conv: {init: ~}  # PyTorch's, and not that of the included file
   batch_norm: {eps: 1e-3}
   max_pool: {kernel: 3, stride: 2}
   avg_pool: {kernel: 3, stride: 1, padding: 1, count_include_pad: false}

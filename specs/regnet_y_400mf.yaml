@@ -10,6 +10,7 @@ params:
   activation: relu
 defaults:
   conv: {init: kaiming_fan_out}
+  batch_norm: {eps: 1e-5, momentum: 0.1}  # PyTorch's, and not those of the included file
 
 blocks:
   y_block:

@@ -1,15 +1,16 @@
 """Formulas for channel counts, and for when a shortcut fits, in a constructor's own terms."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from archspec.codegen.formulas import Hints, tidy, translate
+from archspec.codegen.formulas import Binding, Hints, tidy, translate
 from archspec.codegen.sums import collected
 from archspec.codegen.text import literal
 from archspec.network import Block, Layer, Merge, Node, Repeat, Sequence
 from archspec.network.merging import steps_of
 from archspec.ops.shapes import Tokens, feature_count
+from archspec.syntax import Value
 
 _LONGEST = 100  # characters; a longer formula is no help to a reader
 
@@ -21,6 +22,7 @@ class Context(NamedTuple):
     meanings: dict[str, str]
     spec_params: dict[str, str]  # the meanings of those, which a block's own may hide
     carried: dict[str, str]  # the variable for each of them that is an argument of the network
+    binding: Container[Value] = ()  # the expressions that depend on those
     derived: Mapping[str, str] = MappingProxyType({})  # what a default computes from other params
     i: int | None = None
     in_loop: bool = False
@@ -30,7 +32,10 @@ class Context(NamedTuple):
         if value and isinstance(value.data, dict) and len(value.data) == 1:
             (value,) = value.items()  # as in `init: {normal: 0.02}`
         derived = translate(value, {**self.meanings, **self.derived}) if self.derived else ()
-        return derived + translate(value, self.meanings)
+        formulas = derived + translate(value, self.meanings)
+        if value and any(part in self.binding for part in value.walk()):
+            return tuple(map(Binding, formulas or ["unknown"]))
+        return formulas
 
 
 def channels_after(node: Node, context: Context, channels: Hints) -> Hints:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from archspec.codegen.formulas import Hints, serves, variables_of
+from archspec.codegen.formulas import Binding, Hints, serves, variables_of
 from archspec.codegen.parts import Chain, Instance, Loop, Maybe, New, Number, Template
 from archspec.codegen.solver import Sample, Solver
 from archspec.codegen.text import INDENT, Raw, class_name, docstring, identifier, literal, wrap
@@ -224,7 +224,8 @@ def _guarded(line: str, condition: str) -> list[str]:
 
 def _argument(solver: Solver, given: list[tuple[Seen, Any, Hints]], name: str, default: Any) -> str:
     """An argument's text, or nothing if it always has its default."""
-    if all(serves(default, value) for _, value, _ in given):
+    is_bound = any(isinstance(hint, Binding) for _, _, hints in given for hint in hints)
+    if not is_bound and all(serves(default, value) for _, value, _ in given):
         return ""
     samples = [Sample(s.instance, s.i, value, hints) for s, value, hints in given]
     return solver.solve(samples, name, default)

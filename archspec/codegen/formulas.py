@@ -15,6 +15,16 @@ from archspec.syntax.expression import evaluate
 
 Hints = tuple[str, ...]  # formulas, the likeliest first
 
+
+class Binding(str):
+    """A formula that depends on an argument of the network.
+
+    It has to be written even where its value never varied, as it may for other arguments.
+    """
+
+    __slots__ = ()
+
+
 _BUILT_IN = ("min", "max", "abs", "len", "sum", "round")
 _IN_AN_INDEX = (
     ast.Name,

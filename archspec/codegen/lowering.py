@@ -6,31 +6,34 @@ from itertools import groupby
 from typing import Any
 
 from archspec.codegen.channels import Context, channels_after, keeps_shape
-from archspec.codegen.formulas import Hints, tidy, translate, variables_of
+from archspec.codegen.formulas import Binding, Hints, tidy, translate, variables_of
 from archspec.codegen.forward import Forward
+from archspec.codegen.parameters import Candidate
 from archspec.codegen.parts import Chain, Instance, Loop, Maybe, New, Number, Part, Template
 from archspec.codegen.solver import Unsolved
 from archspec.codegen.text import Raw, identifier, literal
 from archspec.codegen.wiring import Wiring
+from archspec.diagnostics import Span
 from archspec.network import Block, Layer, Merge, Network, Node, Repeat, Residual, Sequence, Skipped
 from archspec.ops import Call
 from archspec.ops.activation import Activation
-from archspec.ops.shapes import feature_count, with_features
-from archspec.syntax import is_expression
+from archspec.ops.shapes import feature_count, positions, with_features
+from archspec.syntax import Value, is_expression
 from archspec.syntax.arithmetic import whole
 
 Templates = dict[Hashable, list[Template]]
 
 
 def lower(
-    variants: list[Network], calls: dict[Layer, Call], opened: list[str]
+    variants: list[Network], calls: dict[Layer, Call], opened: dict[str, Candidate]
 ) -> tuple[Template, list[Template]]:
     """The root's template, and all templates. It serves each variant of the network.
 
     The variants differ in the `opened` parameters, and the first gives their defaults.
     """
     defaults = {name: whole(variants[0].params[name]) for name in opened}
-    lowerings = [Lowering(network, calls, defaults) for network in variants]
+    binding = {value for candidate in opened.values() for value in candidate.expressions}
+    lowerings = [Lowering(network, calls, defaults, binding) for network in variants]
     while True:
         table: Templates = defaultdict(list)
         root, *others = (lowering.root(table).template for lowering in lowerings)
@@ -41,16 +44,38 @@ def lower(
             break
         for lowering in lowerings:
             lowering.wiring.optional = disputed
-    if any(other is not root for other in others):
+    # Another width may call for a projection, or do without one, where the source has no `if`.
+    shortcuts = {_unconditional_projections(network, disputed) for network in variants}
+    if any(other is not root for other in others) or len(shortcuts) > 1:
         raise Unsolved
     return root, templates
 
 
+def _unconditional_projections(network: Network, conditional: set[Span]) -> Hashable:
+    """What decides whether they are built: the channels on either side, and the strides."""
+    return frozenset(
+        (node.span, feature_count(node.input), feature_count(node.output), _resizes(node))
+        for node in network.root.walk()
+        if isinstance(node, Residual) and "project" in node.arguments
+        if conditional.isdisjoint(step.span for step in node.branches[1].parts)
+    )
+
+
+def _resizes(node: Node) -> bool:
+    return positions(node.input) != positions(node.output)
+
+
 class Lowering:
-    def __init__(self, network: Network, calls: dict[Layer, Call], opened: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        network: Network,
+        calls: dict[Layer, Call],
+        opened: dict[str, Any],
+        binding: set[Value],
+    ) -> None:
         """`opened` has the default of each parameter that is an argument of the network."""
         self.network, self.calls, self.opened = network, calls, opened
-        self.wiring = Wiring(network)
+        self.wiring, self.binding = Wiring(network), binding
         self.templates: Templates = {}
         self.imports: dict[Node, list[tuple[Node, bool]]] = {}
 
@@ -61,7 +86,7 @@ class Lowering:
         variables, defaults = self.values_of(carried)
         spec_params = self.meanings_with(carried)
         meanings = spec_params | {"in": str(self.network.input[0])}
-        context = Context(dict(variables), meanings, spec_params, carried)
+        context = Context(dict(variables), meanings, spec_params, carried, self.binding)
         return self.instance(self.network.root, context, {}, defaults, variables)
 
     def values_of(self, carried: dict[str, str]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -149,6 +174,9 @@ class Lowering:
         variables = {names[param]: whole(value) for param, value in node.params.items()}
         hints = {names[param]: caller.hints(node, param) for param in node.params}
         hints |= {names[p]: channels for p, formula in derived.items() if formula == "in_channels"}
+        for param in definition.params.keys() - node.arguments.keys():
+            if definition.params[param] in self.binding and not hints[names[param]]:
+                hints[names[param]] = (Binding("unknown"),)  # the caller has no formula for it
         hints |= {local: (caller.carried[name],) for name, local in carried.items()}
         values, usual = self.values_of(carried)
         context = caller._replace(

@@ -23,22 +23,31 @@ Parameter = tuple[str | None, str]  # its block, or None for the spec's own, and
 class Use(NamedTuple):
     """An expression in the spec."""
 
+    expression: Value
     reads: set[Parameter]
     gives: set[Parameter]
     is_plain: bool  # it can be written in Python, and chooses no steps
 
 
-def variants(network: Network) -> dict[str, list[Network]]:
-    """For each parameter that may become an argument, the network at other values of it."""
+class Candidate(NamedTuple):
+    variants: list[Network]  # at other values of the parameter
+    expressions: set[Value]  # all that depend on it
+
+
+def candidates(network: Network) -> dict[str, Candidate]:
+    """The parameters that may become arguments."""
     spec = network.spec
     numeric = [name for name, value in spec.params.items() if _is_numeric(value.plain())]
     uses = list(_uses(spec))
-    found: dict[str, list[Network]] = {}
-    for name in [name for name in numeric if _only_sets_numbers(name, uses)][:_MOST]:
+    found = {}
+    for name in numeric[:_MOST]:
+        affected, variants = _depending_on(name, uses), []
         for value in _other_values(network.params[name]):
             with suppress(SpecError):
-                other = check(spec.override({name: value}), fixes=False)
-                found.setdefault(name, []).append(other)
+                if all(use.is_plain for use in affected):
+                    variants.append(check(spec.override({name: value}), fixes=False))
+        if variants:
+            found[name] = Candidate(variants, {use.expression for use in affected})
     return found
 
 
@@ -68,13 +77,12 @@ def _smaller(value: float) -> float:
     return value / 2 if value else 0.0625
 
 
-def _only_sets_numbers(name: str, uses: list[Use]) -> bool:
-    """Whether every expression that depends on the parameter is plain."""
+def _depending_on(name: str, uses: list[Use]) -> list[Use]:
     reached: set[Parameter] = {(None, name)}
     while True:
         affected = [use for use in uses if use.reads & reached]
         if not (further := {each for use in affected for each in use.gives} - reached):
-            return all(use.is_plain for use in affected)
+            return affected
         reached |= further
 
 
@@ -101,7 +109,7 @@ def _within(
         own = spec.blocks[block].params if block else {}
         reads = {(block if name in own else None, name) for name in names}
         is_python = bool(translate(expression, dict.fromkeys(names, "a")))
-        return Use(reads, gives, is_python and not chooses_steps)
+        return Use(expression, reads, gives, is_python and not chooses_steps)
 
     if isinstance(value.data, list):
         for item in value.data:
@@ -111,6 +119,8 @@ def _within(
             if is_expression(inner):
                 yield use(Value(inner, item.span, inner), chooses_steps=True)
             given = gives | _given(spec, key, inner)
+            if inner == "repeat":
+                given.add((None, "i"))
             if not isinstance(item.data, dict):
                 given |= _given(spec, inner, None)
             chooses_steps = key in _STRUCTURAL or (key, inner) == ("branch", "repeat")

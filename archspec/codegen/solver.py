@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from archspec.codegen.formulas import Hints, gives, serves, tidy, variables_of
+from archspec.codegen.formulas import Binding, Hints, gives, serves, tidy, variables_of
 from archspec.codegen.parts import Instance, Template
 from archspec.codegen.text import Raw, identifier, literal
 
@@ -46,7 +46,9 @@ class Solver:
         hints = dict.fromkeys(hint for sample in samples[:8] for hint in sample.hints)
         if formula := self.first_fit(filter(variables_of, hints), samples):
             return formula
-        if all(serves(sample.value, samples[0].value) for sample in samples):
+        if _is_constant(samples):
+            if any(isinstance(hint, Binding) and variables_of(hint) for hint in hints):
+                raise Unsolved
             return literal(samples[0].value)
         if formula := self.first_fit(self.guesses(samples[0], name), samples):
             return formula

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from archspec.codegen.classes import Classes
 from archspec.codegen.lowering import lower
-from archspec.codegen.parameters import variants
+from archspec.codegen.parameters import Candidate, candidates
 from archspec.codegen.solver import Unsolved
 from archspec.codegen.text import INDENT, WIDTH, docstring, literal, wrap
 from archspec.diagnostics import ArchspecError
@@ -31,14 +31,14 @@ def generate(network: Network) -> Generated:
 
 def generate_family(network: Network) -> Generated:
     """Source whose constructor also takes the spec's parameters, as far as it can."""
-    candidates = variants(network)
+    possible = candidates(network)
     with suppress(Unsolved):
-        return _generate(network, candidates)
-    opened: dict[str, list[Network]] = {}
-    for name, others in candidates.items():
+        return _generate(network, possible)
+    opened: dict[str, Candidate] = {}
+    for name, candidate in possible.items():
         with suppress(Unsolved):
-            _generate(network, {name: others})  # alone first, since that fails sooner
-            opened[name] = others
+            _generate(network, {name: candidate})  # alone first, since that fails sooner
+            opened[name] = candidate
     while opened:
         with suppress(Unsolved):
             return _generate(network, opened)
@@ -46,9 +46,9 @@ def generate_family(network: Network) -> Generated:
     return generate(network)
 
 
-def _generate(network: Network, opened: dict[str, list[Network]]) -> Generated:
-    """`opened` has, for each parameter that is to be an argument, variants to serve as well."""
-    networks = [network, *(other for others in opened.values() for other in others)]
+def _generate(network: Network, opened: dict[str, Candidate]) -> Generated:
+    """The `opened` parameters are to be arguments, so it has to serve their variants as well."""
+    networks = [network, *(other for each in opened.values() for other in each.variants)]
     calls = {layer: layer.op.call(layer.input) for each in networks for layer in each.layers}
     helpers = dict.fromkeys(text.strip() for call in calls.values() for text in call.helpers)
     imports = sorted(text for text in helpers if text.startswith("from "))
@@ -57,7 +57,7 @@ def _generate(network: Network, opened: dict[str, list[Network]]) -> Generated:
     # A user's own op may hold convolutions, which a loop over all modules would reach.
     last_lines = () if imports else _initialise_together(network, calls)
 
-    root, templates = lower(networks, calls, list(opened))
+    root, templates = lower(networks, calls, opened)
     classes = Classes(templates, root, _defined_by(list(helpers)))
     classes.write(root, last_lines)
 

@@ -66,13 +66,13 @@ def import_model(
         model, name, usual = _original(source, arguments or {})
         inputs = _shapes(usual if input is None else input)
         graph = _graph(model, inputs)
-        free_sizes(graph, partial(_graph, model))
+        notes = free_sizes(graph, partial(_graph, model))
         head = {
             "name": snake_case(name),
             "description": f"Imported from {source if isinstance(source, str) else name}.",
             "input": inputs if len(inputs) > 1 else next(iter(inputs.values())),
         }
-        imported = _import(model, graph, head)
+        imported = _import(model, graph, head, notes)
     if out is not None:
         save_text(Path(out), imported.text)
     return imported
@@ -127,7 +127,7 @@ def _shapes(input: Input) -> dict[str, Shape]:
     return {name: tuple(shape) for name, shape in zip(names, given.values(), strict=True)}
 
 
-def _import(model: nn.Module, graph: Graph, head: dict[str, Any]) -> Imported:
+def _import(model: nn.Module, graph: Graph, head: dict[str, Any], earlier: list[str]) -> Imported:
     keys = {key for node in graph.nodes for key in node.weights.values()}
     simplify(graph)
     returned = _result(model, graph, training=False)
@@ -145,7 +145,7 @@ def _import(model: nn.Module, graph: Graph, head: dict[str, Any]) -> Imported:
         outputs = dict(zip(_result_keys(_result(model, graph, training=True)), steps, strict=True))
         always = {name: outputs[name] for name in names if name in outputs}
         extra = [step for name, step in outputs.items() if name not in names]
-    notes = _notes(left_out, extra, _is_rearranged(returned, names))
+    notes = (*earlier, *_notes(left_out, extra, _is_rearranged(returned, names)))
     draft = _check(document.text(head, always, None))
     text = "".join(f"{line}\n" for note in notes for line in comment(note))
     text += document.text(head, always, draft)

@@ -12,6 +12,10 @@ from archspec.ops.resizing import Upsample
 from archspec.ops.shapes import compact
 
 Reader = Callable[[dict[str, Shape]], Graph]
+_FIXED = (
+    "The original calculates a size to resize to. The spec has that as a number, so it equals the "
+    "original only at this input size."
+)
 
 # Uneven, so that sizes that were equal by chance part. Some models only take multiples.
 _GROWTHS: list[Callable[[int, int], int]] = [
@@ -21,11 +25,14 @@ _GROWTHS: list[Callable[[int, int], int]] = [
 ]
 
 
-def free_sizes(graph: Graph, read: Reader) -> None:
-    """Give each `upsample` the form that holds at every size. `read` traces at other inputs."""
+def free_sizes(graph: Graph, read: Reader) -> list[str]:
+    """Give each `upsample` the form that holds at every size. `read` traces at other inputs.
+
+    Returns a note if one has no such form.
+    """
     if not any(isinstance(node.op, Upsample) for node in graph.nodes):
-        return
-    twins = _twins(graph, read)
+        return []
+    twins, notes = _twins(graph, read), []
     for node in graph.nodes:
         if not (isinstance(op := node.op, Upsample) and twins[node]) or _holds(op, twins[node]):
             continue
@@ -36,6 +43,9 @@ def free_sizes(graph: Graph, read: Reader) -> None:
         elif like := _model_for(node, sizes, graph, twins):
             node.op = op.model_copy(update=unsized | {"like": Operand(like.shape)})
             node.inputs.append(like)
+        else:
+            node.op, notes = op.model_copy(update=unsized | {"size": compact(sizes[0])}), [_FIXED]
+    return notes
 
 
 def _holds(op: Upsample, twins: list[Node]) -> bool:

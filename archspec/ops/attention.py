@@ -79,6 +79,8 @@ class Attention(nn.Module):
             mask, causal = mask.tril() if causal else mask, False
         dropout = self.dropout if self.training else 0.0
         x = nn.functional.scaled_dot_product_attention(q, k, v, mask, dropout, causal)
+        if mask is not None:  # runtimes disagree about a query that may see no key
+            x = x.masked_fill(~mask.any(-1, keepdim=True), 0.0)
         return self.proj(x.transpose(1, 2).flatten(2))
 '''
 
@@ -87,7 +89,8 @@ class Attention(Op):
     """Multi-head attention on `[tokens, features]`, with its input and output projections.
 
     Keys and values come from the step that `context` names, if any. `mask` names one that is 0 for
-    each key to pass over, or for each query and key. `rotary` is the base of rotary positions.
+    each key to pass over, or for each query and key; a query without any key gets zeros.
+    `rotary` is the base of rotary positions.
     """
 
     name = "attention"

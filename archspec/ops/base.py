@@ -73,6 +73,7 @@ class Op(StrictModel):
     affine_in_evaluation: ClassVar[bool] = False  # then `as_affine` gives its numbers
     draws: ClassVar[bool] = False  # random numbers, in evaluation too
     takes_integers: ClassVar[bool] = False
+    reads_first_rows: ClassVar[bool] = False  # of its `weight`: one for each token
     pools_whole_map: ClassVar[bool] = False  # to a size of its own, as a classifier's head does
     defaults_to_features: ClassVar[bool] = False  # on tokens, its `axis` is -1 unless it is given
     # The constructor's arguments that have no effect on its output in evaluation.

@@ -51,6 +51,7 @@ class PositionEmbedding(NewOp):
     name = "position_embedding"
     family = "learned"
     synonyms = ("positional_embedding", "wpe")
+    reads_first_rows = True
     saves = "nothing"
     storage = "own"
 

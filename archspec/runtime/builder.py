@@ -45,7 +45,7 @@ class Blueprint:
         run = ranks.from_rank_zero(lambda: _run(source))
         weights = run.path if run and weights is None else weights
         sources = ranks.from_rank_zero(lambda: [] if weights is None else read_sources(weights))
-        found = _placed(sources, run or source, overrides) if sources else None
+        found = _placed(sources, run or source, overrides, exact) if sources else None
         trained = found.provenance if found else None
         if (
             run and found and isinstance(weights, Mapping) and not found.parts
@@ -118,7 +118,9 @@ def _run(source: Source) -> RunFolder | None:
     return run and run.in_memory()
 
 
-def _placed(sources: list[Given], source: Source | RunFolder, overrides: Overrides) -> Weights:
+def _placed(
+    sources: list[Given], source: Source | RunFolder, overrides: Overrides, exact: bool
+) -> Weights:
     (step, first), *others = sources
     try:
         network = resolve(source, overrides, None, exact=False).network
@@ -126,4 +128,4 @@ def _placed(sources: list[Given], source: Source | RunFolder, overrides: Overrid
         if step or others:
             raise
         return first  # it may check once it has the parameters that they were trained with
-    return place(sources, network)
+    return place(sources, network, exact)

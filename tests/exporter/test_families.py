@@ -1,12 +1,15 @@
 """Exports of networks with tokens or noise, and the arguments of exported source."""
 
 import inspect
+import os
+import random
 import runpy
 from pathlib import Path
 
 import onnxruntime
 import pytest
 import torch
+from random_specs import SpecWriter, checked
 
 import archspec
 from archspec.codegen import generate_family
@@ -67,6 +70,8 @@ def test_an_argument_builds_what_set_would(name, tmp_path):
         'conv: "round_to($size, 64)"',
         "concat: [branch: {repeat: $size, layers: [conv: 1]}]",
         "cell: $size",
+        "relu: {repeat: $size, when: $i < 50}",
+        "residual: {layers: [conv: 3], project: [conv: 3]}",
     ],
 )
 def test_a_parameter_that_source_cannot_follow_is_no_argument(step, tmp_path):
@@ -79,3 +84,47 @@ def test_a_parameter_that_source_cannot_follow_is_no_argument(step, tmp_path):
     assert list(inspect.signature(exported_class(archspec.loads(text), tmp_path)).parameters) == [
         "classes"
     ]
+
+
+def test_a_formula_stays_although_its_value_is_the_default_at_every_size_tried(tmp_path):
+    network = archspec.loads("""
+        input: [2, 16]
+        params: {depth: 2}
+        blocks: {cell: {params: {pace: 1}, layers: [conv: {stride: $pace}]}}
+        layers: [cell: {repeat: $depth, pace: 2 if $i == 6 else 1}]
+    """)
+    assert exported_class(network, tmp_path)(depth=8)(torch.ones(1, 2, 16)).shape == (1, 2, 8)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_query_without_keys_is_the_same_in_onnx(tmp_path):
+    layers = "embedding: {count: 9, out: 8}, attention: {heads: 2, causal: true, mask: input}"
+    network = archspec.loads(f"{{input: [4], layers: [{layers}]}}")
+    model, padded = archspec.build(network).eval(), torch.tensor([[0, 0, 3, 5]])
+    archspec.export(network, tmp_path / "a.onnx", weights=model.state_dict())
+    (found,) = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(
+        None, {"input": padded.numpy()}
+    )
+    torch.testing.assert_close(torch.from_numpy(found), model(padded))
+
+
+@pytest.mark.parametrize("batch", range(int(os.environ.get("ARCHSPEC_TEST_BATCHES", "4"))))
+def test_random_arguments_of_random_specs_build_what_set_would(batch, tmp_path, fixed_noise):
+    values = {"width": [1, 3, 6, 12], "wide": [2, 6, 24], "kernel": [2, 5, 7], "stride": [2, 4]}
+    compared = 0
+    for seed in range(batch * 60, batch * 60 + 60):
+        rng = random.Random(seed)
+        if not (network := checked(spec := SpecWriter(rng).spec())):
+            continue
+        cls = exported_class(network, tmp_path)
+        names = inspect.signature(cls).parameters.keys() - {"args", "kwargs"}
+        params = {name: rng.choice(values.get(name, [0.0, 1.0, 0.7])) for name in sorted(names)}
+        if not (params and (other := checked(spec | {"params": spec["params"] | params}))):
+            continue
+        expected, found, x = archspec.build(other), cls(**params), torch.randn(2, *other.input)
+        found.load_state_dict(expected.state_dict())
+        torch.testing.assert_close(
+            found.eval()(x), expected.eval()(x), equal_nan=True, msg=str(seed)
+        )
+        compared += 1
+    assert compared >= 2

@@ -59,3 +59,13 @@ def test_it_equals_the_model_at_an_odd_size(name):
     built.load_state_dict(model.state_dict())
     torch.testing.assert_close(built(x), dict(y) if isinstance(y := model(x), dict) else y)
     assert archspec.load(network, input=x.shape[1:]).parameters == network.parameters
+
+
+class Halving(nn.Module):
+    def forward(self, x):
+        return F.interpolate(F.max_pool2d(x, 4), (x.size(2) // 2, x.size(3) // 2))
+
+
+def test_a_calculated_size_is_named_as_fixed():
+    imported = archspec.import_model(Halving(), (3, 32, 32))
+    assert "size: 16" in imported.text and "only at this input size" in imported.notes[0]

@@ -157,3 +157,28 @@ def test_an_exported_backbone_serves_as_weights_for_the_same(run, spec, tmp_path
     first = archspec.export(run, tmp_path / "a.safetensors", outputs=["body"])
     again = archspec.export(spec, tmp_path / "b.safetensors", weights=first.path, outputs=["body"])
     assert again.network.output == (4, 6, 6)
+
+
+def test_a_run_within_a_spec_is_held_to_its_network_and_keeps_its_classes(spec_file, tmp_path):
+    inner = spec_file(
+        """
+        input: [3, 16, 16]
+        params: {act: relu}
+        layers: [conv: 4, $act, global_avg_pool, linear: 4]
+        """,
+        "inner.yaml",
+    )
+    run = archspec.train(inner, "shapes", tmp_path / "run", params={"act": "tanh"}, max_steps=2)
+    outer = "{input: [3, 16, 16], layers: [spec: {file: inner, params: {act: %s}}]}"
+    with pytest.raises(archspec.ArchspecError, match="not the network that"):
+        archspec.evaluate(spec_file(outer % "relu"), "shapes", weights=run.path)
+    scores = archspec.evaluate(spec_file(outer % "tanh"), "shapes", weights=run.path)
+    assert scores.as_dict() == archspec.evaluate(run, "shapes").as_dict()
+
+
+def test_a_shorter_position_table_gets_the_first_rows():
+    small = {"depth": 1, "width": 12, "vocabulary": 9}
+    state = archspec.build("gpt2", small).state_dict()
+    with pytest.warns(UserWarning, match="its first 8 rows"):
+        model = archspec.build("gpt2", small | {"context": 8}, (8,), state)
+    assert model.wpe.weight.equal(state["wpe.weight"][:8])

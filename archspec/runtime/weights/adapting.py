@@ -75,6 +75,19 @@ def adapt_positions(
     return changes
 
 
+def shorten_tables(
+    theirs: dict[str, Tensor], ours: dict[str, Tensor], network: Network
+) -> dict[str, str]:
+    """Keep the first rows of each position table in `theirs` that is for longer sequences."""
+    changes = {}
+    for layer in network.layers:
+        if layer.op.reads_first_rows and (key := f"{layer.path}.weight") in theirs:
+            table, count = theirs[key], len(ours[key])
+            if table.shape[1:] == ours[key].shape[1:] and len(table) > count:
+                theirs[key], changes[key] = table[:count], f"its first {count:,} rows"
+    return changes
+
+
 def _is_map_of_another_size(table: Tensor, shape: Shape) -> bool:
     is_map = table.dim() == len(shape) and len(shape) in (3, 4)
     return is_map and len(table) == shape[0] and table.shape != shape

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,9 +15,10 @@ from archspec.diagnostics import ArchspecError, SpecError, listing, plural, prin
 from archspec.network import Network, check
 from archspec.ops import Shape, show
 from archspec.runtime.loading import instantiate
-from archspec.runtime.weights.adapting import adapt_channels, adapt_positions
+from archspec.runtime.weights.adapting import adapt_channels, adapt_positions, shorten_tables
 from archspec.runtime.weights.alignment import source_keys
-from archspec.runtime.weights.files import Weights, read_weights
+from archspec.runtime.weights.files import Weights
+from archspec.runtime.weights.placing import WeightsSource, place, read_sources
 from archspec.runtime.weights.renaming import load_verbatim, stamp_of, translate
 
 _COUNTER = "num_batches_tracked"  # older files lack it, and no result depends on it
@@ -61,9 +61,9 @@ class WeightsReport:
         return "\n".join(map(printable, lines))
 
 
-def load_weights(model: nn.Module, network: Network, source: str | Path) -> WeightsReport:
+def load_weights(model: nn.Module, network: Network, source: WeightsSource) -> WeightsReport:
     """Load all that fits. Anything less than everything warns, and hardly anything is an error."""
-    report = apply_weights(model, network, read_weights(source))
+    report = apply_weights(model, network, place(read_sources(source), network, exact=False))
     report.warn_if_incomplete()
     return report
 
@@ -86,6 +86,7 @@ def apply_weights(
     theirs = {key: source[places[key]] for key in ours if key in places}
     adapted = adapt_channels(theirs, ours, network)
     adapted |= adapt_positions(theirs, network, _trained_input(weights, stamp))
+    adapted |= shorten_tables(theirs, ours, network)
     new = _misfits(theirs, ours, head, source.keys() - places.values())
     loaded = {key: theirs[key] for key in ours if key not in new}
     _require_fit(loaded, ours, source, weights, network)

@@ -3,14 +3,18 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from math import prod
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
 
-from archspec.diagnostics import ArchspecError, listing, quote, suggest
-from archspec.network import Network
+from archspec.analysis.classifier import class_layers
+from archspec.diagnostics import ArchspecError, SpecError, listing, quote, suggest
+from archspec.network import Layer, Network, check
+from archspec.network.equivalence import difference
+from archspec.network.tree import Embedded
 from archspec.runs.provenance import Provenance
 from archspec.runtime.loading import instantiate
 from archspec.runtime.weights.files import Weights, read_weights
@@ -45,8 +49,8 @@ def _read(source: OneSource) -> Weights:
     return read_weights(os.fspath(source))
 
 
-def place(sources: list[Given], network: Network) -> Weights:
-    """The sources as weights for the whole network."""
+def place(sources: list[Given], network: Network, exact: bool) -> Weights:
+    """The sources as weights for the whole network. `exact` is as for `resolve`."""
     steps = [node.path for node in network.embedded]
     if not steps and len(sources) == 1 and sources[0].step is None:
         return sources[0].weights
@@ -64,7 +68,34 @@ def place(sources: list[Given], network: Network) -> Weights:
                 help="give each for one `spec` step, as STEP=SOURCE",
             )
         parts[step] = weights
-    return parts.get("") or _joined(parts, own, network)
+    if "" in parts:
+        return parts[""]
+    for node in network.embedded:
+        if exact and node.path in parts:
+            _require_same(node, parts[node.path])
+    return _joined(parts, own, network)
+
+
+def _require_same(node: Embedded, weights: Weights) -> None:
+    """Refuse a spec that, as far as it is built, is not what the weights were trained as."""
+    if (trained := weights.provenance.parsed_spec) is None:
+        return
+    last = [inner for inner in node.walk() if isinstance(inner, Layer)][-1]
+    end = [last.path.removeprefix(f"{node.path}.")]
+    shape = weights.provenance.input or node.input
+    try:
+        then, now = (
+            check(spec.override(input=shape, outputs=end), fixes=False)
+            for spec in (trained, node.spec)
+        )
+        change = difference(then, now)
+    except SpecError as error:
+        change = error.diagnostics[0].message
+    if change:
+        raise ArchspecError(
+            f"{quote(node.path)} is not the network that {weights.source} was trained as: {change}",
+            help="give the step the `params` that it was trained with, or fine-tune with `train`",
+        )
 
 
 def _best_fit(weights: Weights, own: dict[str, Tensor], network: Network, steps: list[str]) -> str:
@@ -94,7 +125,7 @@ def _under(
 
 
 def _joined(parts: dict[str, Weights], own: dict[str, Tensor], network: Network) -> Weights:
-    """A part's classes and input size are not the network's, but its normalisation is."""
+    """A part's input size is not the network's, but its normalisation is, and a head's classes."""
     state = {
         key: tensor
         for step, weights in parts.items()
@@ -107,9 +138,14 @@ def _joined(parts: dict[str, Weights], own: dict[str, Tensor], network: Network)
     ]
     if len({repr((each.get("mean"), each.get("std"))) for each in stated}) > 1:
         stated = []
+    classes, heads = None, class_layers(network)
+    for step, weights in parts.items():
+        has_head = heads and all(head.startswith(f"{step}.") for head in heads)
+        if has_head and len(weights.classes or ()) == prod(network.output):
+            classes = weights.classes
     return Weights(
         " and ".join(weights.source for weights in parts.values()),
         state,
-        Provenance(preprocessing=next(iter(stated), None)),
+        Provenance(classes=classes, preprocessing=next(iter(stated), None)),
         parts=tuple(weights.without_tensors() for weights in parts.values()),
     )
