@@ -1,6 +1,5 @@
 """Turns the tree's modules into parts, and groups instances of one form into templates."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import groupby
 from typing import Any
@@ -8,61 +7,20 @@ from typing import Any
 from archspec.codegen.channels import Context, channels_after, keeps_shape
 from archspec.codegen.formulas import Binding, Hints, tidy, translate, variables_of
 from archspec.codegen.forward import Forward
-from archspec.codegen.parameters import Candidate
 from archspec.codegen.parts import Chain, Instance, Loop, Maybe, New, Number, Part, Template
 from archspec.codegen.solver import Unsolved
 from archspec.codegen.text import Raw, identifier, literal
 from archspec.codegen.wiring import Wiring
-from archspec.diagnostics import Span
 from archspec.network import Block, Layer, Merge, Network, Node, Repeat, Residual, Sequence, Skipped
 from archspec.ops import Call
 from archspec.ops.activation import Activation
-from archspec.ops.shapes import feature_count, positions, with_features
+from archspec.ops.shapes import feature_count, with_features
 from archspec.syntax import Value, is_expression
 from archspec.syntax.arithmetic import whole
 
+_WINDOW = ("kernel", "stride", "dilation")
+
 Templates = dict[Hashable, list[Template]]
-
-
-def lower(
-    variants: list[Network], calls: dict[Layer, Call], opened: dict[str, Candidate]
-) -> tuple[Template, list[Template]]:
-    """The root's template, and all templates. It serves each variant of the network.
-
-    The variants differ in the `opened` parameters, and the first gives their defaults.
-    """
-    defaults = {name: whole(variants[0].params[name]) for name in opened}
-    binding = {value for candidate in opened.values() for value in candidate.expressions}
-    lowerings = [Lowering(network, calls, defaults, binding) for network in variants]
-    while True:
-        table: Templates = defaultdict(list)
-        root, *others = (lowering.root(table).template for lowering in lowerings)
-        templates = [template for group in table.values() for template in group]
-        # A step is only worth an `if` where instances of one class disagree about it.
-        disputed = {span for template in templates for span in template.disputed()}
-        if all(lowering.wiring.optional == disputed for lowering in lowerings):
-            break
-        for lowering in lowerings:
-            lowering.wiring.optional = disputed
-    # Another width may call for a projection, or do without one, where the source has no `if`.
-    shortcuts = {_unconditional_projections(network, disputed) for network in variants}
-    if any(other is not root for other in others) or len(shortcuts) > 1:
-        raise Unsolved
-    return root, templates
-
-
-def _unconditional_projections(network: Network, conditional: set[Span]) -> Hashable:
-    """What decides whether they are built: the channels on either side, and the strides."""
-    return frozenset(
-        (node.span, feature_count(node.input), feature_count(node.output), _resizes(node))
-        for node in network.root.walk()
-        if isinstance(node, Residual) and "project" in node.arguments
-        if conditional.isdisjoint(step.span for step in node.branches[1].parts)
-    )
-
-
-def _resizes(node: Node) -> bool:
-    return positions(node.input) != positions(node.output)
 
 
 class Lowering:
@@ -125,6 +83,10 @@ class Lowering:
             a.name: channels if a.field == "in" else context.hints(node, a.field or a.name)
             for a in call.arguments
         }
+        # Which class pads in TensorFlow's way depends on the window, so that has to be constant.
+        window = (hint for name in _WINDOW for hint in context.hints(node, name))
+        if vars(node.op).get("padding") == "same" and any(isinstance(h, Binding) for h in window):
+            raise Unsolved
         if "kernel_size" in hints and "padding" in hints:
             hints["padding"] += tuple(tidy(f"({kernel}) // 2") for kernel in hints["kernel_size"])
         for argument in call.arguments:

@@ -30,7 +30,7 @@ class Use(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    variants: list[Network]  # at other values of the parameter
+    alone: list[Network]  # at other values of the parameter
     expressions: set[Value]  # all that depend on it
 
 
@@ -41,14 +41,26 @@ def candidates(network: Network) -> dict[str, Candidate]:
     uses = list(_uses(spec))
     found = {}
     for name in numeric[:_MOST]:
-        affected, variants = _depending_on(name, uses), []
-        for value in _other_values(network.params[name]):
-            with suppress(SpecError):
-                if all(use.is_plain for use in affected):
-                    variants.append(check(spec.override({name: value}), fixes=False))
-        if variants:
-            found[name] = Candidate(variants, {use.expression for use in affected})
+        affected = _depending_on(name, uses)
+        if all(use.is_plain for use in affected) and (alone := list(_changed(network, name))):
+            found[name] = Candidate(alone, {use.expression for use in affected})
     return found
+
+
+def _changed(network: Network, name: str) -> Iterator[Network]:
+    for value in _other_values(network.params[name]):
+        with suppress(SpecError):
+            yield check(network.spec.override({name: value}), fixes=False)
+
+
+def variants(network: Network, opened: dict[str, Candidate]) -> Iterator[Network]:
+    """With each parameter changed alone, and with all changed at once."""
+    for candidate in opened.values():
+        yield from candidate.alone
+    for end in (0, -1) if len(opened) > 1 else ():
+        values = {name: candidate.alone[end].params[name] for name, candidate in opened.items()}
+        with suppress(SpecError):
+            yield check(network.spec.override(values), fixes=False)
 
 
 def _is_numeric(value: Any) -> bool:

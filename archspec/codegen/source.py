@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from archspec.codegen.classes import Classes
-from archspec.codegen.lowering import lower
-from archspec.codegen.parameters import Candidate, candidates
+from archspec.codegen.parameters import Candidate, candidates, variants
 from archspec.codegen.solver import Unsolved
+from archspec.codegen.templates import find_templates
 from archspec.codegen.text import INDENT, WIDTH, docstring, literal, wrap
 from archspec.diagnostics import ArchspecError
 from archspec.network import Layer, Network
@@ -35,20 +35,17 @@ def generate_family(network: Network) -> Generated:
     with suppress(Unsolved):
         return _generate(network, possible)
     opened: dict[str, Candidate] = {}
+    generated = generate(network)
     for name, candidate in possible.items():
         with suppress(Unsolved):
-            _generate(network, {name: candidate})  # alone first, since that fails sooner
+            generated = _generate(network, opened | {name: candidate})
             opened[name] = candidate
-    while opened:
-        with suppress(Unsolved):
-            return _generate(network, opened)
-        opened.popitem()
-    return generate(network)
+    return generated
 
 
 def _generate(network: Network, opened: dict[str, Candidate]) -> Generated:
     """The `opened` parameters are to be arguments, so it has to serve their variants as well."""
-    networks = [network, *(other for each in opened.values() for other in each.variants)]
+    networks = [network, *variants(network, opened)]
     calls = {layer: layer.op.call(layer.input) for each in networks for layer in each.layers}
     helpers = dict.fromkeys(text.strip() for call in calls.values() for text in call.helpers)
     imports = sorted(text for text in helpers if text.startswith("from "))
@@ -57,7 +54,7 @@ def _generate(network: Network, opened: dict[str, Candidate]) -> Generated:
     # A user's own op may hold convolutions, which a loop over all modules would reach.
     last_lines = () if imports else _initialise_together(network, calls)
 
-    root, templates = lower(networks, calls, opened)
+    root, templates = find_templates(networks, calls, opened)
     classes = Classes(templates, root, _defined_by(list(helpers)))
     classes.write(root, last_lines)
 

@@ -182,3 +182,15 @@ def test_a_shorter_position_table_gets_the_first_rows():
     with pytest.warns(UserWarning, match="its first 8 rows"):
         model = archspec.build("gpt2", small | {"context": 8}, (8,), state)
     assert model.wpe.weight.equal(state["wpe.weight"][:8])
+
+
+def test_a_stored_spec_opens_although_it_would_now_be_ambiguous(spec_file, tmp_path):
+    spec = spec_file("""
+        input: [3, 8, 8]
+        layers: [concat: [conv: 4, conv: {when: false}], global_avg_pool, linear: 4]
+        allow: [ambiguous-branch]
+    """)
+    run = archspec.train(spec, "shapes", tmp_path / "run", max_steps=2)
+    stored = run.path / "spec.yaml"
+    stored.write_text(stored.read_text().replace("ambiguous-branch", "unused-block"))
+    assert archspec.evaluate(run.path).top1 == run.best["top1"]
