@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -55,6 +56,8 @@ def main() -> None:
     # and the collector would scan the freshly imported modules again and again.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     gc.set_threshold(100_000)
+    if sys.argv[1:2] in (["check"], ["inspect"]):  # they end before garbage could add up
+        gc.disable()
     prepare_streams()
     try:
         cli(prog_name="archspec")

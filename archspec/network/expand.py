@@ -8,7 +8,7 @@ from collections.abc import Callable
 from math import prod
 from typing import Any
 
-from archspec.diagnostics import Findings, Note, SpecError, fault, quote
+from archspec.diagnostics import Findings, Note, Span, SpecError, fault, quote
 from archspec.network.budget import MAX_DEPTH, MAX_TENSOR, Budget, OverLimit
 from archspec.network.containers import Containers
 from archspec.network.embedding import embed
@@ -40,6 +40,7 @@ class Expander:
         self.directory = Directory({})
         self.again: dict[Node, Callable[[Shape], Node]] = {}  # how `reuse` runs a named step anew
         self.checked: dict[str, tuple[Op, Shape, int, int]] = {}  # repeats meet the same layer
+        self.widths: dict[Span, Value] = {}  # of steps along the last axis, which may need a fix
         self.budget = Budget()
         self.depth = 0
 
@@ -235,6 +236,8 @@ class Expander:
         if len(values) < len(arguments):
             raise SpecError
         if values.get("axis") == -1 and kind.along_last_axis:
+            if "out" in arguments:
+                self.widths[site.span] = arguments["out"].value
             require_clear_width(site)
         key = repr((kind.name, values, site.shape, type(site.shape)))
         if key not in self.checked:

@@ -38,11 +38,7 @@ def unread_overrides(spec: Spec, survey: Survey) -> Iterator[Diagnostic]:
 
 
 def warnings(attempt: Attempt, survey: Survey, tapped: set[Node]) -> Iterator[Diagnostic]:
-    # Copied repetitions share their arguments, and one of them says it all.
-    firsts: dict[int, Node] = {}
-    for node in _own_nodes(attempt.root):
-        firsts.setdefault(id(node.arguments), node)
-    nodes = list(firsts.values())
+    nodes = list(_own_nodes(attempt.root))
     read_again = tapped | {node.target for node in nodes if isinstance(node, Reuse)}
     yield from _norms_across_tokens([node for node in nodes if isinstance(node, Layer)])
     yield from _unused_blocks(attempt.spec, survey, nodes)
@@ -68,10 +64,16 @@ def warnings(attempt: Attempt, survey: Survey, tapped: set[Node]) -> Iterator[Di
 
 
 def _own_nodes(root: Node) -> Iterator[Node]:
-    """All but what is within an embedded spec, which answers for itself."""
-    pending = [root]
+    """All but what is within an embedded spec, which answers for itself.
+
+    Copied repetitions share their arguments, and one of them says it all.
+    """
+    pending, seen = [root], set()
     while pending:
-        yield (node := pending.pop())
+        if id((node := pending.pop()).arguments) in seen:
+            continue
+        seen.add(id(node.arguments))
+        yield node
         if not isinstance(node, Embedded):
             pending += node.children[::-1]
 

@@ -1,10 +1,11 @@
 """Fixes for shape errors. None is offered unless inference, run again with it, bears it out."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
-from archspec.diagnostics import Diagnostic, Note
+from archspec.diagnostics import Diagnostic, Note, quote
 from archspec.network.attempt import Attempt
 from archspec.network.edits import Edit, kinds_of_edit
 from archspec.network.lints import misread_input
@@ -21,6 +22,8 @@ _MOST_ERRORS = 5  # to find fixes for
 
 def with_fixes(attempt: Attempt) -> list[Diagnostic]:
     diagnostics = list(attempt.findings)
+    for error in [d for d in diagnostics if d.code == "ambiguous-in"][:_MOST_ERRORS]:
+        diagnostics[diagnostics.index(error)] = _count_features(attempt, error)
     shape_errors = [d for d in diagnostics if d.code in ("shape-mismatch", "input-too-small")]
     if not attempt.root.input:
         return diagnostics
@@ -32,6 +35,20 @@ def with_fixes(attempt: Attempt) -> list[Diagnostic]:
         elif error.code == "input-too-small":
             diagnostics[diagnostics.index(error)] = _enlarge(error, search)
     return diagnostics
+
+
+def _count_features(attempt: Attempt, error: Diagnostic) -> Diagnostic:
+    """Offer `$shape[-1]` in place of `$in`, where the step itself has that."""
+    step = error.notes[0].span
+    width = attempt.walk.widths.get(step) if step else None
+    if not (step and width and "$in" in width.text):
+        return error
+    fixed = re.sub(r"\$in\b", "$shape[-1]", width.text)
+    trial = Attempt(attempt.spec, {step: as_value({"out": fixed}, "fix").data})
+    if any(found == error or found not in attempt.findings for found in trial.findings):
+        return error
+    fix = quote(f'out: "{fixed}"', 140)
+    return replace(error, help=f"{fix} fits; `$shape[0]` is what 0.1.0 took")
 
 
 def _enlarge(error: Diagnostic, search: SizeSearch) -> Diagnostic:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from archspec.diagnostics import Span, SpecError, fault, listing
+from archspec.diagnostics import Note, Span, SpecError, fault, listing
 from archspec.network.scope import Bound, Scope, setting
 from archspec.ops import Shape, Tokens, show
 from archspec.spec import Spec
@@ -111,13 +111,11 @@ def require_clear_width(site: Site) -> None:
     entry, shape = out.scope.shape, site.shape
     counts_tokens = len(shape) > 1 and entry[:-1] == shape[:-1] and entry[0] != entry[-1]
     if counts_tokens and not isinstance(entry, Tokens):
-        written = (
-            out.value.data.replace("$in", "$shape[-1]") if "$in" in out.value.data else "$shape[-1]"
-        )
         raise fault(
             "ambiguous-in",
             f"`$in` is {entry[0]} here, the first axis of {show(entry)}, but this "
             f"`{site.signature.name}` works on the last",
             out.value.span,
-            help=f'`"{written}"` counts the {entry[-1]} features; `$shape[0]` is what 0.1.0 took',
+            Note(f"its input is {show(shape)}", site.span),
+            help=f"`$shape[-1]` counts the {entry[-1]} features; `$shape[0]` is what 0.1.0 took",
         )

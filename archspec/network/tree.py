@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import prod
+from operator import attrgetter
 from typing import Any, Self
 
 from archspec.diagnostics import Span
@@ -70,22 +71,18 @@ class Node:
 
     def copy(self, copies: dict["Node", "Node"]) -> Self:
         """A copy of this node and all within it, each entered in `copies`."""
-        copies[self] = new = object.__new__(type(self))
-        for name in self.__dataclass_fields__:
-            value = getattr(self, name)
-            if name in ("steps", "branches"):
-                value = [part.copy(copies) for part in value]
-            elif name == "operands":
-                value = {key: use.copy(copies) for key, use in value.items()}
-            elif name == "again":
-                value = value.copy(copies)
-            elif name == "target":
-                value = copies.get(value, value)
-            setattr(new, name, value)
+        copies[self] = new = type(self)(*_common_fields(self), **self.copy_own_fields(copies))
         return new
+
+    def copy_own_fields(self, copies: dict["Node", "Node"]) -> dict[str, Any]:
+        """Those that a subclass adds."""
+        return {}
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.path} {self.input} → {self.output}>"
+
+
+_common_fields = attrgetter(*Node.__dataclass_fields__)
 
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
@@ -96,6 +93,10 @@ class Layer(Node):
     @property
     def wires(self) -> list["Use | Reuse"]:
         return list(self.operands.values())
+
+    def copy_own_fields(self, copies: dict[Node, Node]) -> dict[str, Any]:
+        operands = self.operands and {key: use.copy(copies) for key, use in self.operands.items()}
+        return {"op": self.op, "operands": operands}
 
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
@@ -110,6 +111,9 @@ class Sequence(Node):
     def parts(self) -> list[Node]:
         return self.steps
 
+    def copy_own_fields(self, copies: dict[Node, Node]) -> dict[str, Any]:
+        return {"steps": [step.copy(copies) for step in self.steps]}
+
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class Block(Sequence):
@@ -118,12 +122,19 @@ class Block(Sequence):
     params: dict[str, Any]
     definition: BlockDefinition | None = None
 
+    def copy_own_fields(self, copies: dict[Node, Node]) -> dict[str, Any]:
+        own = {"params": self.params, "definition": self.definition}
+        return Sequence.copy_own_fields(self, copies) | own
+
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class Embedded(Block):
     """A whole spec as a step. Its kind is the spec's name, and its `params` are the spec's."""
 
     spec: Spec
+
+    def copy_own_fields(self, copies: dict[Node, Node]) -> dict[str, Any]:
+        return Block.copy_own_fields(self, copies) | {"spec": self.spec}
 
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
@@ -147,12 +158,18 @@ class Merge(Node):
     def children(self) -> list[Node]:
         return list(self.branches)
 
+    def copy_own_fields(self, copies: dict[Node, Node]) -> dict[str, Any]:
+        return {"branches": [branch.copy(copies) for branch in self.branches], "op": self.op}
+
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class Residual(Merge):
     """Its two branches are the layers and the shortcut."""
 
     scale: float = 1.0
+
+    def copy_own_fields(self, copies: dict[Node, Node]) -> dict[str, Any]:
+        return Merge.copy_own_fields(self, copies) | {"scale": self.scale}
 
 
 class Wire(Node):
@@ -182,6 +199,9 @@ class Use(Wire):
     target: Node
     of_weights: bool = False
 
+    def copy_own_fields(self, copies: dict[Node, Node]) -> dict[str, Any]:
+        return {"target": copies.get(self.target, self.target), "of_weights": self.of_weights}
+
     @property
     def wires(self) -> list["Use | Reuse"]:
         return [self]
@@ -193,6 +213,9 @@ class Reuse(Wire):
 
     target: Node
     again: Node
+
+    def copy_own_fields(self, copies: dict[Node, Node]) -> dict[str, Any]:
+        return {"target": copies.get(self.target, self.target), "again": self.again.copy(copies)}
 
     @property
     def children(self) -> list[Node]:

@@ -97,7 +97,7 @@ def test_in_means_the_features_of_tokens_and_is_refused_after_a_permute():
     """
     assert archspec.loads(text % "tokens").output == (5, 24)
     found, message = codes(text % "permute: [1, 0]")
-    assert found == ["ambiguous-in"] and "$shape[-1]" in message
+    assert found == ["ambiguous-in"] and '`out: "4 * $shape[-1]"` fits' in message
 
 
 def test_an_expectation_keeps_tokens_tokens():

@@ -9,6 +9,8 @@ from PIL import Image
 
 import archspec
 from archspec import ArchspecError
+from archspec.network import check
+from archspec.runs.migrations import stored_spec
 
 pytestmark = pytest.mark.filterwarnings("ignore::archspec.exporter.ExportWarning")
 
@@ -184,13 +186,11 @@ def test_a_shorter_position_table_gets_the_first_rows():
     assert model.wpe.weight.equal(state["wpe.weight"][:8])
 
 
-def test_a_stored_spec_opens_although_it_would_now_be_ambiguous(spec_file, tmp_path):
-    spec = spec_file("""
-        input: [3, 8, 8]
-        layers: [concat: [conv: 4, conv: {when: false}], global_avg_pool, linear: 4]
-        allow: [ambiguous-branch]
-    """)
-    run = archspec.train(spec, "shapes", tmp_path / "run", max_steps=2)
-    stored = run.path / "spec.yaml"
-    stored.write_text(stored.read_text().replace("ambiguous-branch", "unused-block"))
-    assert archspec.evaluate(run.path).top1 == run.best["top1"]
+def test_a_stored_spec_means_what_it_did_although_it_is_now_ambiguous():
+    text = """
+        input: [3, 8]
+        layers: [add: [conv: {when: false}], linear: {out: 2 * $in, axis: -1}]
+    """
+    with pytest.raises(archspec.SpecError, match=r"(?s)ambiguous-branch.*ambiguous-in"):
+        archspec.loads(text)
+    assert check(stored_spec(text, "spec.yaml")).output == (3, 6)
