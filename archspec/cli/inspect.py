@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +14,11 @@ from archspec.report.inspection import Inspection
 from archspec.report.records import full_record, stage_records
 from archspec.report.stages import markdown_report, terminal_report
 from archspec.report.tables import bold, csv_table
-from archspec.runs import RunFolder, is_run
 from archspec.spec import Spec, read_spec
 
 if TYPE_CHECKING:
     from archspec.report.comparison import Comparison
+    from archspec.runs import RunFolder
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _MOST_CHANGES = 8
@@ -52,7 +53,7 @@ def command(
     PATH opens one block, such as `layer2.0`. With --set or --input, the report also says what
     they changed.
     """
-    run = RunFolder.open(source) if is_run(source) else None
+    run = _run_at(source)
     spec = run.network().spec if run else read_spec(source)
     network = check(spec.override(params, input, outputs))
     inspection = Inspection(network, path, depth, Training(**training))
@@ -82,8 +83,16 @@ def _effect(spec: Spec, outputs: list[str] | None, network: Network) -> "Compari
         return None
 
 
+def _run_at(source: str) -> "RunFolder | None":
+    if not os.path.isdir(os.path.expanduser(source)):
+        return None
+    from archspec.runs import RunFolder, is_run  # a spec does not pay for this import
+
+    return RunFolder.open(source) if is_run(source) else None
+
+
 def _write_files(
-    inspection: Inspection, run: RunFolder | None, svg: Path | None, html: Path | None
+    inspection: Inspection, run: "RunFolder | None", svg: Path | None, html: Path | None
 ) -> None:
     from archspec.report.files import save
 
