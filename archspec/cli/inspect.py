@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -84,7 +83,7 @@ def _effect(spec: Spec, outputs: list[str] | None, network: Network) -> "Compari
 
 
 def _run_at(source: str) -> "RunFolder | None":
-    if not os.path.isdir(os.path.expanduser(source)):
+    if not Path(source).expanduser().is_dir():
         return None
     from archspec.runs import RunFolder, is_run  # a spec does not pay for this import
 
