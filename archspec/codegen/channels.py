@@ -20,9 +20,9 @@ class Context(NamedTuple):
 
     variables: dict[str, Any]
     meanings: dict[str, str]
-    spec_params: dict[str, str]  # the meanings of those, which a block's own may hide
-    carried: dict[str, str]  # the variable for each of them that is an argument of the network
-    binding: Container[Value] = ()  # the expressions that depend on those
+    spec_params: dict[str, str]  # the Python text of each, even if a block's parameter hides it
+    carried: dict[str, str]  # for each argument of the network, its variable here
+    binding: Container[Value] = ()  # the expressions that depend on an argument of the network
     derived: Mapping[str, str] = MappingProxyType({})  # what a default computes from other params
     i: int | None = None
     in_loop: bool = False

@@ -35,10 +35,11 @@ class Lowering:
         self.network, self.calls, self.opened = network, calls, opened
         self.wiring, self.binding = Wiring(network), binding
         self.templates: Templates = {}
+        # What each module takes besides `x`: a result or, with True, a shared module.
         self.imports: dict[Node, list[tuple[Node, bool]]] = {}
 
     def root(self, templates: Templates) -> Instance:
-        """It enters each module among the `templates`."""
+        """Lower the whole network, and add each module to `templates`."""
         self.templates = templates
         carried = _variables(self.opened, taken={"module"})
         variables, defaults = self.values_of(carried)
@@ -176,12 +177,12 @@ class Lowering:
         context: Context,
         hints: dict[str, Hints],
         defaults: dict[str, Any],
-        variables: dict[str, Any] | None = None,
+        variables: dict[str, Any],
     ) -> Instance:
         members: dict[str, Part] = {}
         settings = self.collect(node, context, members)
         forward = Forward(self.network, self.wiring, self.imports, node, members, settings)
-        instance = Instance(members, variables or {}, hints)
+        instance = Instance(members, variables, hints)
 
         block = node.definition if isinstance(node, Block) else None
         is_root = node is self.network.root

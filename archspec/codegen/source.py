@@ -52,7 +52,8 @@ def _generate(network: Network, opened: dict[str, Candidate]) -> Generated:
     standard = sorted(text for text in helpers if text.startswith("import "))
     definitions = [text for text in helpers if text not in (*imports, *standard)]
     # A user's own op may hold convolutions, which a loop over all modules would reach.
-    last_lines = () if imports else _initialise_together(network, calls)
+    has_plugin_ops = bool(imports)
+    last_lines = () if has_plugin_ops else _initialise_together(network, calls)
 
     root, templates = find_templates(networks, calls, opened)
     classes = Classes(templates, root, _defined_by(list(helpers)))
@@ -82,8 +83,11 @@ def _joined(imports: list[str]) -> list[str]:
     for line in imports:
         start, _, name = line.rpartition(" ")
         names[start].append(name)
-    lines = {f"{k} {', '.join(v)}": f"{k} ({', '.join(v)})" for k, v in names.items()}
-    return [x for bare, held in lines.items() for x in (wrap(held) if bare[WIDTH:] else [bare])]
+    lines = []
+    for start, imported in names.items():
+        plain = f"{start} {', '.join(imported)}"
+        lines += [plain] if len(plain) <= WIDTH else wrap(f"{start} ({', '.join(imported)})")
+    return lines
 
 
 def _without_docstrings(source: str) -> str:
@@ -108,7 +112,7 @@ def _summary(network: Network, name: str) -> list[str]:
 
 
 def _initialise_together(network: Network, calls: dict[Layer, Call]) -> tuple[str, ...]:
-    """Where all convolutions start alike, one loop says so and `calls` no longer do."""
+    """A loop that initialises the convolutions, if all start alike. It clears `init` in `calls`."""
     kinds: dict[str, list[Layer]] = defaultdict(list)
     for layer, call in calls.items():
         if match := re.search(r"Conv(Transpose)?\dd$", call.module):

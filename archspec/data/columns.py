@@ -28,6 +28,8 @@ class Columns(NamedTuple):
         taken = [files, sheet.find(options.target or "")]
         split, group = split_column(sheet, taken), group_column(sheet, options)
         target = _target_column(sheet, files, [split, group], options.target)
+        if options.group and group == target:
+            raise ArchspecError(f"{quote(target)} cannot be both the target and the group")
         return cls(files, target, split, None if group == target else group)
 
     def roles(self, sheet: Sheet, otherwise: Role) -> list[Role | None]:
@@ -38,11 +40,12 @@ class Columns(NamedTuple):
         if (flagged := _flagged(sheet, self.split)) is None:
             return [split_named(cell) for cell in cells]
         rest = Role.TEST if flagged == Role.TRAIN else Role.TRAIN
-        return [flagged if _TRUTHS[cell.lower()] else rest for cell in cells]
+        by_truth = {True: flagged, False: rest}
+        return [by_truth[_TRUTHS[cell.lower()]] if cell else None for cell in cells]
 
 
 def file_column(sheet: Sheet, index: ImageIndex, besides: str | None) -> str:
-    """The column whose cells name the most files. Row numbers may too, so its name counts first."""
+    """Of those that name files: one with image suffixes, else with a usual name, else the best."""
     usual = [sheet.find(name) for name in _FILE_COLUMNS]
     tried = slice(None, None, max(1, len(sheet.lines) // _TRIED))
 
@@ -78,7 +81,7 @@ def split_column(sheet: Sheet, taken: list[str | None]) -> str | None:
         roles = set(map(split_named, filter(None, set(sheet.columns[column]))))
         return None not in roles and Role.TRAIN in roles and len(roles) > 1
 
-    if named := sheet.find("split"):
+    if (named := sheet.find("split")) and named not in taken:
         return named
     others = [column for column in sheet.columns if column not in taken]
     found = [name for name in others if names_splits(name) or _flagged(sheet, name) is not None]
@@ -98,7 +101,7 @@ def _flagged(sheet: Sheet, column: str) -> Role | None:
     """The split that a column of truths marks, as `is_valid` does."""
     if not column.lower().startswith("is_") or (role := split_named(column)) is None:
         return None
-    truths = {_TRUTHS.get(cell.lower()) for cell in sheet.columns[column]}
+    truths = {_TRUTHS.get(cell.lower()) for cell in sheet.columns[column] if cell}
     return role if truths == {True, False} else None
 
 

@@ -48,7 +48,7 @@ def line_of_call(model: nn.Module, call: fx.Node, batch: list[Shape]) -> str:
 
 
 class _Watcher(TorchFunctionMode):
-    """Keeps the stack of the first call of a function that comes by way of a line."""
+    """Records the stack of the first call to `function` that `line` makes, directly or not."""
 
     def __init__(self, function: str, line: FrameSummary) -> None:
         super().__init__()

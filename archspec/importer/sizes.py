@@ -17,7 +17,7 @@ _FIXED = (
     "original only at this input size."
 )
 
-# Uneven, so that sizes that were equal by chance part. Some models only take multiples.
+# Uneven, so that sizes that are equal by chance come apart. Some models only take multiples.
 _GROWTHS: list[Callable[[int, int], int]] = [
     lambda size, axis: size + 11 + 14 * axis,
     lambda size, axis: size + 22 + 7 * axis,
@@ -34,13 +34,14 @@ def free_sizes(graph: Graph, read: Reader) -> list[str]:
         return []
     twins, notes = _twins(graph, read), []
     for node in graph.nodes:
-        if not (isinstance(op := node.op, Upsample) and twins[node]) or _holds(op, twins[node]):
+        op = node.op
+        if not isinstance(op, Upsample) or _holds(op, twins[node]):
             continue
         sizes = [twin.shape[1:] for twin in (node, *twins[node])]
         unsized = {"scale": None, "size": None}
         if len(set(sizes)) == 1:
             node.op = op.model_copy(update=unsized | {"size": compact(sizes[0])})
-        elif like := _model_for(node, sizes, graph, twins):
+        elif like := _size_source(node, sizes, graph, twins):
             node.op = op.model_copy(update=unsized | {"like": Operand(like.shape)})
             node.inputs.append(like)
         else:
@@ -80,10 +81,13 @@ def _by_place(graph: Graph) -> dict[Hashable, Node]:
     return places
 
 
-def _model_for(
+def _size_source(
     node: Node, sizes: list[Shape], graph: Graph, twins: dict[Node, list[Node]]
 ) -> Node | None:
-    """An earlier node that always has these sizes: the last of those that are read nearest by."""
+    """An earlier node with these sizes in every trace.
+
+    It prefers one whose reader shares the most modules with `node`, and then the latest.
+    """
     readers = graph.readers()
     earlier = [*graph.inputs.values(), *graph.nodes[: graph.nodes.index(node)]]
     fitting = [n for n in earlier if [twin.shape[1:] for twin in (n, *twins[n])] == sizes]

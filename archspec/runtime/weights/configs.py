@@ -14,7 +14,7 @@ Facts = dict[str, Any]  # fields of `Provenance`
 
 
 def read_config(file: Path, preprocessor: Path | None) -> Provenance:
-    """As timm or transformers write them. Any other library's say nothing."""
+    """Read the files of timm or transformers. One with `mean` and `std` is taken for timm's."""
     config = parse_json(file.read_bytes(), file)
     trained = config.get("pretrained_cfg", config)
     if isinstance(trained, dict) and {"mean", "std"} <= trained.keys():

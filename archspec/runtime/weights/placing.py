@@ -39,6 +39,8 @@ def read_sources(source: WeightsSource) -> list[Given]:
         return [given for each in source for given in read_sources(each)]
     named = re.fullmatch(r"([\w.]+)=(.+)", source) if isinstance(source, str) else None
     if named and not Path(source).exists():  # a file may be called `epoch=3.ckpt`
+        if not (named[2].startswith("hf:") or Path(named[2]).expanduser().exists()):
+            raise ArchspecError(f"there are no weights at {source}, nor at {named[2]}")
         return [Given(named[1], _read(named[2]))]
     return [Given(None, _read(source))]
 
@@ -100,9 +102,6 @@ def _require_same(node: Embedded, weights: Weights) -> None:
 
 def _best_fit(weights: Weights, own: dict[str, Tensor], network: Network, steps: list[str]) -> str:
     """The step that the most tensors fit, or the empty path for the network itself."""
-    trained = weights.provenance.parsed_spec
-    if trained and trained.name == network.name:
-        return ""
 
     def fit(step: str) -> int:
         state = _under(step, weights, own, network)
@@ -125,7 +124,11 @@ def _under(
 
 
 def _joined(parts: dict[str, Weights], own: dict[str, Tensor], network: Network) -> Weights:
-    """A part's input size is not the network's, but its normalisation is, and a head's classes."""
+    """Merge the parts' weights.
+
+    Keep their preprocessing, without its shape, if they agree on the mean and the deviation. Keep
+    the classes of the part that holds the network's head.
+    """
     state = {
         key: tensor
         for step, weights in parts.items()
