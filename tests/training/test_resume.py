@@ -67,8 +67,11 @@ def interrupt(monkeypatch, owner, method, call, action):
     ("owner", "method", "call", "step"), [(Learner, "backward", 5, 5), (loop, "score", 1, 3)]
 )
 def test_ctrl_c_saves_then_interrupts(
-    train, assert_same_run, tmp_path, monkeypatch, owner, method, call, step
+    train, assert_same_run, tmp_path, monkeypatch, request, owner, method, call, step
 ):
+    # A shell's background job starts with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     interrupt(monkeypatch, owner, method, call, lambda: signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
         train(out=tmp_path / "run")
