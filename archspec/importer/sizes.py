@@ -39,13 +39,14 @@ def free_sizes(graph: Graph, read: Reader) -> list[str]:
             continue
         sizes = [twin.shape[1:] for twin in (node, *twins[node])]
         unsized = {"scale": None, "size": None}
-        if len(set(sizes)) == 1:
-            node.op = op.model_copy(update=unsized | {"size": compact(sizes[0])})
-        elif like := _size_source(node, sizes, graph, twins):
+        varies = len(set(sizes)) > 1
+        if varies and (like := _size_source(node, sizes, graph, twins)):
             node.op = op.model_copy(update=unsized | {"like": Operand(like.shape)})
             node.inputs.append(like)
         else:
-            node.op, notes = op.model_copy(update=unsized | {"size": compact(sizes[0])}), [_FIXED]
+            node.op = op.model_copy(update=unsized | {"size": compact(sizes[0])})
+            if varies:
+                notes = [_FIXED]
     return notes
 
 
@@ -59,12 +60,14 @@ def _twins(graph: Graph, read: Reader) -> dict[Node, list[Node]]:
     """Each node as it is at up to two other sizes."""
     others: list[dict[Hashable, Node]] = []
     for grow in _GROWTHS:
+        if len(others) == 2:
+            break
         inputs = {
             name: (node.shape[0], *(grow(size, axis) for axis, size in enumerate(node.shape[1:])))
             for name, node in graph.inputs.items()
         }
         with suppress(ArchspecError):
-            others += [_by_place(read(inputs))] if len(others) < 2 else []
+            others.append(_by_place(read(inputs)))
     return {
         node: [other[place] for other in others if place in other]
         for place, node in _by_place(graph).items()

@@ -7,8 +7,9 @@ from itertools import zip_longest
 
 from archspec.diagnostics import Diagnostic, Note, Span
 from archspec.network.tree import Block, Layer, Merge, Node, Residual, Sequence, Use
-from archspec.ops import UNKNOWN, Shape, show
+from archspec.ops import Shape, show
 from archspec.ops.merges import Unequal
+from archspec.ops.shapes import is_known
 
 
 def merged_shape(node: Merge) -> Shape:
@@ -112,7 +113,7 @@ def rounding_layer(skip: Use, root: Node) -> Layer | None:
     nodes = list(root.walk())
     start = nodes.index(skip.target) + len(list(skip.target.walk())) if skip.target in nodes else 0
     for node in nodes[start : nodes.index(skip)]:
-        if isinstance(node, Layer) and node.input and all(n is not UNKNOWN for n in node.input):
+        if isinstance(node, Layer) and is_known(node.input):
             reach = node.op.reach(node.input) or ()
             if any(
                 r.stride > 1 and n % r.stride for r, n in zip(reach, node.input[1:], strict=False)

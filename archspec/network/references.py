@@ -7,7 +7,7 @@ from archspec.network.naming import Directory
 from archspec.network.scope import Bound
 from archspec.network.stages import stage_outputs
 from archspec.network.tree import Node
-from archspec.ops import UNKNOWN, Shape
+from archspec.ops.shapes import is_known
 from archspec.syntax.arithmetic import whole
 
 _FORMS = "write a name such as `layer1.0`, a list such as `[down, $i]`, or `{step: ..., stride: 8}`"
@@ -33,16 +33,12 @@ def _path(given: Any, span: Span) -> str:
     return ".".join(str(whole(part) if len(parts) > 1 else part) for part in parts)
 
 
-def _is_known(shape: Shape) -> bool:
-    return bool(shape) and all(size is not UNKNOWN for size in shape)
-
-
 def _at_stride(backbone: Node, wanted: Any, span: Span) -> Node:
     """Of a list of strides, it takes the first that the backbone has."""
     strides = wanted if isinstance(wanted, list) else [wanted]
     if not all(type(stride) in (int, float) for stride in strides):
         raise fault("bad-value", "`stride` must be a number, or a list of numbers", span)
-    if any(node.kind == "?" or not _is_known(node.output) for node in backbone.walk()):
+    if any(node.kind == "?" or not is_known(node.output) for node in backbone.walk()):
         raise SpecError  # it has an error of its own, which may hide a stride
     outputs = stage_outputs(backbone)
     if found := [outputs[stride] for stride in strides if stride in outputs]:

@@ -12,7 +12,8 @@ from archspec.network.lints import misread_input
 from archspec.network.merging import Mismatch, rounding_layer
 from archspec.network.sizes import SizeSearch
 from archspec.network.tree import Node
-from archspec.ops import UNKNOWN, show
+from archspec.ops import show
+from archspec.ops.shapes import is_known
 from archspec.spec.model import as_value
 
 _BUDGET = 60_000  # steps to expand for one kind of fix
@@ -106,4 +107,4 @@ def _is_sound(trial: Attempt, error: Diagnostic) -> bool:
     """Whether the merge now fits on known sizes, rather than on ones that an error left open."""
     merge = next((node for node in trial.root.walk() if node.span == error.span), None)
     shapes = [branch.output for branch in merge.children] if merge else [()]
-    return all(shape and all(size is not UNKNOWN for size in shape) for shape in shapes)
+    return all(map(is_known, shapes))

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from archspec.network.tree import Block, Layer, Merge, Node, Sequence, Use, Wire
-from archspec.ops import UNKNOWN
-from archspec.ops.shapes import positions
+from archspec.ops.shapes import is_known, positions
 
 
 def drop_head(node: Sequence) -> bool:
@@ -71,8 +70,8 @@ class _Strides:
     def through(self, node: Node, stride: float | None) -> float | None:
         self.before[node] = stride
         if isinstance(node, Layer):
-            is_known = stride and node.input and all(n is not UNKNOWN for n in node.input)
-            stride = stride * node.op.downsampling(node.input) if stride and is_known else stride
+            if stride and is_known(node.input):
+                stride *= node.op.downsampling(node.input)
             stride = None if node.op.pools_whole_map or len(node.output) < 2 else stride
         elif isinstance(node, Merge):
             found = [self.through(branch, stride) for branch in node.branches]

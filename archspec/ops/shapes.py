@@ -69,6 +69,11 @@ def show(shape: Shape) -> str:
     return "×".join(map(repr, shape))
 
 
+def is_known(shape: Shape) -> bool:
+    """Whether no earlier error has left its rank or one of its sizes open."""
+    return bool(shape) and all(size is not UNKNOWN for size in shape)
+
+
 def feature_count(shape: Shape) -> int:
     """The channels of a map or a vector, or the features of tokens."""
     return shape[-1] if isinstance(shape, Tokens) else shape[0]

@@ -47,9 +47,8 @@ class Blueprint:
         sources = ranks.from_rank_zero(lambda: [] if weights is None else read_sources(weights))
         found = _placed(sources, run or source, overrides, exact) if sources else None
         trained = found.provenance if found else None
-        if (
-            run and found and isinstance(weights, Mapping) and not found.parts
-        ):  # they were trained further, from this run
+        # A state_dict that is given with a run was trained further from it.
+        if run and found and isinstance(weights, Mapping) and not found.parts:
             trained = run.provenance()
         return cls(resolve(run or source, overrides, trained, exact), found, run, exact)
 

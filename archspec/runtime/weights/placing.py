@@ -104,7 +104,7 @@ def _best_fit(weights: Weights, own: dict[str, Tensor], network: Network, steps:
     """The step that the most tensors fit, or the empty path for the network itself."""
 
     def fit(step: str) -> int:
-        state = _under(step, weights, own, network)
+        state = translate(weights.state, own, network, within=step)
         return sum(key in own and own[key].shape == tensor.shape for key, tensor in state.items())
 
     fits = {step: fit(step) for step in ("", *steps)}
@@ -117,12 +117,6 @@ def _best_fit(weights: Weights, own: dict[str, Tensor], network: Network, steps:
     return best[0]
 
 
-def _under(
-    step: str, weights: Weights, own: dict[str, Tensor], network: Network
-) -> dict[str, Tensor]:
-    return translate(weights.state, own, network, within=step)
-
-
 def _joined(parts: dict[str, Weights], own: dict[str, Tensor], network: Network) -> Weights:
     """Merge the parts' weights.
 
@@ -132,7 +126,7 @@ def _joined(parts: dict[str, Weights], own: dict[str, Tensor], network: Network)
     state = {
         key: tensor
         for step, weights in parts.items()
-        for key, tensor in _under(step, weights, own, network).items()
+        for key, tensor in translate(weights.state, own, network, within=step).items()
     }
     stated = [
         {key: value for key, value in weights.preprocessing.items() if key != "shape"}
