@@ -281,3 +281,31 @@ ENDINGS = [
     [{"multiply": ["identity", [{"linear": 3}, "softmax"]]}],
     [{"softmax": {"name": "shared"}}, {"linear": 3}, {"reuse": "shared"}],
 ]
+
+
+def patches(rng, network, verbs=("set", "replace", "before", "after", "remove")):
+    """One to three patches for steps of this network. Those that they bring keep the shape."""
+    named = [node for node in network.root.walk() if node.is_module and node.path]
+    steps = [
+        "tanh",
+        "batch_norm",
+        {"conv": {"out": "$in"}},
+        ["sigmoid", {"conv": {"out": "$in"}}],
+        {"residual": [{"conv": {"out": "$in"}}, "relu"]},
+    ]
+    found = []
+    for _ in range(rng.randint(1, 3) if named else 0):
+        node, verb = rng.choice(named), rng.choice(verbs)
+        parts = [rng.choice([part, part, part, "*"]) for part in node.path.split(".")]
+        inner = rng.choice(list(node.walk())).kind
+        where = rng.choice(
+            [{"at": node.path}, {"at": ".".join(parts)}, {"at": node.path, "op": inner}]
+        )
+        if verb == "set":
+            options = [("conv", {"kernel": 3, "padding": "half"}), ("residual", {"scale": 0.3})]
+            options += [(kind, {"flag": rng.random() < 0.5}) for kind in ("cell", "unit")]
+            kind, arguments = rng.choice(options)
+            found.append({"op": kind, "set": arguments})
+        else:
+            found.append(where | {verb: True if verb == "remove" else rng.choice(steps)})
+    return found

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from archspec.analysis.forms import settings
 from archspec.analysis.matching import matches
 from archspec.network import Layer, Merge, Network, Node, Repeat, Reuse, Sequence, Use
+from archspec.network.patching.names import patched_names
 
 Pair = tuple[Node | None, Node | None]
 
@@ -131,15 +132,20 @@ def _roughly(node: Node) -> Hashable:
     return _own_name(node) or (node.kind,)
 
 
+def _by_name(node: Node) -> Hashable:
+    return node.name or (node.kind,)
+
+
 def _pairs(old: Node, new: Node) -> Iterator[Pair]:
-    if isinstance(old, Repeat) and isinstance(new, Repeat):
-        shared = min(len(old.steps), len(new.steps))
-        yield from zip(old.steps, new.steps, strict=False)
-        yield from ((node, None) for node in old.steps[shared:])
-        yield from ((None, node) for node in new.steps[shared:])
-        return
-    for gone, come in _align(list(_steps(old)), list(_steps(new)), _exactly):
-        for a, b in _align(gone, come, _roughly):
+    are_repeats = isinstance(old, Repeat) and isinstance(new, Repeat)
+    # Patches rename nothing, and repetitions are known by their numbers.
+    key = _by_name if are_repeats or patched_names(old) or patched_names(new) else _exactly
+    for gone, come in _align(list(_steps(old)), list(_steps(new)), key):
+        if key is _by_name and list(map(key, gone)) != list(map(key, come)):
+            yield from ((node, None) for node in gone)
+            yield from ((None, node) for node in come)
+            continue
+        for a, b in _align(gone, come, _roughly if key is _exactly else key):
             if len(a) == len(b) == 1 and _replaces(a[0], b[0]):
                 yield a[0], b[0]
             else:

@@ -43,7 +43,9 @@ class Part:
     @property
     def times(self) -> int:
         """As `count`, but also for a repeat whose repetitions differ."""
-        return len(self.node.steps) if isinstance(self.node, Repeat) else self.count
+        if not isinstance(self.node, Repeat):
+            return self.count
+        return sum(step.repetition is not None for step in self.node.steps)
 
     @cached_property
     def parameters(self) -> int:

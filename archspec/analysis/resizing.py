@@ -13,7 +13,7 @@ from archspec.network.sizes import OverBudget
 from archspec.ops import Shape, ShapeError, TooSmall
 from archspec.ops.operands import Operand
 from archspec.ops.shapes import feature_count
-from archspec.syntax import is_expression
+from archspec.syntax import Value, is_expression
 from archspec.syntax.expression import expression_in
 
 Verdict = Literal["fits", "too small", "mismatch"]
@@ -37,6 +37,8 @@ class Resizer(Flow[Shape]):
         self.reads_channels, self.runs = cache(self._reads_channels), cache(self._runs)
         sources = {node.span.source for node in network.root.walk()}
         self.reads_shape = any("$shape" in source.text for source in sources)
+        specs = [network.spec, *(node.spec for node in network.embedded)]
+        self.reads_shape |= any(_reads_input(p.value) for s in specs for p in s.all_patches())
         self.spent = 0
         self.weighted: list[tuple[Layer, Shape]] = []
 
@@ -114,8 +116,12 @@ class Resizer(Flow[Shape]):
         if block is None or block.fallback or self.network.embedded:
             return True
         written = (block.layers, *block.params.values(), *spec.defaults.values())
-        expressions = (v for value in written for v in value.walk() if is_expression(v.data))
-        return any("in" in expression_in(value).variables for value in expressions)
+        return any(map(_reads_input, written))
+
+
+def _reads_input(value: Value) -> bool:
+    expressions = (part for part in value.walk() if is_expression(part.data))
+    return any(expression_in(part).variables.keys() & {"in", "shape"} for part in expressions)
 
 
 def _wired(network: Network) -> set[Node]:

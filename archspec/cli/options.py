@@ -58,7 +58,7 @@ def spec_options(command: Command) -> Command:
         multiple=True,
         metavar="NAME=VALUE",
         callback=lambda _context, _option, settings: parse_settings(settings),
-        help="Override a parameter of the spec. May be repeated.",
+        help="Override a parameter, or a step's argument as PATH.NAME=VALUE. May be repeated.",
     )
     shape = click.option(
         "--input",

@@ -12,6 +12,7 @@ from archspec.codegen.formulas import translate
 from archspec.diagnostics import SpecError
 from archspec.network import Network, check
 from archspec.spec import Spec
+from archspec.spec.patches import Patch
 from archspec.syntax import ExpressionError, Value, is_expression, parse_expression
 
 _MOST = 24  # parameters, since each costs two checks
@@ -109,6 +110,19 @@ def _uses(spec: Spec) -> Iterator[Use]:
         yield from _within(spec, None, value, callee, _given(spec, callee, None))
     if spec.layers:
         yield from _within(spec, None, spec.layers, "layers", set())
+    for patch in spec.all_patches():
+        yield from _in_patch(spec, patch)
+
+
+def _in_patch(spec: Spec, patch: Patch) -> Iterator[Use]:
+    """A patch picks steps by their numbers, and may read any block's parameters."""
+    yield Use(patch.written, {(None, "i")}, set(), is_plain=False)
+    for part in patch.written.walk():
+        keys = part.data if isinstance(part.data, dict) else [part.data]
+        for text in filter(is_expression, keys):
+            names = _names_in(Value(text, part.span, text))
+            reads = {(owner, name) for owner in (None, *spec.blocks) for name in names}
+            yield Use(part, reads, set(), is_plain=False)
 
 
 def _within(

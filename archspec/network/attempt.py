@@ -4,6 +4,8 @@ from archspec.diagnostics import Diagnostic, SpecError, fault, quote
 from archspec.network.budget import OverLimit
 from archspec.network.expand import Expander, Stop
 from archspec.network.naming import Directory, descend, name_members
+from archspec.network.patching.matching import Matcher
+from archspec.network.patching.places import Place
 from archspec.network.scope import Bound, Scope, setting
 from archspec.network.site import Edits
 from archspec.network.tree import Block, Input, Node, Skipped
@@ -18,17 +20,40 @@ class Attempt:
 
     def __init__(self, spec: Spec, edits: Edits | None = None, input: Shape | None = None) -> None:
         self.spec = spec if input is None else spec.after_changing("input")
-        self.walk = Expander(self.spec, edits or {})
+        self.edits, self.input = edits or {}, input
+        if not spec.patches:
+            self.run(self.spec, None)
+        if spec.patches or self.walk.meets_patches:
+            self.run_with_patches()
+
+    def run_with_patches(self) -> None:
+        """Expand the spec again after each round of patches is matched, until none is left."""
+        matcher = Matcher()
+        while True:
+            # What is expected of the patched network does not hold on the way to it.
+            is_patched = matcher.root.has_matched(len(self.spec.patches))
+            self.run(self.spec if is_patched else self.spec.after_changing("patch"), matcher.root)
+            patcher = self.walk.patcher
+            if not (self.finished and self.spec.layers and patcher):
+                return None
+            try:
+                if not matcher.attach_next_round(self.root, patcher):
+                    return self.findings.add(*matcher.faults(self.root))
+            except OverLimit as limit:
+                return self.findings.add(Diagnostic("limit", str(limit), self.spec.span))
+
+    def run(self, spec: Spec, place: Place | None) -> None:
+        self.walk = Expander(spec, self.edits, place)
         self.findings = self.walk.findings
         self.findings.add(*spec.faults)
         self.params: dict[str, Bound] = {}
-        self.scope = Scope(self.walk.budget, self.spec, self.params, {})
-        self.root = Block(spec.name, spec.span, (), (), steps=[], params={})
+        self.scope = Scope(self.walk.budget, spec, self.params, {})
+        self.root = Block(spec.name, spec.span, (), (), steps=[], params={}, place=place)
         self.inputs: dict[str, Node] = {}
         self.outputs: dict[str, Node] = {}
         self.finished = False
         try:
-            self.expand(input)
+            self.expand()
             self.finished = True
         except OverLimit as limit:
             if not self.findings:  # or else the errors themselves may have used the budget up
@@ -36,9 +61,9 @@ class Attempt:
         except Stop:
             pass
 
-    def expand(self, input: Shape | None) -> None:
+    def expand(self) -> None:
         spec, walk, root = self.spec, self.walk, self.root
-        self.read_inputs_and_params(input)
+        self.read_inputs_and_params(self.input)
         if spec.layers is None:
             help = (
                 "a file with only `blocks` is for other specs to `include`" if spec.blocks else None
@@ -46,10 +71,15 @@ class Attempt:
             return self.report(
                 fault("missing-key", "the spec has no `layers`", spec.span, help=help)
             )
+        if walk.patcher:
+            walk.patcher.enter_spec(self.scope)
         walk.directory = Directory(self.inputs)
         with walk.directory.level():
             root.steps, root.output = walk.sequence(spec.layers, root.input, self.scope)
-        name_members(root, numbered=False)
+        try:
+            name_members(root, numbered=False, place=root.place)
+        except SpecError as error:
+            self.report(error)
         self.read_outputs()
         return None
 

@@ -1,13 +1,15 @@
 """Expands the branches of a merge: plain ones, and those that `branch` switches or repeats."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import partial
 from typing import TYPE_CHECKING
 
-from archspec.diagnostics import SpecError, fault
+from archspec.diagnostics import SpecError, fault, quote
 from archspec.network.naming import name_members
 from archspec.network.scope import Bound, Call, Scope, setting
 from archspec.network.site import Site, prepare
-from archspec.network.tree import Node, Sequence, Skipped
+from archspec.network.tree import Node, Removed, Repeat, Sequence, Skipped
 from archspec.ops import Shape
 from archspec.spec.steps import branches_in
 from archspec.syntax import Value
@@ -18,18 +20,24 @@ if TYPE_CHECKING:
 
 def expand_branches(walk: "Expander", site: Site) -> list[Sequence]:
     branches: list[Sequence] = []
+    scope = site.scope_of("branches")
     for name, steps in branches_in(site.arguments["branches"].value):
         is_switch = isinstance(steps.data, dict) and list(steps.data) == ["branch"]
-        if is_switch and "branch" not in site.scope.spec.blocks:
-            branches += _switched(walk, site, steps, name)
-            continue
-        branches.append(branch := expand_branch(walk, steps, site.shape, site.scope, name))
-        if branch.steps and _is_off(branch) and "ambiguous-branch" not in site.scope.spec.allow:
-            walk.report(_ambiguous(steps), site.scope)
+        if is_switch and "branch" not in scope.spec.blocks:
+            found = list(_switched(walk, steps, site.shape, scope, name))
+        else:
+            found = [branch := expand_branch(walk, steps, site.shape, scope, name)]
+            is_ambiguous = _is_off(branch) and not is_emptied(branch)
+            if is_ambiguous and "ambiguous-branch" not in scope.spec.allow:
+                walk.report(_ambiguous(steps), scope)
+        for branch in found:
+            if walk.patcher and is_emptied(branch):
+                walk.directory.forget(branch)
+            else:
+                branches.append(branch)
     if not branches:
-        raise fault(
-            "bad-step", f"every branch of this `{site.signature.name}` is left out", site.span
-        )
+        message = f"every branch of this `{site.signature.name}` is left out"
+        raise fault("bad-step", message, site.span)
     return branches
 
 
@@ -46,23 +54,55 @@ def expand_branch(
         if steps.data != "identity" or "identity" in scope.spec.blocks:
             node.steps, node.output = walk.sequence(steps, shape, scope, off)
         return node
-    listed = isinstance(steps.data, list)
-    if not (listed or _has_name(steps)):  # the branch's only step takes its name
-        node.steps = [walk.step(steps, shape, scope, name)]
-        node.output = node.steps[0].output
-        return node
-    with walk.directory.level():
-        node.steps, node.output = walk.sequence(steps, shape, scope)
-    name_members(node, numbered=listed)
-    walk.enter(node, name, scope)
+    if not (isinstance(steps.data, list) or _has_name(steps)):  # its only step takes its name
+        node.steps = walk.steps(steps, shape, scope, name)
+    elif walk.patcher is None:
+        return _named_branch(walk, steps, scope, name, shape)
+    else:
+        place = walk.patcher.child((steps, name.text), scope)
+        build = partial(_named_branch, walk, steps, scope, name)
+        node.steps = walk.patcher.expand(place, shape, scope, build)
+        only, *others = node.steps
+        if not others and only.place is place and isinstance(only, Sequence):
+            return only
+    node.output = node.steps[-1].output
     return node
 
 
-def _switched(walk: "Expander", merge: Site, step: Value, name: Value | None) -> Iterator[Sequence]:
+def is_emptied(node: Node) -> bool:
+    """Whether patches have removed all that it held."""
+    if not isinstance(node, Sequence):
+        return isinstance(node, Removed)
+    if isinstance(node, Repeat) and not node.steps and node.place:
+        return any(place.patches_that("remove") for place in node.place.children.values())
+    built = [step for step in node.steps if type(step) is not Skipped]
+    return bool(built) and all(map(is_emptied, built))
+
+
+def _named_branch(
+    walk: "Expander", steps: Value, scope: Scope, name: Value, shape: Shape
+) -> Sequence:
+    node = Sequence("sequence", steps.span, shape, shape, steps=[])
+    with walk.directory.level():
+        node.steps, node.output = walk.sequence(steps, shape, scope)
+    name_members(node, isinstance(steps.data, list), walk.place)
+    walk.enter(node, name, scope)
+    if walk.patcher:
+        walk.patcher.remember(node.kind, steps.span, name, node)
+        for attached in walk.patcher.place.patches_that("set"):
+            message = f"{quote(name.text)} is a branch, and has no arguments to set"
+            help = "set those of its steps, or `remove` or `replace` it"
+            walk.report(fault("unknown-key", message, attached.patch.value.span, help=help), scope)
+    return node
+
+
+def _switched(
+    walk: "Expander", step: Value, shape: Shape, outer: Scope, name: Value | None
+) -> Iterator[Sequence]:
     """A repeated branch called `scales` gives `scales_0`, `scales_1` and so on."""
-    site = prepare(step, merge.shape, merge.scope, walk.edits, walk.report)
+    site = prepare(step, shape, outer, walk.edits, walk.report)
     site.require_arguments()
-    arguments = site.arguments
+    arguments, patcher = site.arguments, walk.patcher
     name = arguments["name"].value if "name" in arguments else name
     count = setting("repeat", arguments["repeat"]) if "repeat" in arguments else None
     walk.budget.take(steps=count or 1)
@@ -75,7 +115,8 @@ def _switched(walk: "Expander", merge: Site, step: Value, name: Value | None) ->
         given = {key: Bound(b.value, b.scope._replace(i=scope.i)) for key, b in arguments.items()}
         if "when" in given and not setting("when", given["when"]):
             continue
-        branch = expand_branch(walk, given["layers"].value, site.shape, scope, own)
+        with patcher.at(patcher.child((step, number), outer)) if patcher else nullcontext():
+            branch = expand_branch(walk, given["layers"].value, shape, scope, own)
         if "expect" in given:
             walk.expectations.of_step(branch, given["expect"])
         yield branch

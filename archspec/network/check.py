@@ -14,6 +14,7 @@ from archspec.network.integers import infer_integers
 from archspec.network.network import Network
 from archspec.spec import Spec, read_spec
 from archspec.spec.files import parse_spec
+from archspec.spec.model import Patches
 from archspec.spec.survey import Survey
 
 # With one of these, a parameter may seem unread only because its reader is at fault.
@@ -25,16 +26,18 @@ def load(
     params: Mapping[str, Any] | None = None,
     input: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
     outputs: Sequence[str] | Mapping[str, str] | None = None,
+    patch: Patches | None = None,
 ) -> Network:
     """Read and check a spec, given by its path or name or as a mapping. It needs no torch.
 
     `params` and `input` override the spec's. `outputs` picks the steps to return, by their paths,
-    and drops whatever follows the last of them. A faulty spec raises SpecError.
+    and drops whatever follows the last of them. `patch` is as that key of a spec. A faulty spec
+    raises SpecError.
     """
-    if isinstance(source, Network) and not params and input is None and outputs is None:
+    if isinstance(source, Network) and not (params or patch) and input is None and outputs is None:
         return source
     spec = source.spec if isinstance(source, Network) else read_spec(source)
-    return check(spec.override(params, input, outputs))
+    return check(spec.override(params, input, outputs, patch))
 
 
 def loads(
@@ -42,9 +45,10 @@ def loads(
     params: Mapping[str, Any] | None = None,
     input: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
     outputs: Sequence[str] | Mapping[str, str] | None = None,
+    patch: Patches | None = None,
 ) -> Network:
     """As `load`, for YAML text. Files that it names are looked for in the working folder."""
-    return check(parse_spec(text, "network").override(params, input, outputs))
+    return check(parse_spec(text, "network").override(params, input, outputs, patch))
 
 
 def check(spec: Spec, fixes: bool = True) -> Network:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from archspec.diagnostics import Note, Span, SpecError, fault, quote
-from archspec.network.branches import expand_branch, expand_branches
+from archspec.network.branches import expand_branch, expand_branches, is_emptied
 from archspec.network.merging import Mismatch, merged_shape
 from archspec.network.naming import Directory
 from archspec.network.references import find_step
@@ -11,6 +11,7 @@ from archspec.network.scope import Bound, setting, validated
 from archspec.network.site import Site
 from archspec.network.tree import Layer, Merge, Node, Residual, Reuse, Sequence, Skipped, Use
 from archspec.ops import MERGES, UNKNOWN, ShapeError, Tokens, show
+from archspec.spec.steps import steps_in
 from archspec.syntax import Value
 
 if TYPE_CHECKING:
@@ -26,8 +27,8 @@ class Containers:
         match site.signature.name:
             case "sequence":
                 node = Sequence(*site.fields(), steps=[])
-                layers = site.arguments["layers"].value
-                node.steps, node.output = self.walk.sequence(layers, site.shape, site.scope)
+                layers, scope = site.arguments["layers"].value, site.scope_of("layers")
+                node.steps, node.output = self.walk.sequence(layers, site.shape, scope)
                 return node
             case "residual":
                 return self.residual(site)
@@ -65,11 +66,19 @@ class Containers:
                 project.value.place,
                 help="`shortcut` is always used, and `project` only where the shapes differ",
             )
-        layers = expand_branch(self.walk, site.arguments["layers"].value, site.shape, site.scope)
+        walk, main = self.walk, site.arguments["layers"].value
+        layers = expand_branch(walk, main, site.shape, site.scope_of("layers"))
         steps = shortcut or project
-        unneeded = bool(project) and (not layers.output or layers.output == site.shape)
         written = steps.value if steps else Value([], site.span)
-        around = expand_branch(self.walk, written, site.shape, site.scope, off=unneeded)
+        scope = site.scope_of("shortcut" if shortcut else "project")
+        if walk.place and is_emptied(layers):  # only the shortcut is left, as it was
+            walk.directory.forget(layers)
+            was_built = any(walk.place.child(step).original for step in steps_in(written))
+            off = bool(project) and not was_built
+            around = expand_branch(walk, written, site.shape, scope, off=off)
+            return Sequence("sequence", site.span, site.shape, around.output, steps=around.steps)
+        unneeded = bool(project) and (not layers.output or layers.output == site.shape)
+        around = expand_branch(walk, written, site.shape, scope, off=unneeded)
         scale = self.option(site, "scale", 1.0)
         return self.join(site, Residual(*site.fields(), branches=[layers, around], scale=scale))
 

@@ -29,7 +29,12 @@ def embed(walk: "Expander", site: Site) -> Embedded:
     node = Embedded(*site.fields(), steps=[], params=walk.values(params, scope), spec=spec)
     node.kind = spec.name
 
-    until = site.arguments.get("until")
+    walk.meets_patches |= bool(spec.patches)
+    if walk.patcher:
+        walk.patcher.enter_spec(scope)
+    # Its own patches speak of the whole of it, so it is cut only once they are matched.
+    is_ready = walk.place is None or walk.place.has_matched(len(spec.patches))
+    until = site.arguments.get("until") if is_ready else None
     path = str(setting("step", until)).split(".") if until else []
     # It sees no step of the spec around it, and its own input is what flows in.
     entry = Input("input", site.span, site.shape, site.shape)
@@ -37,15 +42,17 @@ def embed(walk: "Expander", site: Site) -> Embedded:
     try:
         with walk.directory.level():
             for step in steps_in(spec.layers) if spec.layers else ():
-                node.steps.append(last := walk.step(step, node.output, scope))
-                node.output = last.output
-                if path and last.name == path[0] and not isinstance(last, Skipped):
+                node.steps += (made := walk.steps(step, node.output, scope))
+                node.output = made[-1].output
+                if path and any(n.name == path[0] and not isinstance(n, Skipped) for n in made):
                     break  # what follows need not even fit
     finally:
         walk.directory = outer
-    name_members(node, numbered=False)
+    name_members(node, numbered=False, place=walk.place)
     if any(use.target is entry for inner in node.walk() for use in inner.wires):
         node.steps.insert(0, entry)
+    if not is_ready:
+        return node
 
     if until:
         _end_at(node, descend(node, path, until.origin().value.span), until.value.span)

@@ -4,7 +4,10 @@ An error does not stop the walk: the faulty step puts out UNKNOWN sizes, or an e
 its rank is in doubt, and nothing that follows from those is reported.
 """
 
+import itertools
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -14,6 +17,8 @@ from archspec.network.containers import Containers
 from archspec.network.embedding import embed
 from archspec.network.expectations import Expectations
 from archspec.network.naming import Directory, name_members
+from archspec.network.patching.patcher import Patcher
+from archspec.network.patching.places import Place
 from archspec.network.references import find_step
 from archspec.network.scope import Bound, Call, Scope, setting, validated
 from archspec.network.site import Edits, Site, prepare, require_clear_width
@@ -32,8 +37,11 @@ class Stop(Exception):
 
 
 class Expander:
-    def __init__(self, spec: Spec, edits: Edits) -> None:
+    def __init__(self, spec: Spec, edits: Edits, root: Place | None = None) -> None:
+        """`root` is the network's place, if it has patches."""
         self.spec, self.edits = spec, edits
+        self.patcher = Patcher(self, root) if root else None
+        self.meets_patches = bool(spec.patches)  # also true once an embedded spec has some
         self.findings = Findings()
         self.expectations = Expectations(spec)
         self.containers = Containers(self)
@@ -52,9 +60,15 @@ class Expander:
                 other.code == diagnostic.code for other in self.findings
             )
             if not again and diagnostic not in self.findings:
-                self.findings.add(scope.trace(diagnostic))
+                traced = scope.trace(diagnostic)
+                self.findings.add(self.patcher.blame(traced) if self.patcher else traced)
         if self.findings.full:
             raise Stop
+
+    @property
+    def place(self) -> Place | None:
+        """That of the step that is being expanded, in a network with patches."""
+        return self.patcher.place if self.patcher else None
 
     def values(self, arguments: dict[str, Bound], scope: Scope) -> dict[str, Any]:
         """The arguments that can be evaluated. Each of the others is reported."""
@@ -69,15 +83,40 @@ class Expander:
     def sequence(
         self, value: Value, shape: Shape, scope: Scope, off: bool = False
     ) -> tuple[list[Node], Shape]:
-        nodes = []
+        nodes: list[Node] = []
         for item in steps_in(value):
             try:
-                nodes.append(self.step(item, shape, scope, off=off))
+                nodes += self.steps(item, shape, scope, off=off)
             except OverLimit as limit:
                 limit.span = item.span
                 raise
             shape = nodes[-1].output
         return nodes, shape
+
+    def steps(
+        self, value: Value, shape: Shape, scope: Scope, name: Value | None = None, off: bool = False
+    ) -> list[Node]:
+        """What one written step comes to: its own node, unless patches say otherwise."""
+        if (patcher := self.patcher) is None:
+            return [self.step(value, shape, scope, name, off)]
+        return patcher.expand(
+            patcher.child(value, scope),
+            shape,
+            scope,
+            build=lambda shape: self.step(value, shape, scope, name, off),
+            is_off=lambda: off or self.is_switched_off(value, shape, scope),
+        )
+
+    def is_switched_off(self, value: Value, shape: Shape, scope: Scope) -> bool:
+        try:
+            when = self.site(value, shape, scope).arguments.get("when")
+            return bool(when and not _reads_index(when.value) and not setting("when", when))
+        except SpecError:
+            return False
+
+    def site(self, value: Value, shape: Shape, scope: Scope) -> Site:
+        site = prepare(value, shape, scope, self.edits, self.report)
+        return self.patcher.with_settings(site) if self.patcher else site
 
     def step(
         self, value: Value, shape: Shape, scope: Scope, name: Value | None = None, off: bool = False
@@ -89,11 +128,12 @@ class Expander:
         self.depth += 1
         site = node = None
         try:
-            site = prepare(value, shape, scope, self.edits, self.report)
+            site = self.site(value, shape, scope)
             name = site.arguments["name"].value if "name" in site.arguments else name
             site.require_arguments()
             if site.clear:
-                node = self.conditional(site, off, named=name is not None)
+                has_name = name is not None or bool(self.place and self.place.name)
+                node = self.conditional(site, off, named=has_name)
             else:  # check what can be checked without trusting any size
                 node = self.conditional(site._replace(shape=_unknown(shape)), off, named=True)
                 node.output = _unknown(node.output)
@@ -110,9 +150,17 @@ class Expander:
             self.report(error, scope)
         if name:
             self.enter(node, name, scope)
-            self.again[node] = lambda shape: self.step(value, shape, scope, name)
+            self.again[node] = partial(self.step_again, self.place, value, scope, name)
+        if self.patcher and site:
+            self.patcher.remember(site.signature.name, site.span, name, node)
         self.depth -= 1
         return node
+
+    def step_again(
+        self, place: Place | None, value: Value, scope: Scope, name: Value, shape: Shape
+    ) -> Node:
+        with self.patcher.at(place) if self.patcher and place else nullcontext():
+            return self.step(value, shape, scope, name)
 
     def enter(self, node: Node, name: Value, scope: Scope) -> None:
         try:
@@ -139,6 +187,10 @@ class Expander:
         node = Repeat(*site.fields(), steps=[])
         if "name" in site.arguments:
             self.directory.open(node, site.arguments["name"].value.text)
+        if self.patcher:
+            with self.directory.level():
+                self.patched_repetitions(self.patcher, node, site, count, ask_each_time)
+            return node
         for number in range(count):
             layers, steps = budget.layers, budget.steps
             index = Bound(Value(number, site.span), site.scope)
@@ -161,6 +213,35 @@ class Expander:
                 item.repetition = number
         return node
 
+    def patched_repetitions(
+        self, patcher: Patcher, node: Repeat, site: Site, count: int, ask: bool
+    ) -> None:
+        """Each repetition has a place of its own, so none is a copy of another."""
+        taken = set(patcher.place.member_names)
+        free_names = (name for name in map(str, itertools.count()) if name not in taken)
+
+        def build(index: Bound, shape: Shape) -> Node:
+            own = patcher.with_settings(site._replace(shape=shape))
+            item = self.repetition(own, index, count, ask) or Skipped(*own.fields())
+            patcher.remember(own.signature.name, own.span, None, item)
+            return item
+
+        for number in range(count):
+            index = Bound(Value(number, site.span), site.scope)
+            place, scope = patcher.place.child(number), site.scope._replace(i=index)
+            for item in patcher.expand(place, node.output, scope, partial(build, index)):
+                if isinstance(item, Skipped):
+                    continue
+                if item.place and item.place.insertions == place.insertions:
+                    item = _as_module(item)
+                    item.name = (
+                        item.name or place.name or (next(free_names) if ask else str(number))
+                    )
+                    item.repetition, item.name_follows_place = number, ask
+                node.steps.append(item)
+                node.output = item.output
+        name_members(node, numbered=False, place=patcher.place)
+
     def repetition(self, site: Site, index: Bound, count: int, ask: bool) -> Node | None:
         call = Call(site.scope.call, site.span, repetition=(index.value.data, count))
         scope = site.scope._replace(i=index, call=call)
@@ -176,9 +257,7 @@ class Expander:
         except SpecError as error:
             self.report(error, scope)
             raise SpecError from None
-        if isinstance(item, Wire):  # each repetition is a module
-            return Sequence("sequence", item.span, item.input, item.output, steps=[item])
-        return item
+        return _as_module(item)
 
     def copy(self, node: Node) -> Node:
         copies: dict[Node, Node] = {}
@@ -199,7 +278,7 @@ class Expander:
             return self.containers.expand(site)
         with self.directory.level():
             node = self.containers.expand(site)
-        name_members(node, numbered=signature.name == "sequence")
+        name_members(node, signature.name == "sequence", self.place)
         return node
 
     def block(self, site: Site, block: BlockDefinition) -> Block:
@@ -222,7 +301,7 @@ class Expander:
         node = Block(*site.fields(), steps=[], params=values, definition=block)
         with self.directory.level():
             node.steps, node.output = self.sequence(block.layers, site.shape, scope)
-        name_members(node, numbered=False)
+        name_members(node, numbered=False, place=self.place)
         return node
 
     def layer(self, site: Site, kind: type[Op]) -> Node:
@@ -274,6 +353,14 @@ class Expander:
             raise fault("limit", message, node.span)
         node.output = output
         return node
+
+
+def _as_module(item: Node) -> Node:
+    """Each repetition is a module, even if it only reads another step."""
+    if not isinstance(item, Wire):
+        return item
+    place, item.place = item.place, None
+    return Sequence("sequence", item.span, item.input, item.output, steps=[item], place=place)
 
 
 def _unknown(shape: Shape) -> Shape:

@@ -14,6 +14,7 @@ from archspec.network.tree import (
     Residual,
     Reuse,
     Sequence,
+    Skipped,
     Use,
 )
 from archspec.ops import Shape, Tokens, show
@@ -44,6 +45,7 @@ def warnings(attempt: Attempt, survey: Survey, tapped: set[Node]) -> Iterator[Di
     yield from _unused_blocks(attempt.spec, survey, nodes)
     yield from _unused_parameters(attempt.spec, survey)
     yield from _idle_overrides(attempt)
+    yield from _idle_patches(attempt)
     if any(isinstance(n, Use) or (isinstance(n, Layer) and not n.op.reads_input) for n in nodes):
         yield from _discarded_results(attempt)
     for node in attempt.inputs.values():
@@ -122,6 +124,29 @@ def _idle_overrides(attempt: Attempt) -> Iterator[Diagnostic]:
             )
 
 
+def _idle_patches(attempt: Attempt) -> Iterator[Diagnostic]:
+    """Of the last round only: a variant may well undo what the spec that it extends did."""
+    spec, patcher = attempt.spec, attempt.walk.patcher
+    if not (patcher and spec.patches) or _has_picked_outputs(spec):
+        return
+    built = set(attempt.root.walk())
+    for patch in spec.patches[-1]:
+        is_on = (attempt.root.place, patch) not in patcher.switched_off
+        results = [node for node in patcher.results[patch] if not isinstance(node, Skipped)]
+        is_lost = not patcher.results[patch] or (results and built.isdisjoint(results))
+        if is_on and patch.verb != "remove" and is_lost:
+            yield Diagnostic(
+                "idle-override",
+                "this patch changes nothing: its steps are not part of the network",
+                patch.span,
+                help="another patch removes or replaces them, or they follow the last of `outputs`",
+            )
+
+
+def _has_picked_outputs(spec: Spec) -> bool:
+    return spec.outputs is not None and spec.outputs.span.source.name == "--outputs"
+
+
 def _discarded_results(attempt: Attempt) -> Iterator[Diagnostic]:
     """Walks backwards from the outputs. A `use` or `learned` does not read what flows into it."""
     needed = set(attempt.outputs.values())
@@ -147,8 +172,7 @@ def _discarded_results(attempt: Attempt) -> Iterator[Diagnostic]:
         return wanted
 
     reads_input(attempt.root, False)
-    picked = attempt.spec.outputs and attempt.spec.outputs.span.source.name == "--outputs"
-    if idle and not picked:
+    if idle and not _has_picked_outputs(attempt.spec):
         yield Diagnostic(
             "discarded-result",
             f"the result of {idle[0].path} reaches no output, so it never learns",

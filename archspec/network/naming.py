@@ -5,28 +5,42 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from archspec.diagnostics import Note, Span, closest, fault, quote, suggest
+from archspec.network.patching.places import Place
 from archspec.network.tree import Node, Reuse, Skipped, Wire
 from archspec.spec.steps import CONTAINERS
 
 
-def name_members(module: Node, numbered: bool) -> None:
-    """Name what is unnamed in a module: 0, 1, ... or else conv, conv_1, ..."""
+def name_members(module: Node, numbered: bool, place: Place | None = None) -> None:
+    """Name what is unnamed in a module: 0, 1, ... or else conv, conv_1, ...
+
+    Under patches, the module has a `place`. Its steps then keep the names that they had, and one
+    that a patch brings gets no number, nor a name that another step ever had.
+    """
     members = list(module.members())
+    if place:
+        _require_distinct(members)
     taken = {node.name for node in members if not isinstance(node, Skipped)}
+    taken |= place.member_names if place else set()
     counts: dict[str, int] = defaultdict(int)
 
+    def stem(node: Node) -> str:
+        own = node.place
+        is_brought = place and own and own.hidden_from != place.hidden_from
+        if numbered and not is_brought:
+            return ""
+        return own.original.kind if own and own.original else node.kind  # a failed one has no kind
+
     def next_name(kind: str) -> str:
-        kind = "" if numbered else kind
         while True:
             count = counts[kind]
-            name = str(count) if numbered else f"{kind}_{count}" if count else kind
+            name = str(count) if not kind else f"{kind}_{count}" if count else kind
             if name not in taken:
                 return name
             counts[kind] += 1
 
     for node in members:
         if node.name is None and not isinstance(node, Wire):
-            node.name = next_name(node.kind)
+            node.name = next_name(stem(node))
             node.name_follows_place = True
             taken.add(node.name)
     # A step that is switched off takes no name from another, but generated source can show it
@@ -36,6 +50,21 @@ def name_members(module: Node, numbered: bool) -> None:
         if isinstance(node, Skipped) and node.name is None and node.kind not in CONTAINERS:
             node.name = None if node.kind in later else next_name(node.kind)
         later.add(node.kind)
+
+
+def _require_distinct(members: list[Node]) -> None:
+    """A patch may bring a name that another step has kept."""
+    named: dict[str, Node] = {}
+    for node in sorted(members, key=lambda node: not node.name_follows_place):
+        if node.name is None or isinstance(node, Skipped):
+            continue
+        if (first := named.setdefault(node.name, node)) is not node and first.name_follows_place:
+            raise fault(
+                "duplicate-name",
+                f"two steps of one module are named {quote(node.name)}",
+                node.arguments["name"].span if "name" in node.arguments else node.span,
+                Note("this has that name already", first.span),
+            )
 
 
 class Directory:
@@ -73,6 +102,11 @@ class Directory:
                 help="rename one; a container without a name adds no level of its own",
             )
 
+    def forget(self, dropped: Node) -> None:
+        """No later step can read what was in a branch that is left out."""
+        inside = set(_with_parts(dropped))
+        self.levels[-1] = {name: n for name, n in self.levels[-1].items() if n not in inside}
+
     def find(self, path: str, span: Span) -> Node:
         """The step at a dotted path, whose first part is looked up from the inside out."""
         first, *rest = path.split(".")
@@ -87,6 +121,12 @@ class Directory:
         help = suggest(first, names) if len(names) > 1 or closest(first, names) else None
         message = f"no earlier step is named {quote(first)}"
         raise fault("unknown-step", message, span, help=help or "give the step a `name`")
+
+
+def _with_parts(node: Node) -> Iterator[Node]:
+    yield node
+    for part in node.parts:
+        yield from _with_parts(part)
 
 
 def descend(node: Node, parts: list[str], span: Span) -> Node:

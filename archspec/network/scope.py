@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from archspec.diagnostics import Diagnostic, Note, Span, SpecError, fault, quote
 from archspec.network.budget import Budget
+from archspec.network.patching.places import Attached
 from archspec.ops import UNKNOWN, Shape
 from archspec.ops.shapes import feature_count
 from archspec.spec.model import Fallback, Spec
@@ -67,7 +68,7 @@ class Bound:
 
 
 class Call(NamedTuple):
-    """A block call, a repetition or an embedded spec."""
+    """A block call, a repetition, an embedded spec, or a patch at one of its steps."""
 
     outer: "Call | None"
     span: Span
@@ -75,6 +76,7 @@ class Call(NamedTuple):
     params: dict[str, Bound] = {}  # noqa: RUF012
     repetition: tuple[int, int] | None = None
     spec: Spec | None = None  # for a whole spec as a step
+    patch: Attached | None = None  # then `span` is the step's
 
     def chain(self) -> Iterator["Call"]:
         call: Call | None = self
@@ -83,6 +85,8 @@ class Call(NamedTuple):
             call = call.outer
 
     def note(self) -> Note:
+        if self.patch:
+            return Note("the patch is applied to this step", self.span)
         if self.spec:
             return Note(f"in the spec {quote(self.spec.name)}, placed at {self.span}")
         if self.repetition:

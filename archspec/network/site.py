@@ -21,6 +21,11 @@ class Site(NamedTuple):
     shape: Shape
     scope: Scope
     clear: bool = True  # it is plain what the arguments mean
+    patched: frozenset[str] = frozenset()  # the arguments that a patch has set
+
+    def scope_of(self, argument: str) -> Scope:
+        """Where the steps that an argument holds are read."""
+        return self.arguments[argument].scope if argument in self.patched else self.scope
 
     def fields(self) -> tuple[str, Span, Shape, Shape, dict[str, Value]]:
         """What every node starts with. The output is the input until it is known."""

@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, Self
 
 from archspec.diagnostics import Span
+from archspec.network.patching.places import Place
 from archspec.ops import MergeOp, Op, Shape
 from archspec.ops.merges import Add
 from archspec.spec import BlockDefinition, Spec
@@ -26,6 +27,7 @@ class Node:
     macs: int = 0
     name_follows_place: bool = False  # so it changes when an earlier step comes or goes
     repetition: int | None = None  # its `$i`, which is not its name if `when` left some out
+    place: Place | None = None  # only in a network with patches
 
     @property
     def children(self) -> list["Node"]:
@@ -139,7 +141,12 @@ class Embedded(Block):
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class Repeat(Sequence):
-    """Its steps are the repetitions, and its kind is theirs."""
+    """Its steps are the repetitions, and its kind is theirs. Patches may add other steps."""
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether its steps are just the modules 0, 1, 2 and so on, as they are without patches."""
+        return all(step.is_module and step.name == str(n) for n, step in enumerate(self.steps))
 
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
@@ -188,6 +195,12 @@ class Input(Wire):
 
 class Skipped(Wire):
     """A step that `when` switched off, or a `project` that was not needed."""
+
+    __slots__ = ()
+
+
+class Removed(Skipped):
+    """A step that a patch took out."""
 
     __slots__ = ()
 

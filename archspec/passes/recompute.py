@@ -54,7 +54,8 @@ def _stretch_sizes(network: Network, block: Node) -> list[int]:
 
 def _divide(network: Network, block: Node) -> list[tuple[range | None, list[Node]]]:
     """A repeat of n goes in about √n stretches, which needs the least memory."""
-    if not (isinstance(block, Repeat) and all(_is_sealed(network, n) for n in block.children)):
+    is_repeat = isinstance(block, Repeat) and block.is_regular
+    if not (is_repeat and all(_is_sealed(network, n) for n in block.children)):
         return [(None, [block])]
     count = len(block.children)
     length = ceil(count / round(sqrt(count)))

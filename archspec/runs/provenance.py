@@ -12,6 +12,8 @@ from archspec.runs.records import Record
 from archspec.spec import Spec
 
 HEADER_KEY = "archspec"  # of the JSON in a safetensors header, a checkpoint or an export
+# Among a run's overrides: how many rounds of patches the spec had before the caller gave more.
+GIVEN_PATCHES = "(patches)"
 
 
 class Provenance(Record):
@@ -41,4 +43,7 @@ class Provenance(Record):
 def overrides_of(network: Network) -> dict[str, Any]:
     """For each parameter that a caller set, the value that the spec's files give it."""
     given = [o for o in network.spec.overrides if not o.from_file and o.replaced]
-    return {o.name: o.replaced.plain() for o in reversed(given) if o.replaced}
+    found = {o.name: o.replaced.plain() for o in reversed(given) if o.replaced}
+    if network.spec.given_rounds:
+        found[GIVEN_PATCHES] = len(network.spec.patches) - network.spec.given_rounds
+    return found

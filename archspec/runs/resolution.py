@@ -18,10 +18,10 @@ from archspec.network import Network, Node, check, load
 from archspec.network.equivalence import difference
 from archspec.ops import Shape, show
 from archspec.runs.folder import RunFolder, is_run
-from archspec.runs.provenance import Provenance
+from archspec.runs.provenance import GIVEN_PATCHES, Provenance
 from archspec.spec import Spec, read_spec, shipped_specs
 from archspec.spec.files import SUFFIXES, is_shipped
-from archspec.spec.model import same
+from archspec.spec.model import Patches, same
 from archspec.syntax import Value
 
 Source: TypeAlias = Network | str | os.PathLike[str] | Mapping[str, Any]  # a spec or a run
@@ -42,6 +42,7 @@ class Overrides:
     params: Mapping[str, Any] | None = None
     input: Sequence[int] | Mapping[str, Sequence[int]] | None = None
     outputs: Sequence[str] | None = None
+    patch: Patches | None = None
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,15 @@ def resolve(
     """With `exact`, any network but the one that the weights were trained as is refused."""
     source = source.network() if isinstance(source, RunFolder) else source
     if trained is None:
-        network = load(source, overrides.params, overrides.input, overrides.outputs)
+        network = load(
+            source, overrides.params, overrides.input, overrides.outputs, overrides.patch
+        )
         return Resolved(network, preprocessing=network.spec.preprocessing or None)
 
     spec = source.spec if isinstance(source, Network) else read_spec(source)
-    spec = spec.override(overrides.params, overrides.input)
+    spec = spec.override(overrides.params, overrides.input, patch=overrides.patch)
     carried = _carried_params(spec, trained, exact)
-    whole = _at_trained_size(spec.override(carried), trained, exact)
+    whole = _at_trained_size(_with_trained_patches(spec.override(carried), trained), trained, exact)
     notes = _adoption_notes(spec, whole, carried)
     whole = _with_trained_classes(whole, trained, exact)
     network = load(whole, outputs=overrides.outputs)
@@ -121,6 +124,14 @@ def _carried_params(spec: Spec, trained: Provenance, exact: bool) -> dict[str, V
         and not same(value, spec.params[name])
         and was_overridden(name)
     }
+
+
+def _with_trained_patches(spec: Spec, trained: Provenance) -> Spec:
+    """Add those that a caller gave this same spec in training, unless this caller gives others."""
+    then, own = trained.parsed_spec, (trained.overrides or {}).get(GIVEN_PATCHES)
+    if then is None or then.name != spec.name or spec.given_rounds or own != len(spec.patches):
+        return spec
+    return spec.with_patches(then.patches[own:]) if then.patches[own:] else spec
 
 
 def _at_trained_size(spec: Spec, trained: Provenance, exact: bool) -> Network:
@@ -187,6 +198,8 @@ def _preprocessing(network: Network, trained: Provenance) -> dict[str, Any] | No
 
 def _adoption_notes(spec: Spec, network: Network, carried: dict[str, Value]) -> list[str]:
     taken = [f"{name}={quote(value.plain())[1:-1]}" for name, value in carried.items()]
+    if added := len(network.spec.all_patches()) - len(spec.all_patches()):
+        taken.append(f"{added} patch" if added == 1 else f"{added} patches")
     if not same(spec.input, network.spec.input):
         taken.append(f"input {show(network.input)}")
     return [f"As the weights were trained: {listing(taken)}"] if taken else []

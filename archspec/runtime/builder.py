@@ -16,6 +16,7 @@ from archspec.runtime.loading import instantiate
 from archspec.runtime.weights import Weights, WeightsReport, apply_weights
 from archspec.runtime.weights.placing import Given, WeightsSource, place, read_sources
 from archspec.runtime.weights.renaming import add_state_hooks
+from archspec.spec.model import Patches
 
 
 class Built(NamedTuple):
@@ -98,14 +99,15 @@ def build(
     input: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
     weights: WeightsSource | None = None,
     outputs: Sequence[str] | None = None,
+    patch: Patches | None = None,
 ) -> nn.Module:
     """An ordinary nn.Module from a checked network, a spec's path or name, or a run.
 
-    `params`, `input` and `outputs` are as for `load`. `weights` is a file, a run's folder,
+    `params`, `input`, `outputs` and `patch` are as for `load`. `weights` is a file, a run's folder,
     `hf:REPO` or a state_dict, or a mapping to those from the `spec` steps that they are for. If not
     all of them load, a warning says which and why.
     """
-    overrides = Overrides(params, input, outputs)
+    overrides = Overrides(params, input, outputs, patch)
     model, report = Blueprint.of(source, weights, overrides, exact=False).build()
     if report:
         report.warn_if_incomplete()

@@ -8,6 +8,7 @@ from typing import Any
 
 from archspec.diagnostics import Diagnostic, Findings, Note, Source, Span, closest, fault, quote
 from archspec.spec.model import BlockDefinition, Fallback, Override, Spec, builtin, same
+from archspec.spec.patches import parse_rounds
 from archspec.spec.schema import validate_structure
 from archspec.syntax import Value, dump_yaml, parse_yaml, read_yaml
 
@@ -163,6 +164,7 @@ def _own(path: Path, keys: dict[str, Value], span: Span) -> Spec:
         defaults=_table(keys.get("defaults")),
         blocks=blocks,
         layers=keys.get("layers"),
+        patches=parse_rounds(keys.get("patch")),
         outputs=outputs,
         expect=keys.get("expect"),
         keys=tuple(table.data for table in _words(keys.get("keys")) if table.data),
@@ -216,6 +218,8 @@ def _extend(base: Spec, spec: Spec) -> Spec:
     changed += ["defaults"] * any(not same(v, base.defaults.get(k)) for k, v in defaults.items())
     replaced = {key: getattr(spec, key) for key in ("input", "layers", "outputs")}
     changed += [k for k, value in replaced.items() if value and not same(value, getattr(base, k))]
+    if spec.patches:
+        changed.append("patch")
 
     base = base.after_changing(*changed)
     # Restating a value beside others that change is a matter of style, not an oversight.
@@ -229,6 +233,7 @@ def _extend(base: Spec, spec: Spec) -> Spec:
         params=base.params | spec.params,
         defaults=defaults,
         blocks=base.blocks | spec.blocks,
+        patches=base.patches + spec.patches,
         expect=spec.expect or base.expect,
         keys=spec.keys or base.keys,
         embedded=base.embedded | spec.embedded,

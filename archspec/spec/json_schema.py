@@ -4,12 +4,14 @@ import inspect
 from typing import Any
 
 from archspec.ops import MERGES, OPS
+from archspec.spec.patches import BRING_STEPS, PatchFile
 from archspec.spec.schema import Settings, SpecFile
 from archspec.spec.steps import CONTAINERS, HOLD_STEPS, load_installed_ops
 
 Schema = dict[str, Any]
 
 _STEP = {"$ref": "#/$defs/step"}
+_PATCHES = {"$ref": "#/$defs/patches"}
 _EXPRESSION = {"$ref": "#/$defs/expression"}
 _CONTAINERS = {
     "sequence": "Steps in order.",
@@ -64,6 +66,13 @@ def json_schema() -> Schema:
     several = {"type": "object", "additionalProperties": settings["input"]}
     top["input"]["anyOf"] = [settings["input"], several]
     top["layers"] |= _STEP
+    definitions["patch"] = PatchFile.model_json_schema()
+    for verb in BRING_STEPS:
+        definitions["patch"]["properties"][verb] |= _STEP
+    top["patch"] |= _PATCHES
+    definitions["patches"] = {
+        "anyOf": [{"$ref": "#/$defs/patch"}, {"type": "array", "items": _PATCHES}]
+    }
     top["defaults"]["properties"] = {
         name: {"$ref": f"#/$defs/calls/properties/{name}"} for name in calls
     }

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from archspec.diagnostics import Diagnostic, Findings, Source, Span, fault, quote, suggest
+from archspec.spec.patches import Patch, Round, parse_rounds, setting_as_patch
 from archspec.syntax import Value, dump_yaml, parse_yaml
 
 PARAMETER_SYNONYMS = {
@@ -14,6 +15,9 @@ PARAMETER_SYNONYMS = {
     **dict.fromkeys(["drop_rate", "dropout_rate"], "dropout"),
     "layers": "depths",
 }
+
+
+Patches: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Value  # from a caller
 
 
 class Fallback(NamedTuple):
@@ -54,6 +58,8 @@ class Spec:
     defaults: dict[str, Value] = field(default_factory=dict)
     blocks: dict[str, BlockDefinition] = field(default_factory=dict)
     layers: Value | None = None
+    patches: tuple[Round, ...] = ()
+    given_rounds: int = 0  # how many of them, at the end, are the caller's
     outputs: Value | None = None
     expect: Value | None = None
     keys: tuple[dict[str, Value], ...] = ()  # a table for each other implementation
@@ -72,13 +78,23 @@ class Spec:
         params: Mapping[str, Any] | None = None,
         input: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
         outputs: Sequence[str] | Mapping[str, str] | None = None,
+        patch: Patches | None = None,
     ) -> "Spec":
-        spec = self
+        """A name with a dot in `params` is a step's argument, and is set after `patch` applies."""
+        spec, settings = self, []
         findings = Findings()
         for name, data in (params or {}).items():
             with findings.collecting():
-                spec = spec._with_param(name, as_value(data, f"--set {name}"))
+                value = as_value(data, f"--set {name}")
+                if "." in name:
+                    settings.append(setting_as_patch(name, value))
+                else:
+                    spec = spec._with_param(name, value)
         findings.raise_any()
+        if patch:
+            spec = spec.with_patches(parse_rounds(as_value(patch, "patch", flow=None)))
+        if settings:
+            spec = spec.with_patches((tuple(settings),))
         if input is not None:
             spec = spec._with_input(as_value(input, "--input"))
         if outputs is not None:
@@ -86,6 +102,14 @@ class Spec:
             names = names if isinstance(names, Mapping) else list(names)
             spec = replace(spec, outputs=as_value(names, "--outputs"), expect=None)
         return spec
+
+    def with_patches(self, rounds: tuple[Round, ...]) -> "Spec":
+        given = self.given_rounds + len(rounds)
+        spec = replace(self, patches=self.patches + rounds, given_rounds=given)
+        return spec.after_changing("patch")
+
+    def all_patches(self) -> list[Patch]:
+        return [patch for patches in self.patches for patch in patches]
 
     def _with_param(self, name: str, value: Value) -> "Spec":
         if name not in self.params:
@@ -123,6 +147,7 @@ class Spec:
         found = {n: b for n, b in self.blocks.items() if b.span.source is self.span.source}
         pending = [*filter(None, [self.layers]), *self.params.values(), *self.defaults.values()]
         pending += [v for block in found.values() for v in (block.layers, *block.params.values())]
+        pending += [patch.written for patch in self.all_patches()]
         while pending and len(found) < len(self.blocks):
             for part in pending.pop().walk():
                 words = part.data if isinstance(part.data, dict) else [part.text]
@@ -146,6 +171,7 @@ class Spec:
         }
         left_out = self.blocks.keys() - blocks.keys()
         trusted = self.expect and self.expect.span.source in self.trusted
+        rounds = [[self._patch(patch) for patch in patches] for patches in self.patches]
         document = {
             "name": self.name,
             "description": self.description,
@@ -158,6 +184,7 @@ class Spec:
             },
             "blocks": blocks,
             "layers": self.layers and self._steps(self.layers),
+            "patch": rounds[0] if len(rounds) == 1 else rounds,
             "outputs": self.outputs and self.outputs.plain(),
             "expect": self.expect.plain() if self.expect and trusted else None,
             "keys": [_plain(table) for table in self.keys]
@@ -176,6 +203,17 @@ class Spec:
         defaults = {name: self._steps(value) for name, value in fallback.defaults.items()}
         return {"params": _plain(params), "defaults": defaults}
 
+    def _patch(self, patch: Patch) -> dict[str, Any]:
+        plain: dict[str, Any] = self._steps(patch.written)
+        if patch.verb == "set":  # what it sets must stay, even an expectation
+            plain["set"] = {
+                name: value.text if name == "name" else self._steps(value)
+                for name, value in patch.value.data.items()
+            }
+        if at := patch.get("at"):  # as it was typed, since `1.10` is no number here
+            plain["at"] = [item.text for item in at.items()] or at.text
+        return plain
+
     def _steps(self, value: Value) -> Any:
         """Steps as plain data, less the expectations that no longer apply."""
         if isinstance(value.data, list):
@@ -193,11 +231,11 @@ def same(a: Value | None, b: Value | None) -> bool:
     return a is not None and b is not None and bool(a.plain() == b.plain())
 
 
-def as_value(data: Any, name: str) -> Value:
+def as_value(data: Any, name: str, flow: bool | None = True) -> Value:
     """Python data as if it had been typed, so that it is checked and reported like the rest."""
     if isinstance(data, Value):
         return data
-    return parse_yaml(dump_yaml(builtin(data, name), flow=True).strip(), name)
+    return parse_yaml(dump_yaml(builtin(data, name), flow).strip(), name)
 
 
 def builtin(data: Any, name: str) -> Any:

@@ -16,6 +16,7 @@ SYNONYMS = {
     **dict.fromkeys(["steps", "model", "network", "backbone"], "layers"),
     **dict.fromkeys(["base", "inherits", "parent"], "extends"),
     "modules": "blocks",
+    **dict.fromkeys(["patches", "edits", "overrides"], "patch"),
     "params": "parameters",
     "flops": "macs",
 }
@@ -65,6 +66,7 @@ class SpecFile(StrictModel):
         Field({}, description="Named groups of steps, with parameters.")
     )
     layers: Any = Field(None, description="The network's steps.")
+    patch: Any = Field(None, description="Changes to steps, which are found by path or by op.")
     outputs: Annotated[list[str], Words, BeforeValidator(_paths)] = Field(
         [],
         description="The named steps to return, or a mapping from each result's key to its step.",

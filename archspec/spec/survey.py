@@ -20,6 +20,7 @@ from archspec.diagnostics import (
 from archspec.spec.keys import parse_rule
 from archspec.spec.model import PARAMETER_SYNONYMS, BlockDefinition, Spec
 from archspec.spec.names import check_name, check_word
+from archspec.spec.patches import BRING_STEPS, Patch
 from archspec.spec.steps import (
     COMMON,
     HOLD_STEPS,
@@ -70,6 +71,8 @@ class Survey:
             self.block(block)
         if spec.layers:
             self.steps(spec.layers, None)
+        for patch in spec.all_patches():
+            self.patch(patch)
         for ours, theirs in (rule for table in spec.keys for rule in table.items()):
             with self.findings.collecting():
                 parse_rule(ours, theirs)
@@ -82,6 +85,19 @@ class Survey:
                 raise fault("bad-name", f"`{block.name}` is a container's name", block.span)
         self.params(block.params, block)
         self.steps(block.layers, block)
+
+    def patch(self, patch: Patch) -> None:
+        for value in filter(None, [patch.get("at"), patch.get("op"), patch.get("when")]):
+            self.value(value, None)
+        # Any block may be around its steps, and the spec's own parameters come first.
+        blocks = self.spec.blocks.values()
+        params = {name: value for block in blocks for name, value in block.params.items()}
+        params = {name: value for name, value in params.items() if name not in self.spec.params}
+        around = BlockDefinition("", patch.span, params, patch.value)
+        if patch.verb in BRING_STEPS:
+            self.steps(patch.value, around)
+        else:
+            self.value(patch.value, around)
 
     def params(self, params: dict[str, Value], block: BlockDefinition | None) -> None:
         for name, value in params.items():

@@ -39,6 +39,8 @@ def _fix(span: Span) -> str | None:
         return "remove the ``` lines, which belong to Markdown"
     if "${" in line:
         return "write a parameter as `$name`, without braces"
+    if path := re.search(r"\bat:\s+(\*[^\s,}]*|[\w.*]*\[[^\]]*\][^\s,}]*)", line[:400]):
+        return f'put this path in quotes: `at: "{path[1]}"`'
     before = _BARE_VALUE.search(line, max(0, at - 200), at)
     if line[at : at + 1] == "[" and before and before[2]:
         return _quoted(line, before.start(2))

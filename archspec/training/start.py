@@ -31,6 +31,7 @@ from archspec.runtime.distributed import Ranks, join_ranks
 from archspec.runtime.progress import Reporter
 from archspec.runtime.weights.files import read_torch_file
 from archspec.runtime.weights.placing import WeightsSource
+from archspec.spec.model import Patches
 from archspec.training import figures
 from archspec.training.hardware import MEMORY_ADVICE
 from archspec.training.job import Job, Session, plan_job, reopen_job
@@ -48,6 +49,7 @@ def train(
     weights: WeightsSource | None = None,
     params: Mapping[str, Any] | None = None,
     input: tuple[int, ...] | None = None,
+    patch: Patches | None = None,
     target: str | None = None,
     images: str | Path | None = None,
     group: str | None = None,
@@ -65,7 +67,9 @@ def train(
     options = DataOptions.of(target, images, group, task)
     with join_ranks() as ranks, _session(chosen, ranks, quiet) as session, ExitStack() as held:
         ranks.from_rank_zero(lambda: refuse_to_overwrite(folder))
-        blueprint = Blueprint.of(network, weights, Overrides(params, input), False, ranks)
+        blueprint = Blueprint.of(
+            network, weights, Overrides(params, input, patch=patch), False, ranks
+        )
         if blueprint.weights and blueprint.weights.run:
             options = options.following(RunFolder.open(blueprint.weights.run).manifest.data.options)
         job = plan_job(blueprint, open_data(data, options), chosen, session)

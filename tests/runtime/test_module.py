@@ -1,6 +1,7 @@
 """What `build` returns is an ordinary nn.Module."""
 
 import copy
+import gc
 import pickle
 import subprocess
 import sys
@@ -104,3 +105,18 @@ def test_verification_names_the_layer_that_differs(network):
     model.stage[1].conv = torch.nn.Conv2d(4, 4, 2)
     with pytest.raises(archspec.SpecError, match=r"stage\.1\.conv was inferred to give 4×5×5"):
         verify(model, checked)
+
+
+def test_a_source_stays_loaded_just_as_long_as_something_built_from_it(model, x):
+    def loaded():
+        return sum(name.startswith("archspec_generated") for name in sys.modules)
+
+    stage = copy.deepcopy(model.stage)
+    expected = stage(features := model.stem(x))
+    gc.collect()
+    before = loaded()
+    for width in range(1, 30):
+        archspec.build({"input": [4], "layers": [{"linear": width}]})
+    assert loaded() <= before + 1
+    compiled = torch.compile(stage, fullgraph=True, backend="eager")
+    torch.testing.assert_close(compiled(features), expected)

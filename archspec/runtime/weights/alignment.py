@@ -3,7 +3,8 @@
 A written name means the same layer in both. But `conv_1`, or `3` in a sequence, follows from a
 step's place, and passes to its neighbour when an earlier step is added, removed or switched off.
 Such steps are lined up: by what they say if the source has its spec, and else by their shapes. A
-step that could be either of two is matched with neither.
+step that could be either of two is matched with neither. Patches rename nothing, so where
+they make the only difference, steps are matched by name.
 """
 
 import re
@@ -16,6 +17,7 @@ from torch import Tensor
 
 from archspec.network import Layer, Merge, Network, Node, Repeat, Skipped
 from archspec.network import Sequence as Steps
+from archspec.network.patching.names import inserted_at, names_with_patches_inside, patched_names
 from archspec.network.tree import Wire
 
 Item = TypeVar("Item")
@@ -64,7 +66,9 @@ def _places(
     names = {node: node.name for node in module.members() if not node.name_follows_place}
     if isinstance(module, Repeat) and isinstance(other, Repeat):
         by_index = {node.repetition: node.name for node in other.children}
-        names = {node: by_index.get(node.repetition) for node in module.children}
+        repetitions = (node for node in module.children if node.repetition is not None)
+        names |= _inserted_alike(module, other)
+        names |= {node: by_index.get(node.repetition) for node in repetitions}
     elif other and others:
         names |= _by_steps(module, other)
     else:
@@ -84,29 +88,69 @@ def _by_steps(module: Node, other: Node) -> dict[Node, str]:
     numbered = {member.node.name for member in ours}
     theirs = [m for m in theirs if "name" not in m.node.arguments or m.node.name in numbered]
 
+    patched = patched_names(module) | patched_names(other)
+    if patched and _untouched(ours, patched) == _untouched(theirs, patched):
+        own = {m.node.name for m in theirs if not inserted_at(m.node, other)}
+        kept = (m.node for m in ours if m.node.name in own and not inserted_at(m.node, module))
+        return {node: node.name for node in kept if node.name} | _inserted_alike(module, other)
+
     def likeness(a: _Member, b: _Member) -> int:
+        if inserted_at(a.node, module) != inserted_at(b.node, other):
+            return 0
         if a.written == b.written:
             return 4 if a.branch == b.branch else 3
         return int(a.node.kind == b.node.kind or a.node.name == b.node.name)
 
     unchanged = [member.written for member in ours] == [member.written for member in theirs]
     pairs = zip(ours, theirs, strict=True) if unchanged else _sure_pairs(ours, theirs, likeness)
-    return {a.node: b.node.name for a, b in pairs if b.node.is_module and b.node.name}
+    found = {a.node: b.node.name for a, b in pairs if b.node.is_module and b.node.name}
+    return _unmoved(found) if patched else found
+
+
+def _untouched(members: list[_Member], patched: set[str]) -> list[tuple[str | None, object]]:
+    built = (member for member in members if member.node.is_module)
+    return [(m.node.name, m.written) for m in built if m.node.name not in patched]
+
+
+def _inserted_alike(module: Node, other: Node) -> dict[Node, str]:
+    """An inserted step is the source's if that was put in the same place, and says the same."""
+
+    def by_origin(module: Node) -> dict[str, list[Node]]:
+        found = defaultdict(list)
+        for node in module.members():
+            if node.name_follows_place and inserted_at(node, module):
+                found[repr((inserted_at(node, module), _written(node)))].append(node)
+        return found
+
+    theirs = by_origin(other)
+    return {
+        node: twin.name
+        for origin, nodes in by_origin(module).items()
+        if len(nodes) == len(theirs[origin])
+        for node, twin in zip(nodes, theirs[origin], strict=True)
+        if twin.name
+    }
+
+
+def _unmoved(found: dict[Node, str]) -> dict[Node, str]:
+    """Where patches have left gaps, lining up cannot tell a moved step from its neighbour."""
+    return {node: name for node, name in found.items() if node.name == name}
 
 
 def _by_shapes(module: Node, ours: Shapes, theirs: Shapes) -> dict[Node, str]:
     nodes = {n.name: n for n in module.members() if n.name_follows_place and n.name in ours}
     our_series = _series([name for name in nodes if name])
     their_series = _series([name for name in theirs if name not in _written_names(module)])
+    patched = patched_names(module) | names_with_patches_inside(module)
     found: dict[Node, str] = {}
     for stem, names in our_series.items():
         others = their_series.get(stem, [])
-        if names == others:
-            pairs = list(zip(names, others, strict=True))
+        if set(names) - patched == set(others) - patched:
+            pairs = [(name, name) for name in names]
         else:
             pairs = _sure_pairs(names, others, lambda a, b: int(ours[a] == theirs[b]))
         found |= {nodes[name]: other for name, other in pairs}
-    return found
+    return _unmoved(found) if patched else found
 
 
 def _written_names(module: Node) -> set[str]:
