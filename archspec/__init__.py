@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from archspec.data.summary import describe_data as describe_data
     from archspec.diagnostics import ArchspecError as ArchspecError
     from archspec.diagnostics import SpecError as SpecError
+    from archspec.experiments.sweeping import sweep as sweep
     from archspec.exporter import export as export
     from archspec.importer import import_model as import_model
     from archspec.inference import Classifier as Classifier
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from archspec.network import load as load
     from archspec.network import loads as loads
     from archspec.probing import probe as probe
+    from archspec.report.results import compare as compare
     from archspec.runs.recipe import Recipe as Recipe
     from archspec.runtime import build as build
     from archspec.runtime.plugins import op as op
@@ -43,6 +45,8 @@ _HOMES = {
     "Run": "inference",
     "train": "training",
     "resume": "training",
+    "sweep": "experiments.sweeping",
+    "compare": "report.results",
     "evaluate": "inference",
     "predict": "inference",
 }

@@ -1,20 +1,19 @@
-"""A spec's costs at every combination of some parameter values and inputs."""
+"""The points of a sweep: every combination of some specs, patches, values and inputs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import product
+from dataclasses import dataclass, field, replace
 from math import prod
+from random import Random
 from typing import Any, NamedTuple
 
-from archspec.analysis.memory import Memory, Training, training_memory
-from archspec.diagnostics import ArchspecError, Diagnostic, SpecError
-from archspec.network import check
+from archspec.analysis.memory import Memory
+from archspec.diagnostics import ArchspecError, Diagnostic
 from archspec.network.attempt import Attempt
 from archspec.ops import Shape
 from archspec.spec import Spec
-from archspec.spec.model import as_value
+from archspec.spec.model import Patches, as_value
 
-MAX_POINTS = 100_000
+MAX_POINTS = 100_000  # that are looked at
 
 
 class Costs(NamedTuple):
@@ -22,54 +21,93 @@ class Costs(NamedTuple):
     parameters: int
     macs: int
     memory: Memory
+    latency_ms: float | None = None
 
 
 class Point(NamedTuple):
+    spec: Spec  # with the patch, the parameters and the input applied
+    patch: str | None  # its name; None where patches are no axis
     params: dict[str, Any]
-    input: Shape | None  # None for the spec's own, at a point that does not fit
-    result: Costs | Diagnostic  # the first error, where it does not fit
+    recipe: dict[str, Any]
+    input: Shape | None  # None for the spec's own, until the point is found to fit
+    result: Costs | Diagnostic | None = None  # the first error, where it does not fit
+
+    @property
+    def costs(self) -> Costs | None:
+        return self.result if isinstance(self.result, Costs) else None
 
 
+@dataclass(frozen=True)
 class Grid:
-    """The first parameter changes slowest, and the size fastest."""
+    """The spec changes slowest, then the patch, the parameters, the input and the recipe."""
 
-    def __init__(
-        self,
-        params: Mapping[str, Sequence[Any]],
-        inputs: Sequence[Shape] = (),
-        sizes: Sequence[int] = (),
-    ) -> None:
-        self.params, self.inputs, self.sizes = params, inputs, sizes
-        self.count = prod(len(axis) or 1 for axis in (*params.values(), inputs, sizes))
+    specs: Sequence[Spec]
+    patches: Mapping[str, Patches | None] = field(default_factory=dict)
+    params: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    inputs: Sequence[Shape] = ()
+    sizes: Sequence[int] = ()
+    recipe: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+
+    @property
+    def count(self) -> int:
+        return prod(map(len, self._axes()))
+
+    def in_order(self) -> Iterator[tuple[int, Point]]:
+        """Each point with its number."""
         if self.count > MAX_POINTS:
-            raise ArchspecError(f"{self.count:,} points are past the limit of {MAX_POINTS:,}")
+            message = f"{self.count:,} points are past the limit of {MAX_POINTS:,}"
+            raise ArchspecError(message, help="--trials N draws some of them")
+        for number in range(self.count):
+            if point := self._point(number):
+                yield number, point
 
-    def points(self, spec: Spec, training: Training) -> Iterator[Point]:
-        for values in product(*self.params.values()):
-            named = zip(self.params, values, strict=True)
-            chosen = {name: as_value(value, f"--set {name}") for name, value in named}
-            variant = spec.override(chosen)  # an unknown name is no fault of one point
-            plain = {name: value.plain() for name, value in chosen.items()}
-            for shape in self._shapes(variant):
-                yield _point(variant.override(input=shape), plain, shape, training)
+    def shuffled(self, seed: int) -> Iterator[tuple[int, Point]]:
+        """The same in a random order, as far as the limit. Drawing more keeps the first ones."""
+        random, drawn = Random(seed), set[int]()
+        while len(drawn) < min(self.count, MAX_POINTS):
+            if (number := random.randrange(self.count)) not in drawn:
+                drawn.add(number)
+                if point := self._point(number):
+                    yield number, point
 
-    def _shapes(self, spec: Spec) -> Sequence[Shape | None]:
-        if not self.sizes:
-            return self.inputs or [None]
-        # The input may depend on a parameter, and is known without expanding any layer.
-        shapes = self.inputs or [Attempt(replace(spec, layers=None)).root.input]
-        if any(len(shape) == 1 for shape in shapes):
-            help = "give whole shapes with --input"
-            raise ArchspecError("--size needs an input with axes after the channels", help=help)
-        return [(s[0], *[n] * (len(s) - 1)) if s else None for s in shapes for n in self.sizes]
+    def _axes(self) -> list[Sequence[Any]]:
+        """An axis that was not given has the one value None."""
+        axes: list[Sequence[Any]] = [self.specs, list(self.patches), *self.params.values()]
+        axes += [self.inputs, self.sizes, *self.recipe.values()]
+        return [axis if len(axis) else [None] for axis in axes]
+
+    def _point(self, number: int) -> Point | None:
+        """None if it only repeats an earlier point, in a parameter that its spec does not have."""
+        picks: list[tuple[int, Any]] = []
+        for axis in reversed(self._axes()):
+            number, place = divmod(number, len(axis))
+            picks.insert(0, (place, axis[place]))
+        (_, spec), (_, patch), *rest = picks
+
+        chosen = {}
+        for name, (place, value) in zip(self.params, rest, strict=False):
+            if not self._is_for_other_specs(name, spec):
+                chosen[name] = as_value(value, f"--set {name}")
+            elif place:
+                return None
+        shape, size, *settings = (value for _, value in rest[len(self.params) :])
+        # An unknown name is no fault of one point, so its error is not caught.
+        spec = spec.override(chosen, patch=self.patches.get(patch))
+        shape = _sized(spec, shape, size)
+        params = {name: value.plain() for name, value in chosen.items()}
+        recipe = dict(zip(self.recipe, settings, strict=True))
+        return Point(spec.override(input=shape), patch, params, recipe, shape)
+
+    def _is_for_other_specs(self, name: str, spec: Spec) -> bool:
+        return name not in spec.params and any(name in other.params for other in self.specs)
 
 
-def _point(spec: Spec, params: dict[str, Any], shape: Shape | None, training: Training) -> Point:
-    try:
-        network = check(spec, fixes=False)
-    except SpecError as error:
-        return Point(params, shape, error.diagnostics[0])
-    memory = training_memory(network, training)
-    return Point(
-        params, network.input, Costs(network.output, network.parameters, network.macs, memory)
-    )
+def _sized(spec: Spec, shape: Shape | None, size: int | None) -> Shape | None:
+    if size is None:
+        return shape
+    # The input may depend on a parameter, and is known without expanding any layer.
+    shape = shape or Attempt(replace(spec, layers=None)).root.input
+    if len(shape) == 1:
+        help = "give whole shapes with --input"
+        raise ArchspecError("--size needs an input with axes after the channels", help=help)
+    return (shape[0], *[size] * (len(shape) - 1)) if shape else None

@@ -13,7 +13,7 @@ from archspec.cli.output import prepare_streams, report_error
 from archspec.diagnostics import ArchspecError, closest
 
 COMMANDS = (
-    *("new", "list", "check", "inspect", "diff", "sweep", "schema"),
+    *("new", "list", "check", "inspect", "diff", "sweep", "compare", "schema"),
     *("build", "probe", "data", "train", "eval", "predict", "export", "import"),
 )
 
@@ -56,7 +56,9 @@ def main() -> None:
     # and the collector would scan the freshly imported modules again and again.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     gc.set_threshold(100_000)
-    if sys.argv[1:2] in (["check"], ["inspect"]):  # they end before garbage could add up
+    if (
+        sys.argv[1:2] in (["check"], ["inspect"]) and "--time" not in sys.argv
+    ):  # they end before garbage could add up
         gc.disable()
     prepare_streams()
     try:

@@ -29,8 +29,9 @@ def command(
 ) -> None:
     """Show what changes from A to B in structure, shapes and cost.
 
-    Each is a spec or a run. --set and --input apply to both. Without B, or with A twice, they
-    make the difference: `diff resnet18 --set classes=10`.
+    Each is a spec or a run. Of two runs, it shows the recipes and the results too. --set and
+    --input apply to both. Without B, or with A twice, they make the difference:
+    `diff resnet18 --set classes=10`.
     """
     if b is None and not (params or input):
         raise click.UsageError("Give B, or --set or --input to compare A with itself.")
@@ -41,14 +42,21 @@ def command(
         new = _read(b)
         old, new = _overridden(old, new, params, input), _overridden(new, old, params, input)
     comparison = Comparison(check(old), check(new))
+    runs = None
+    if b and is_run(a) and is_run(b) and not (params or input):
+        from archspec.report.run_changes import RunChanges  # two specs do not pay for NumPy
+
+        runs = RunChanges(RunFolder.open(a), RunFolder.open(b))
     if as_json:
-        print_json(comparison.record())
+        print_json(comparison.record() | (runs.record() if runs else {}))
     elif as_csv:
         echo(csv_table(comparison.records()))
     elif as_markdown:
-        echo(comparison.markdown())
+        echo(comparison.markdown() + (f"\n\n{runs.markdown()}" if runs else ""))
     else:
         echo(f"{bold(printable(f'{a} → {b or a}'))}\n\n{comparison.text()}")
+        if runs:
+            echo(f"\n{runs.text()}")
 
 
 def _read(source: str) -> Spec:

@@ -6,7 +6,7 @@ import click
 from archspec.analysis.memory import Training
 from archspec.cli.options import outputs_option, spec_options
 from archspec.cli.output import echo, print_diagnostics, print_json
-from archspec.cli.report_options import format_options, memory_options
+from archspec.cli.report_options import format_options, memory_options, time_options
 from archspec.diagnostics import SpecError, printable
 from archspec.network import Network, check
 from archspec.report.inspection import Inspection
@@ -31,6 +31,7 @@ _MOST_CHANGES = 8
 @click.option("--html", type=_FILE, metavar="FILE", help="Write a page that works offline.")
 @spec_options
 @outputs_option
+@time_options
 @memory_options
 @format_options
 def command(
@@ -42,6 +43,9 @@ def command(
     params: dict[str, Any],
     input: tuple[int, ...] | None,
     outputs: list[str] | None,
+    time: bool,
+    time_batch_size: int,
+    device: str | None,
     as_json: bool,
     as_csv: bool,
     as_markdown: bool,
@@ -55,7 +59,14 @@ def command(
     run = _run_at(source)
     spec = run.network().spec if run else read_spec(source)
     network = check(spec.override(params, input, outputs))
-    inspection = Inspection(network, path, depth, Training(**training))
+    given = {key: value for key, value in training.items() if value is not None}
+    inspection = Inspection(network, path, depth, Training(**given))
+    if time:
+        from archspec.experiments.timing import Timer
+
+        parts = [inspection.top, *(row.part for row in inspection.rows)]
+        nodes = [node for part in parts for node in part.nodes]
+        inspection.timings = Timer(device or "auto", time_batch_size).stages(network, nodes)
     if svg or html:
         _write_files(inspection, run, svg, html)
     comparison = _effect(spec, outputs, network) if params or input else None

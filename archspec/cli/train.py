@@ -1,14 +1,13 @@
 """`archspec train`."""
 
 import os
-import signal
-import sys
 from typing import Any
 
 import click
 
 from archspec.cli.options import data_options, json_option, print_json, spec_options, weights_option
 from archspec.cli.output import echo
+from archspec.cli.signals import exit_status_from_signals
 from archspec.diagnostics import printable
 from archspec.report.classes import score_table
 from archspec.runs.confusion import ClassScore
@@ -90,16 +89,12 @@ def command(
 
     if not options.get("recompute"):  # it trades memory for speed
         keep_freed_memory()
-    # The trainer saves, then passes the signal on. A scheduler can tell from the status.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    try:
+    with exit_status_from_signals():
         if resume:
             run = training.resume(resume, data, **options)
         else:
             assert spec and data
             run = training.train(spec, data, **options)
-    except KeyboardInterrupt:
-        sys.exit(128 + signal.SIGINT)
     if os.environ.get("RANK", "0") != "0":
         return
     best, test = run.best, run.test

@@ -103,4 +103,5 @@ def left_out_notes(left_out: dict[str, list[str]]) -> list[str]:
 def _is_run(folder: Path) -> bool:
     """A start that was cut off has no manifest yet, but it has a picture of its samples."""
     marks = (files.MANIFEST, files.SAMPLES, files.SPEC, files.RECIPE)
-    return sum((folder / name).is_file() for name in marks) > 1
+    is_sweep = (folder / files.SWEEP).is_file()
+    return is_sweep or sum((folder / name).is_file() for name in marks) > 1

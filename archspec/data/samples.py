@@ -12,7 +12,7 @@ from archspec.data.images import Picture, as_picture, read_image
 from archspec.data.listing import left_out_notes
 from archspec.diagnostics import ArchspecError
 from archspec.runs.records import DataOptions
-from archspec.runs.split import Array, Role
+from archspec.runs.split import Array, Fingerprints, Role
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,6 +153,7 @@ class Data:
     published: bool = False  # a standard set, in which only identical samples count as copies
     left_out: dict[str, list[str]] = field(default_factory=dict)  # what is not used, by the reason
     doubt: ArchspecError | None = None  # why its classes or splits may not be the ones meant
+    scanned: Fingerprints | None = None  # from an earlier scan, so that no file is read again
 
     @property
     def notes(self) -> list[str]:

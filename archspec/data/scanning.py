@@ -42,7 +42,7 @@ def scan(
 
     A file is not decoded if its content is `known`, nor read if its name, size and time are.
     """
-    scanner = _Scanner(data, samples, known)
+    scanner = _Scanner(data, samples, known if data.scanned is None else data.scanned)
     if len(set(ranks.from_each(scanner.outline if ranks.size > 1 else int))) > 1:
         raise ArchspecError(
             "the processes were given different data, so one would validate on what another "

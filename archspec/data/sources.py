@@ -26,7 +26,7 @@ from archspec.data.tables import open_tables, tables_in
 from archspec.diagnostics import ArchspecError, quote, suggest
 from archspec.runs.records import DataOptions
 
-DataSource: TypeAlias = str | Path | Dataset[Any] | tuple[Dataset[Any] | None, ...]
+DataSource: TypeAlias = str | Path | Dataset[Any] | tuple[Dataset[Any] | None, ...] | Data
 
 PUBLISHED = {
     "cifar10": datasets.CIFAR10,
@@ -40,6 +40,8 @@ SYSTEM_FOLDER = Path("/usr/share/datasets")  # where Debian's packages put their
 
 def open_data(source: DataSource, options: DataOptions | None = None) -> Data:
     """A folder, a table, a file of arrays, a data set's name, or one, two or three Datasets."""
+    if isinstance(source, Data):  # a sweep opens it once for all its runs
+        return source
     options = options or DataOptions()
     if isinstance(source, str | os.PathLike):
         data = _open_path_or_name(os.fspath(source), options)

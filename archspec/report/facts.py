@@ -7,7 +7,7 @@ from archspec.analysis.sizes import Pattern
 from archspec.diagnostics import plural
 from archspec.ops import show
 from archspec.report.inspection import Inspection
-from archspec.report.wording import in_bytes
+from archspec.report.wording import in_bytes, milliseconds
 
 _USUAL_SIZES = (32, 64, 96, 128, 224, 256, 299, 384, 512)
 _AXES = ("depth", "height", "width")
@@ -29,6 +29,8 @@ def facts(inspection: Inspection) -> list[tuple[str, str]]:
     found.append(("Memory", _memory(memory)))
     if (budget := memory.training.budget) is not None:
         found.append(("Batch", _largest_batch(memory, budget)))
+    if timings := inspection.timings:
+        found.append(("Time", f"{milliseconds(timings.total)}: {timings.method}"))
     if any(len(row.part.nodes) > row.part.count for row in inspection.rows):
         found.append(("Note", "within a repeat, costs are summed and the rest is of the last pass"))
     if network.waiver:

@@ -32,12 +32,27 @@ class Row(NamedTuple):
         return text
 
 
+class Timings(NamedTuple):
+    """Measured times, in milliseconds."""
+
+    nodes: dict[Node, float]
+    total: float
+    method: str  # how they were measured
+
+    def of(self, part: Part) -> float | None:
+        """None for a part that was not timed."""
+        if not all(node in self.nodes for node in part.nodes):
+            return None
+        return sum(self.nodes[node] for node in part.nodes)
+
+
 @dataclass
 class Inspection:
     network: Network
     path: str | None = None  # of the one block to show
     depth: int | None = None
     training: Training = field(default_factory=Training)
+    timings: Timings | None = None
 
     @cached_property
     def top(self) -> Part:

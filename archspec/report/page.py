@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from archspec.analysis.fields import last_local_field
@@ -18,7 +18,7 @@ from archspec.report.diagram.drawing import Drawing, Group
 from archspec.report.diagram.sheet import opens_within, title_of, to_svg
 from archspec.report.facts import facts
 from archspec.report.inspection import Inspection, rows_of
-from archspec.report.stages import figures
+from archspec.report.stages import figures, header
 
 MAX_PARTS = 10_000  # after folding
 _MOST_BARS = 24
@@ -36,20 +36,21 @@ def network_page(inspection: Inspection) -> str:
     return render("network.html", inspection, **details(inspection))
 
 
-def render(template: str, inspection: Inspection, **values: Any) -> str:
+def render(name: str, inspection: Inspection, **values: Any) -> str:
     """Without `details` among the values, the network's part has only its headline figures."""
-    return (
-        _environment()
-        .get_template(template)
-        .render(
-            inspection=inspection,
-            network=inspection.network,
-            top=inspection.top,
-            field=last_local_field(inspection.fields),
-            facts=facts(inspection),
-            **values,
-        )
+    return template(name).render(
+        inspection=inspection,
+        network=inspection.network,
+        top=inspection.top,
+        field=last_local_field(inspection.fields),
+        facts=facts(inspection),
+        header=header(inspection),
+        **values,
     )
+
+
+def template(name: str) -> Template:
+    return _environment().get_template(name)
 
 
 def details(inspection: Inspection) -> dict[str, Any]:

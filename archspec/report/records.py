@@ -17,8 +17,10 @@ def summary(network: Network) -> Record:
 
 def full_record(inspection: Inspection) -> Record:
     """With a path, `layers` and `stages` are the block's, and the rest is the network's."""
-    sizes = inspection.sizes
+    sizes, timings = inspection.sizes, inspection.timings
+    timed = {"latency_ms": timings.total, "timing": timings.method} if timings else {}
     return _summary(inspection) | {
+        **timed,
         "stages": stage_records(inspection),
         "sizes": None if sizes is None else [{"smallest": p.smallest, **asdict(p)} for p in sizes],
         "memory": memory_record(inspection.memory) | {"leaves_out": LEFT_OUT},
@@ -71,6 +73,7 @@ def stage_records(inspection: Inspection) -> list[Record]:
             "parameters": row.part.parameters,
             "macs": row.part.macs,
             **_field(inspection.fields[row.part.nodes[-1]]),
+            **({"latency_ms": inspection.timings.of(row.part)} if inspection.timings else {}),
         }
         for row in inspection.rows
     ]

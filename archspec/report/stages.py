@@ -4,6 +4,7 @@ import textwrap
 
 import click
 
+from archspec.analysis.outline import Part
 from archspec.diagnostics import printable
 from archspec.network import Network
 from archspec.ops import show
@@ -19,9 +20,9 @@ from archspec.report.tables import (
     screen_width,
     widths_of,
 )
-from archspec.report.wording import columns, compact, field_size, per_axis, percent
+from archspec.report.wording import columns, compact, field_size, milliseconds, per_axis, percent
 
-HEADER = ("Output", "Params", "%", "MACs", "%", "Stride", "Field")
+_HEADER = ("Output", "Params", "%", "MACs", "%", "Stride", "Field")
 _SHARES = (2, 4)  # their places in the header
 _BAR = 8  # columns for a share of 100%
 _NARROWEST_NAME = 16
@@ -51,7 +52,7 @@ def markdown_report(inspection: Inspection) -> str:
         for row in inspection.rows
     ]
     table = markdown_table(
-        ("Stage", "What", *HEADER), [*rows, ("total", "", *_total(inspection))], 2
+        ("Stage", "What", *header(inspection)), [*rows, ("total", "", *_total(inspection))], 2
     )
     about = " ".join(inspection.network.description.split())
     notes = (f"- **{heading}**: {markdown_text(text)}" for heading, text in facts(inspection))
@@ -59,8 +60,12 @@ def markdown_report(inspection: Inspection) -> str:
     return "\n\n".join(filter(None, [title, markdown_text(about), table, "\n".join(notes)]))
 
 
+def header(inspection: Inspection) -> list[str]:
+    return [*_HEADER, "Time", "%"] if inspection.timings else list(_HEADER)
+
+
 def figures(row: Row, inspection: Inspection) -> list[str]:
-    """The cells under HEADER. Shares are of the whole network."""
+    """The cells under the header. Shares are of the whole network."""
     part, network = row.part, inspection.network
     last = part.nodes[-1]
     field = inspection.fields[last]
@@ -72,15 +77,25 @@ def figures(row: Row, inspection: Inspection) -> list[str]:
         percent(part.macs, network.macs),
         per_axis(field.stride),
         field_size(field),
+        *_time(part, inspection),
     ]
+
+
+def _time(part: Part, inspection: Inspection) -> list[str]:
+    if (timings := inspection.timings) is None:
+        return []
+    time = timings.total if part.node is inspection.network.root else timings.of(part)
+    return [milliseconds(time or None), percent(time or 0, timings.total)]
 
 
 def _total(inspection: Inspection) -> list[str]:
     top = inspection.top
     output, _, parameters, _, macs, *_ = figures(Row(top, "", ()), inspection)
+    time = _time(top, inspection)
     if not inspection.path:
         output, parameters, macs = show(inspection.network.output), "", ""
-    return [output, f"{top.parameters:,}", parameters, compact(top.macs), macs, "", ""]
+        time = time and [time[0], ""]
+    return [output, f"{top.parameters:,}", parameters, compact(top.macs), macs, "", "", *time]
 
 
 def _title(inspection: Inspection) -> str:
@@ -97,20 +112,20 @@ def _title(inspection: Inspection) -> str:
 def _table(inspection: Inspection) -> list[str]:
     rows = inspection.rows
     cells = [figures(row, inspection) for row in rows]
-    header, total = list(HEADER), _total(inspection)
+    headings, total = header(inspection), _total(inspection)
     wanted = max(columns(click.unstyle(_name(row, 60))) for row in rows)
-    if screen_width() - wanted - _width([header, *cells, total]) >= 2 * (_BAR + 1):
+    if screen_width() - wanted - _width([headings, *cells, total]) >= 2 * (_BAR + 1):
         _add_bars(cells, inspection)
         for place in _SHARES:
-            header[place] += " " * (_BAR + 1)
+            headings[place] += " " * (_BAR + 1)
             total[place] += " " * (_BAR + 1)
-    widths = widths_of([header, *cells, total])
+    widths = widths_of([headings, *cells, total])
     room = min(
-        max(wanted, 5), max(screen_width() - _width([header, *cells, total]), _NARROWEST_NAME)
+        max(wanted, 5), max(screen_width() - _width([headings, *cells, total]), _NARROWEST_NAME)
     )
     widths.insert(0, room)
 
-    lines = [bold(line(("Stage", *header), widths))]
+    lines = [bold(line(("Stage", *headings), widths))]
     for row, own in zip(rows, cells, strict=True):
         name = _name(row, room)
         if columns(click.unstyle(name)) > room:  # a name is never cut: it takes a line to itself
@@ -119,13 +134,13 @@ def _table(inspection: Inspection) -> list[str]:
         lines.append(line((name, *own), widths))
     return [
         *lines,
-        dim("─" * (sum(widths) + 2 * len(HEADER))),
+        dim("─" * (sum(widths) + 2 * len(headings))),
         bold(line(("total", *total), widths)),
     ]
 
 
 def _width(rows: list[list[str]]) -> int:
-    return sum(widths_of(rows)) + 2 * len(HEADER)
+    return sum(widths_of(rows)) + 2 * len(rows[0])
 
 
 def _guides(lasts: tuple[bool, ...]) -> str:

@@ -13,6 +13,15 @@ from archspec.report.wording import columns
 
 Cells = Sequence[str]
 
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    # At the start of a row, these would belong to the `\\` before it.
+    | {character: f"{{{character}}}" for character in "[]*"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"±": r"$\pm$", "×": r"$\times$", "…": r"\ldots{}", "→": r"$\to$"}
+)
+
 
 def screen_width() -> int:
     return max(shutil.get_terminal_size().columns, 40)
@@ -48,6 +57,22 @@ def markdown_table(header: Cells, rows: Iterable[Cells], left: int = 1) -> str:
     rule = [":--" if index < left else "--:" for index in range(len(header))]
     head, *body = ([markdown_text(cell) for cell in cells] for cells in (header, *rows))
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (head, rule, *body))
+
+
+def latex_text(text: str) -> str:
+    return printable(text).translate(_LATEX)
+
+
+def latex_table(header: Cells, rows: Iterable[Cells], left: int = 1) -> str:
+    """A `tabular` with the rules of the booktabs package."""
+
+    def row(cells: Cells) -> str:
+        texts = (re.sub(r"(?<![\w.])-(?=\d)", "$-$", latex_text(cell)) for cell in cells)
+        return " & ".join(texts) + r" \\"
+
+    columns = "l" * left + "r" * (len(header) - left)
+    start = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", row(header), r"\midrule"]
+    return "\n".join([*start, *map(row, rows), r"\bottomrule", r"\end{tabular}"])
 
 
 def csv_table(records: Sequence[dict[str, Any]]) -> str:

@@ -32,6 +32,31 @@ def in_bytes(number: int) -> str:
     return compact(number, "B")
 
 
+def milliseconds(time: float | None) -> str:
+    if time is None:
+        return ""
+    return (
+        f"{time:,.0f} ms"
+        if time >= 99.95
+        else f"{time:.1f} ms"
+        if time >= 9.995
+        else f"{time:.2f} ms"
+    )
+
+
+def setting_text(value: Any) -> str:
+    """A parameter's or a recipe's value in one short word, as `--set` would take it."""
+    if isinstance(value, tuple):
+        return "×".join(map(str, value))
+    if isinstance(value, list):
+        return f"[{','.join(map(setting_text, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{printable(k)}: {setting_text(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, bool) or value is None:
+        return spell(value)
+    return printable(str(value))
+
+
 def percent(part: float, whole: float) -> str:
     if not part:
         return ""

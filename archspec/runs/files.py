@@ -15,6 +15,8 @@ CURVES = "curves.png"
 CONFUSION = "confusion.png"
 PAGE = "report.html"
 
+SWEEP = "sweep.json"  # in the folder around the runs of a sweep
+
 ALL = (
     *(MANIFEST, SPEC, RECIPE, METRICS, VALIDATION, TEST, SUSPECTS, SPLIT),
     *(WEIGHTS, CHECKPOINT, SAMPLES, CURVES, CONFUSION, PAGE),

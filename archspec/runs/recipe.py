@@ -18,11 +18,8 @@ Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 # What may differ after a resume: the length, cures for divergence, and how steps are computed.
 CURES = ("lr", "clip")
-RESUMABLE = (
-    *("epochs", "max_steps", "early_stop", *CURES),
-    *("device", "precision", "workers", "recompute", "compile"),
-    *("checkpoint_minutes", "tensorboard"),
-)
+MACHINE = ("device", "workers", "recompute", "compile", "checkpoint_minutes", "tensorboard")
+RESUMABLE = ("epochs", "max_steps", "early_stop", *CURES, "precision", *MACHINE)
 
 _SYNONYMS = {
     "learning_rate": "lr",

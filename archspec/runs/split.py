@@ -94,11 +94,7 @@ class Split(Fingerprints):
 
     @classmethod
     def read(cls, file: Path) -> "Split":
-        try:
-            with np.load(file, allow_pickle=False) as arrays:
-                return cls(**{field.name: arrays[field.name] for field in fields(cls)})
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise ArchspecError(f"{file} is damaged: {error}") from None
+        return cls(*read_columns(file, *(field.name for field in fields(cls))))
 
     def to_header(self) -> str | None:
         """The digests of `trained_on` as text, which a file of weights carries."""
@@ -116,3 +112,11 @@ class Split(Fingerprints):
         except ValueError:
             raise ArchspecError("the weights' record of their training data is damaged") from None
         return cls.of(Fingerprints.of_digests(digests), Role.INHERITED)
+
+
+def read_columns(file: Path, *names: str) -> list[Array]:
+    try:
+        with np.load(file, allow_pickle=False) as arrays:
+            return [arrays[name] for name in names]
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise ArchspecError(f"{file} is damaged: {error}") from None

@@ -160,9 +160,10 @@ class Spec:
 
     def to_yaml(self) -> str:
         """One file that gives the same network without any other, overrides included."""
-        return dump_yaml(self._document())
+        return dump_yaml(self.document())
 
-    def _document(self) -> dict[str, Any]:
+    def document(self) -> dict[str, Any]:
+        """The same as plain data."""
         blocks = {
             name: ({"description": block.description} if block.description else {})
             | {"params": _plain(block.params), "layers": self._steps(block.layers)}
@@ -190,7 +191,7 @@ class Spec:
             "keys": [_plain(table) for table in self.keys]
             if len(self.keys) != 1
             else _plain(self.keys[0]),
-            "specs": {name: spec._document() for name, spec in self.embedded.items()},
+            "specs": {name: spec.document() for name, spec in self.embedded.items()},
             "ignore_keys": list(self.ignore_keys),
             "preprocessing": self.preprocessing,
             # A family file brings blocks and parameters that this member has no use for.

@@ -1,6 +1,7 @@
 """The settings that a recipe leaves open. Only the batch size depends on the machine."""
 
 import math
+from collections.abc import Sequence
 from statistics import median
 
 from archspec.analysis.classifier import activations
@@ -30,23 +31,30 @@ _THUMBNAIL = 64  # below this, cropping and rescaling blurs more than it teaches
 
 def resolve(
     recipe: Recipe,
-    network: Network,
+    networks: Sequence[Network],
     data: Data,
     samples: Samples,
     processes: int,
     weights: Weights | None,
     hardware: Hardware | None = None,
 ) -> Recipe:
-    """The recipe with each open setting filled in. `weights` are those that it starts from."""
+    """The recipe with each open setting filled in, so that it suits all the `networks`.
+
+    `weights` are those that it starts from.
+    """
     tuning = weights is not None
-    batch = recipe.batch_size or _batch_size(network, len(samples), processes, hardware)
+    batch = recipe.batch_size or min(
+        _batch_size(network, len(samples), processes, hardware) for network in networks
+    )
     per_step = min(batch * recipe.accumulate, len(samples))
     per_epoch = steps_per_epoch(len(samples), batch * recipe.accumulate)
     epochs = recipe.epochs or _epochs(recipe, per_epoch, len(samples), tuning)
     steps = min(epochs * per_epoch, recipe.max_steps or epochs * per_epoch)
-    optimizer = recipe.optimizer or ("muon" if _suits_muon(network, per_step, tuning) else "adamw")
+    suits_muon = all(_suits_muon(network, per_step, tuning) for network in networks)
+    optimizer = recipe.optimizer or ("muon" if suits_muon else "adamw")
+    smallest = min(networks, key=lambda network: math.prod(network.input[1:]))
     lr, weight_decay = _OPTIMIZERS[optimizer]
-    lr *= min(2, math.sqrt(per_step / 128)) * (1 if _has_batch_norm(network) else 0.5)
+    lr *= min(2, math.sqrt(per_step / 128)) * (1 if all(map(_has_batch_norm, networks)) else 0.5)
     restraint = _restraint(weights, optimizer) if weights else 1
     choices = {
         "batch_size": batch,
@@ -57,7 +65,7 @@ def resolve(
         "weight_decay": weight_decay,
         "warmup_steps": min(steps // 10, 5 * per_epoch),
         "milestones": _milestones(epochs) if recipe.schedule == "steps" else None,
-        "augment": _augment(network, data, samples, steps / per_epoch),
+        "augment": _augment(smallest, data, samples, steps / per_epoch),
     }
     return recipe.model_copy(
         update={k: v for k, v in choices.items() if getattr(recipe, k) is None}

@@ -87,7 +87,7 @@ def plan_job(blueprint: Blueprint, data: Data, recipe: Recipe, session: Session)
     preprocessing = choose_preprocessing(recipe, network, splits.train, blueprint, reporter)
     # The ranks must agree, though their devices may differ.
     recipe = ranks.from_rank_zero(
-        partial(resolve, recipe, network, data, splits.train, ranks.size, weights, hardware)
+        partial(resolve, recipe, [network], data, splits.train, ranks.size, weights, hardware)
     )
     pixels = Pixels(**preprocessing.model_dump(include=set(Pixels.model_fields)))
     recipe = recipe.model_copy(update={"preprocessing": pixels})
@@ -110,7 +110,7 @@ def plan_job(blueprint: Blueprint, data: Data, recipe: Recipe, session: Session)
 def reopen_job(run: RunFolder, data: Data, recipe: Recipe, session: Session) -> Job:
     hardware, ranks, reporter = session
     network, splits = run.network(), find_samples(run, data, ranks, reporter)
-    recipe = resolve(recipe, network, data, splits.train, ranks.size, None, hardware)
+    recipe = resolve(recipe, [network], data, splits.train, ranks.size, None, hardware)
     _check_fit(network, recipe, len(splits.train), ranks.size)
     manifest = run.manifest.model_copy(update={"data": splits.record()})
     return _job(network, build(network), recipe, splits, manifest, hardware)

@@ -23,7 +23,7 @@ def test_the_batch_follows_the_memory(monkeypatch, memory, batch_size):
     data = open_data(
         torch.utils.data.TensorDataset(torch.zeros(20_000, 1), torch.arange(20_000) % 2)
     )
-    recipe = resolve(Recipe(), archspec.load("resnet50"), data, data.train, 1, None, GPU)
+    recipe = resolve(Recipe(), [archspec.load("resnet50")], data, data.train, 1, None, GPU)
     assert recipe.batch_size == batch_size
 
 

@@ -56,7 +56,7 @@ def test_the_manual_has_every_setting():
 def test_unknown_images_are_never_mirrored(tiny, photos):
     def flips(source):
         data = open_data(source)
-        return resolve(Recipe(), archspec.load(tiny), data, data.train, 1, None).augment.flip
+        return resolve(Recipe(), [archspec.load(tiny)], data, data.train, 1, None).augment.flip
 
     assert flips("shapes") and not flips(photos)
 
@@ -64,7 +64,7 @@ def test_unknown_images_are_never_mirrored(tiny, photos):
 def test_the_fine_tuning_rate_follows_the_size_of_the_weights(tiny, photos):
     def rates(size):
         weights, data = Weights("", {"w": torch.tensor([[size, -size]] * 50)}), open_data(photos)
-        recipe = resolve(Recipe(), archspec.load(tiny), data, data.train, 1, weights)
+        recipe = resolve(Recipe(), [archspec.load(tiny)], data, data.train, 1, weights)
         return recipe.lr, recipe.lr * recipe.new_layer_boost
 
     (small, small_head), (large, large_head) = rates(0.04), rates(0.2)

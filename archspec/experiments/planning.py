@@ -1,0 +1,200 @@
+"""Plans the runs of a sweep. One recipe is chosen for all variants, and the folder keeps it."""
+
+import hashlib
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import torch
+
+from archspec.analysis.classifier import with_classes
+from archspec.analysis.grid import Point
+from archspec.data import Data, DataSource, Samples, open_data
+from archspec.data.scanning import scan
+from archspec.diagnostics import ArchspecError, Findings, render
+from archspec.network import Network, check
+from archspec.report.results import variant_name
+from archspec.runs import RunFolder
+from archspec.runs.recipe import Recipe, load_recipe
+from archspec.runs.records import DataOptions
+from archspec.runs.resolution import Overrides, resolve
+from archspec.runs.settings import digest, network_document, recipe_settings, samples_digest
+from archspec.runs.sweeps import Entry, SweepRecord
+from archspec.runtime.builder import Blueprint
+from archspec.runtime.device import Hardware
+from archspec.runtime.distributed import ALONE
+from archspec.runtime.progress import Reporter
+from archspec.runtime.weights import Weights
+from archspec.runtime.weights.placing import WeightsSource
+from archspec.spec import Spec
+from archspec.training import defaults
+from archspec.training.feeding import choose_samples, with_training_classes
+
+_LONGEST_NAME = 80
+# A choice that only makes sense with these settings is made anew for a point that changes one.
+_FOLLOWS = {
+    "epochs": ("max_steps",),
+    "lr": ("optimizer",),
+    "weight_decay": ("optimizer",),
+    "new_layer_boost": ("optimizer",),
+    "warmup_steps": ("epochs", "max_steps", "batch_size", "accumulate"),
+    "milestones": ("epochs", "max_steps", "schedule"),
+}
+_CHOSEN = ("batch_size", "optimizer", "augment", *_FOLLOWS)
+
+
+class PlannedRun(NamedTuple):
+    variant: str  # its key in the sweep's record
+    name: str  # of its folder
+    title: str
+    spec: Spec
+    recipe: Recipe  # with its seed
+
+
+@dataclass
+class Planner:
+    data: Data
+    given: Recipe
+    weights: Weights | None
+    hardware: Hardware
+    reporter: Reporter
+
+    @classmethod
+    def open(
+        cls,
+        data: DataSource,
+        options: DataOptions,
+        recipe: Recipe,
+        weights: Weights | None,
+        reporter: Reporter,
+    ) -> "Planner":
+        if weights and weights.run:
+            options = options.following(RunFolder.open(weights.run).manifest.data.options)
+        opened = with_training_classes(open_data(data, options), weights)
+        opened = replace(opened, scanned=scan(opened, opened.samples, None, ALONE, reporter))
+        hardware = Hardware.choose(recipe.device, recipe.precision)
+        return cls(opened, recipe, weights, hardware, reporter)
+
+    def network_of(self, spec: Spec) -> Network:
+        """The network as it will be trained: for the data's classes, at the weights' size."""
+        # One value on an axis is usually the spec's own, which is no cause for a warning.
+        overrides = tuple(override._replace(idle=False) for override in spec.overrides)
+        network = check(replace(spec, overrides=overrides), fixes=False)
+        if self.weights:
+            network = resolve(network, Overrides(), self.weights.provenance, exact=False).network
+        return with_classes(network, len(self.data.classes))
+
+    def require_same_data(self, record: SweepRecord, folder: object) -> None:
+        assert self.data.scanned is not None
+        labels = self.data.samples.labels.numpy()
+        parts = [
+            samples_digest(self.data.scanned.digests[rows], labels[rows], self.data.classes)
+            for rows in (self.data.roles == role for role in self.data.parts)
+        ]
+        found = digest([parts, self.data.options.group])
+        if record.data not in ("", found):
+            raise ArchspecError(
+                f"{self.data.name} is not the data that the sweep in {folder} began with",
+                help="choose another --out; `archspec compare` takes several folders",
+            )
+        record.data = found
+
+    def plan(
+        self, points: list[Point], seeds: range, record: SweepRecord, with_spec: bool
+    ) -> list[PlannedRun]:
+        """Enter the points in `record`. Their runs are ordered so that each seed ends in turn."""
+        networks = [self.network_of(point.spec) for point in points]
+        warnings = Findings()
+        warnings.add(*(warning for network in networks for warning in network.warnings))
+        self.reporter.say(*map(render, warnings))
+        samples = choose_samples(self.data, self.given, self.weights, ALONE, self.reporter).train
+
+        def complete(recipe: Recipe) -> Recipe:
+            return self._complete(recipe, networks, samples)
+
+        if not record.recipe:
+            first = _with_settings(self.given, points[0].recipe, lambda: complete(self.given))
+            record.recipe = complete(first).model_dump(exclude={"device"})
+        chosen, weights = load_recipe(record.recipe), _weights_digest(self.weights)
+
+        variants: dict[str, tuple[Spec, Recipe]] = {}
+        for point, network in zip(points, networks, strict=True):
+            recipe = _with_settings(self.given, point.recipe, lambda: chosen)
+            recipe = complete(_following(recipe, chosen))
+            key = digest([network_document(network.spec), recipe_settings(recipe), weights])
+            if key not in record.variants:
+                record.variants[key] = _entry(point, network, record, with_spec)
+            entry = record.variants[key]
+            entry.seeds = sorted({*entry.seeds, *seeds})
+            entry.latency_ms = entry.latency_ms or (point.costs and point.costs.latency_ms)
+            variants.setdefault(key, (network.spec, recipe))
+        return [
+            PlannedRun(
+                key,
+                (entry := record.variants[key]).folder_name(seed),
+                f"{variant_name(entry.settings) or spec.name}, seed {seed}",
+                spec,
+                load_recipe(recipe, seed=seed),
+            )
+            for seed in seeds
+            for key, (spec, recipe) in variants.items()
+        ]
+
+    def _complete(self, recipe: Recipe, networks: list[Network], samples: Samples) -> Recipe:
+        if all(getattr(recipe, key) is not None for key in ("batch_size", "optimizer", "lr")):
+            networks = networks[:1] if recipe.augment else networks  # they decide nothing more
+        return defaults.resolve(
+            recipe, networks, self.data, samples, 1, self.weights, self.hardware
+        )
+
+
+def starting_weights(source: WeightsSource | None, spec: Spec) -> Weights | None:
+    """As they fit the first of the sweep's specs. Each run reads them again for its own."""
+    return Blueprint.of(check(spec), source, Overrides(), exact=False).weights if source else None
+
+
+def _with_settings(
+    recipe: Recipe, settings: Mapping[str, Any], chosen: Callable[[], Recipe]
+) -> Recipe:
+    """`augment.flip` changes one key of the augmentation that was given, or else `chosen`."""
+    plain = recipe.model_dump(exclude_unset=True)
+    for key, value in settings.items():
+        outer, _, inner = key.partition(".")
+        if inner and outer == "augment" and not plain.get(outer):
+            plain[outer] = chosen().model_dump()[outer]
+        plain[outer] = (plain.get(outer) or {}) | {inner: value} if inner else value
+    return load_recipe(plain)
+
+
+def _following(recipe: Recipe, chosen: Recipe) -> Recipe:
+    """Fill in what `recipe` leaves open from the sweep's own choices."""
+    for key in _CHOSEN:
+        changed = (getattr(recipe, name) != getattr(chosen, name) for name in _FOLLOWS.get(key, ()))
+        if getattr(recipe, key) is None and not any(changed):
+            recipe = recipe.model_copy(update={key: getattr(chosen, key)})
+    return recipe
+
+
+def _entry(point: Point, network: Network, record: SweepRecord, with_spec: bool) -> Entry:
+    settings = {"spec": network.name} if with_spec else {}
+    settings |= {"patch": point.patch} if point.patch else {}
+    settings |= point.params | point.recipe
+    if network.spec.input_is_given:
+        settings |= {"input": network.input}  # type: ignore[dict-item]
+    name = (variant_name(settings) or network.name).replace("×", "x").replace("=", "-")
+    stem = "_".join(re.findall(r"[A-Za-z0-9.-]+", name)).strip(".-")[:_LONGEST_NAME] or "variant"
+    taken = {entry.name.lower() for entry in record.variants.values()}  # as some disks see names
+    names = (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 2)))
+    name = next(name for name in names if name.lower() not in taken)
+    return Entry(name=name, settings=settings, parameters=network.parameters, macs=network.macs)
+
+
+def _weights_digest(weights: Weights | None) -> str | None:
+    """Of their values, since their path may differ from one machine to the next."""
+    if weights is None:
+        return None
+    content = hashlib.sha256()
+    for tensor in weights.state.values():
+        content.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    return content.hexdigest()

@@ -1,0 +1,37 @@
+"""`--sort COLUMN`, for the tables of `sweep` and `compare`."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from archspec.analysis.conditions import cost_named
+from archspec.diagnostics import ArchspecError, quote, suggest
+
+Row = TypeVar("Row")
+
+
+def sort_rows(rows: list[Row], sort: str, cells: Callable[[Row], dict[str, Any]]) -> list[Row]:
+    """Ascending, or descending after a `-`. Rows without a value come last."""
+    table = [(cells(row), row) for row in rows]
+    column = find_column(sort, list(dict.fromkeys(key for own, _ in table for key in own)))
+    known = [(own[column], row) for own, row in table if own.get(column) is not None]
+    known.sort(key=lambda entry: _order(entry[0]), reverse=sort.startswith("-"))
+    return [row for _, row in known] + [row for own, row in table if own.get(column) is None]
+
+
+def find_column(sort: str, columns: list[str]) -> str:
+    word = sort.removeprefix("-").removeprefix("$")
+    cost = cost_named(word)
+    column = word if word in columns else "latency_ms" if cost == "latency" else cost or word
+    if column not in columns:
+        message = f"there is no column {quote(word)} to sort by"
+        raise ArchspecError(message, help=suggest(word, columns))
+    return column
+
+
+def _order(value: Any) -> tuple[int, Any]:
+    """Numbers, then lists, then words."""
+    if isinstance(value, int | float):
+        return 0, value
+    if isinstance(value, list | tuple):
+        return 1, [_order(item) for item in value]
+    return 2, str(value)

@@ -1,0 +1,87 @@
+"""Each variant's score over its seeds, and its difference from the first variant's."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean, stdev
+from typing import Any, Literal
+
+from archspec.diagnostics import ArchspecError, listing, quote, suggest
+from archspec.runs.metrics import METRICS, Metric, figures
+from archspec.runs.records import Evaluation
+from archspec.runs.settings import Settings
+from archspec.runs.statistics import Difference, difference
+from archspec.runs.variants import Variant
+
+Split = Literal["val", "test"]
+
+
+@dataclass(frozen=True)
+class Result:
+    variant: Variant
+    name: str
+    settings: dict[str, Any]  # only those that differ between the variants
+    metric: Metric
+    split: Split
+
+    @cached_property
+    def values(self) -> dict[int, float]:
+        """The metric of each finished run, by its seed."""
+        return {
+            run.seed: run_figures(run, self.split)[self.metric.name]
+            for run in self.variant.finished
+        }
+
+    @property
+    def mean(self) -> float | None:
+        return fmean(self.values.values()) if self.values else None
+
+    @property
+    def std(self) -> float | None:
+        """The sample deviation, which one seed does not have."""
+        return stdev(self.values.values()) if len(self.values) > 1 else None
+
+    @property
+    def costs(self) -> dict[str, Any]:
+        run, entry = self.variant.example, self.variant.entry
+        source = run.network if run else entry
+        assert source, "a variant comes from a run or from a sweep's entry"
+        latency = entry.latency_ms if entry else None
+        return {"parameters": source.parameters, "macs": source.macs, "latency_ms": latency}
+
+    def has_data_of(self, other: "Result") -> bool:
+        return self.variant.finished[0].data["all"] == other.variant.finished[0].data["all"]
+
+    def less(self, base: "Result") -> Difference | None:
+        """Runs are paired by seed where each seed has scored both variants on the same samples."""
+        if self is base or not self.values or not self.has_data_of(base):
+            return None
+        ours, theirs = (
+            {run.seed: run.data[self.split] for run in each.variant.finished}
+            for each in (self, base)
+        )
+        grain = 1 / _scores(self.variant.finished[0], self.split).samples
+        values = list(base.values.values()), list(self.values.values())
+        return difference(*values, paired=ours == theirs, grain=grain * self.metric.is_share)
+
+
+def run_figures(run: Settings, split: Split) -> dict[str, float]:
+    return figures(_scores(run, split), run.run.classes)
+
+
+def choose_metric(name: str | None, runs: list[Settings], split: Split) -> Metric:
+    """By default, the main one of the first run."""
+    if split not in ("val", "test"):
+        raise ArchspecError(f"the split is `val` or `test`, not {quote(split)}")
+    shared = [key for key in METRICS if all(key in run_figures(run, split) for run in runs)]
+    if name is None:
+        return METRICS[next(iter(run_figures(runs[0], split))) if runs else shared[0]]
+    if name not in shared:
+        help = suggest(name, shared, {"accuracy": "top1"})
+        raise ArchspecError(f"these runs have {listing(shared)}, and no {quote(name)}", help=help)
+    return METRICS[name]
+
+
+def _scores(run: Settings, split: Split) -> Evaluation:
+    if (scores := run.scores[split]) is None:
+        raise ArchspecError(f"{run.run.path} has no score on a `{split}` split")
+    return scores

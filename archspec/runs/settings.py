@@ -1,0 +1,137 @@
+"""What a run was trained as, in a form that can be held against another run's."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from math import isclose
+from typing import Any
+
+import numpy as np
+
+from archspec.network import Network
+from archspec.runs import files
+from archspec.runs.folder import RunFolder
+from archspec.runs.recipe import MACHINE, Recipe
+from archspec.runs.records import Evaluation
+from archspec.runs.split import Array, Role, read_columns
+from archspec.spec import Spec
+
+# The trainer measures or derives these from the training split, which differs from seed to seed.
+_MEASURED = ("preprocessing.mean", "preprocessing.std", "warmup_steps")
+_SAMPLE_COLUMNS = ("digests", "labels", "roles")
+_COMMENTARY = ("description", "expect", "allow")
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    run: RunFolder
+
+    @cached_property
+    def network(self) -> Network:
+        return self.run.network()
+
+    @cached_property
+    def document(self) -> dict[str, Any]:
+        return network_document(self.network.spec)
+
+    @cached_property
+    def seed(self) -> int:
+        return self.run.recipe().seed
+
+    @cached_property
+    def recipe(self) -> dict[str, Any]:
+        """With dotted keys, and without the seed. A change on resuming counts as a setting."""
+        found = recipe_settings(self.run.recipe())
+        resumed = [
+            f"{key} {value} until step {each.step}"
+            for each in self.run.manifest.resumed
+            for key, value in each.recipe.items()
+            if key not in MACHINE
+        ]
+        return found | {"resumed": ", ".join(resumed) or None}
+
+    @cached_property
+    def scores(self) -> dict[str, Evaluation | None]:
+        """Those of its saved weights, by the split."""
+        return {"val": self.run.validation(), "test": self.run.test()}
+
+    @property
+    def weights(self) -> str | None:
+        """Where those that it started from came from."""
+        return (self.run.manifest.weights or {}).get("source")
+
+    @cached_property
+    def data(self) -> dict[str, str]:
+        """Digests of the labelled samples: `all`, and those of `val` and of `test`."""
+        if not (self.run.path / files.SPLIT).is_file():  # format 1 knew its data only by name
+            record = self.run.manifest.data
+            whole = digest([record.source or record.name, self.run.classes])
+            return {"all": whole, "val": record.fingerprint or "", "test": ""}
+        digests, labels, roles = read_columns(self.run.path / files.SPLIT, *_SAMPLE_COLUMNS)
+        parts = {"all": roles != Role.INHERITED, "val": roles == Role.VAL}
+        parts["test"] = roles == Role.TEST
+        return {
+            name: samples_digest(digests[rows], labels[rows], self.run.classes)
+            for name, rows in parts.items()
+        }
+
+    @cached_property
+    def key(self) -> str:
+        """The same for runs that differ only in their seed, and in what follows from it."""
+        recipe = {key: value for key, value in self.recipe.items() if key not in _MEASURED}
+        return digest([self.document, recipe, self.weights, self.data["all"]])
+
+    def differing_recipe(self, other: "Settings") -> list[str]:
+        """The keys in which the two recipes differ by more than another split accounts for."""
+        is_same_split = self.key == other.key and self.seed == other.seed
+        return [
+            key
+            for key in {**self.recipe, **other.recipe}
+            if self.recipe.get(key) != other.recipe.get(key)
+            if is_same_split or key not in _MEASURED or not self._is_near(other, key)
+        ]
+
+    def _is_near(self, other: "Settings", key: str) -> bool:
+        ours, theirs = self.recipe.get(key), other.recipe.get(key)
+        if ours is None or theirs is None:
+            return False
+        if not isinstance(ours, list):
+            return isclose(ours, theirs, rel_tol=0.05, abs_tol=1)
+        spread = max(self.recipe["preprocessing.std"])
+        return len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=0, atol=0.2 * spread)
+
+
+def network_document(spec: Spec) -> dict[str, Any]:
+    """The spec as plain data, without what does not bear on the network."""
+    document = spec.after_changing("expect").document()
+    return {key: value for key, value in document.items() if key not in _COMMENTARY}
+
+
+def recipe_settings(recipe: Recipe) -> dict[str, Any]:
+    """Those that bear on the result, apart from the seed."""
+    return _dotted(recipe.model_dump(exclude={"seed", *MACHINE}))
+
+
+def samples_digest(digests: Array, labels: Array, classes: list[str]) -> str:
+    """The same in any order of the samples, and of the classes."""
+    ranks = np.argsort(np.argsort(classes))[labels]
+    order = np.lexsort((ranks, digests))
+    content = digests[order].tobytes() + ranks[order].astype("<i8").tobytes()
+    return hashlib.sha256(content + repr(sorted(classes)).encode()).hexdigest()[:16]
+
+
+def digest(data: Any) -> str:
+    """Of plain data."""
+    return hashlib.sha256(json.dumps(data).encode()).hexdigest()[:16]
+
+
+def _dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            found |= {f"{key}.{inner}": item for inner, item in value.items()}
+        else:
+            found[key] = value
+    return found
