@@ -33,7 +33,7 @@ def devices_named(device: str) -> list[str]:
         return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     names = [name.strip() for name in device.split(",")]
     for name in names:
-        Hardware.choose(name)  # which refuses one that is not there
+        Hardware.choose(name, "fp32")  # which refuses one that is not there
     return names
 
 

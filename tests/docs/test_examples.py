@@ -16,7 +16,7 @@ import torch
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-TRAINS = re.compile(r"^\$ archspec (train|import|probe)|\.onnx", re.M)
+TRAINS = re.compile(r"^\$ archspec (train|import|probe)|^\$ .* --data |\.onnx", re.M)
 
 
 def pages():
