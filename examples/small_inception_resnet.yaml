@@ -22,7 +22,7 @@ blocks:
         - max_pool: 2
 
 layers:
-  - conv_bn: {name: stem, out: 32, kernel: 3}
+  - conv_bn: {name: stem, out: 32, kernel: 3, stride: 2}
   - reduction
   - mixed: {name: stage_a, repeat: $depth}
   - reduction
