@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from archspec.exporter import export as export
     from archspec.importer import import_model as import_model
     from archspec.inference import Classifier as Classifier
+    from archspec.inference import Predictor as Predictor
     from archspec.inference import Run as Run
     from archspec.inference import evaluate as evaluate
     from archspec.inference import predict as predict
@@ -41,6 +42,7 @@ _HOMES = {
     "probe": "probing",
     "describe_data": "data.summary",
     "Classifier": "inference",
+    "Predictor": "inference",
     "Recipe": "runs.recipe",
     "Run": "inference",
     "train": "training",

@@ -10,7 +10,8 @@ import torch
 from PIL import Image
 
 import archspec
-from archspec.training import figures, store
+from archspec.tasks import pictures
+from archspec.training import store
 
 COLOURS = {"blue": (0, 0, 120), "green": (0, 120, 0), "red": (120, 0, 0)}
 
@@ -54,8 +55,9 @@ def trained(tiny, photos, tmp_path_factory):
 @pytest.fixture
 def train(tiny, photos, tmp_path, monkeypatch):
     """Trains briefly into a new folder, without the figures and page, which take longest."""
-    for name in ("sample_grid", "curves", "confusion_matrix"):
-        monkeypatch.setattr(figures, name, lambda *_: b"")
+    for name in ("sample_grid", "confusion_matrix", "predicted_against_true"):
+        monkeypatch.setattr(pictures, name, lambda *_: b"")
+    monkeypatch.setattr(store, "curves", lambda *_: b"")
     monkeypatch.setattr(store, "write_run_page", lambda _: None)
     numbers = itertools.count()
 

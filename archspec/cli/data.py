@@ -7,9 +7,9 @@ import click
 
 from archspec.cli.options import data_options, json_option
 from archspec.cli.output import echo, print_json
-from archspec.diagnostics import plural, printable
+from archspec.diagnostics import listing, plural, printable
 from archspec.ops import show
-from archspec.report.classes import count_table
+from archspec.report.scores import count_table, text_table
 
 if TYPE_CHECKING:
     from archspec.data.summary import DataSummary
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 def command(data: str, as_json: bool, **options: Any) -> None:
     """Show what the trainer would see in DATA.
 
-    That is its classes and their counts by split, its sizes, what is left out, and its copies.
-    With --json, every such file is named.
+    That is its task, its classes and their counts by split, its sizes, what is left out, and its
+    copies. With --json, every such file is named.
     """
     from archspec.data.summary import describe_data
 
@@ -32,14 +32,22 @@ def command(data: str, as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(summary.as_dict())
         return
-    target = f" of `{summary.target}`" if summary.target else ""
-    classes = f"{len(summary.classes):,} classes"
-    echo(printable(f"{summary.name}: {summary.task}{target} into {classes}") + "\n")
-    echo(count_table(summary.classes, summary.counts) + "\n")
+    columns = [summary.target] if isinstance(summary.target, str) else summary.target
+    title = f"{summary.name}: {summary.task}" + (f" of {listing(columns)}" if columns else "")
+    if summary.ranges:
+        rows = [[name, *(f"{value:,.7g}" for value in own)] for name, own in summary.ranges.items()]
+        table = text_table([["target", "least", "mean", "largest"], *rows])
+        table += "\n\nSamples: " + ", ".join(f"{n:,} in {s}" for s, n in summary.samples.items())
+    else:
+        title += f" into {plural(len(summary.classes), 'class')}"
+        table = count_table(summary.classes, summary.counts, list(summary.samples.values()))
+    echo(f"{printable(title)}\n\n{table}\n")
     echo("\n".join(map(printable, _facts(summary))))
 
 
 def _facts(summary: "DataSummary") -> Iterator[str]:
+    if summary.ignored:
+        yield f"Ignored in the masks: {', '.join(summary.ignored)}"
     if summary.held_out:
         yield "Validation: held out from the training samples"
     if summary.groups:

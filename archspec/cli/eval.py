@@ -10,14 +10,15 @@ from archspec.cli.options import (
     print_json,
     spec_options,
     table_options,
+    task_option,
     weights_option,
 )
 from archspec.cli.output import echo
-from archspec.report.classes import score_table
+from archspec.report.scores import score_table
 
 
-def classifier_options(command: Command) -> Command:
-    """What `archspec.Classifier` takes."""
+def predictor_options(command: Command) -> Command:
+    """What `archspec.Predictor` takes."""
     precisions = click.Choice(["fp32", "bf16", "fp16", "auto"])
     for option in (
         json_option,
@@ -32,6 +33,13 @@ def classifier_options(command: Command) -> Command:
             help="fp32 unless given; auto is the fastest.",
         ),
         click.option("--device", default="auto", metavar="NAME", help="auto, cpu, cuda or cuda:N."),
+        click.option(
+            "--tile",
+            type=click.IntRange(min=0),
+            metavar="SIDE",
+            help="Segment in tiles of this size, or with 0 never in tiles.",
+        ),
+        task_option,
         weights_option,
     ):
         command = option(command)
@@ -56,9 +64,9 @@ def classifier_options(command: Command) -> Command:
     type=click.Choice(["sorted", "numeric"]),
     help="For weights without class names: whether class 10 came before class 2, or after.",
 )
-@classifier_options
+@predictor_options
 def command(source: str, data: str | None, as_json: bool, **options: Any) -> None:
-    """Score a trained classifier on labelled data.
+    """Score a trained network on labelled data.
 
     It takes DATA's validation split, or else its test split, or else all of it, and leaves out what
     the weights were trained on.
@@ -71,4 +79,4 @@ def command(source: str, data: str | None, as_json: bool, **options: Any) -> Non
     if as_json:
         print_json(scores.as_dict())
     else:
-        echo(f"{score_table(scores.per_class)}\n\n{scores}")
+        echo(f"{score_table(scores.as_dict())}\n\n{scores}")

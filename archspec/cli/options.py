@@ -96,16 +96,29 @@ def table_options(command: Command) -> Command:
     for name, metavar, help in (
         ("--group", "COLUMN", "Keep the rows that share a value in this column on one side."),
         ("--images", "FOLDER", "Where a table's images are, if not in or below its folder."),
-        ("--target", "COLUMN", "The column of a table, or the array, that holds the labels."),
+        ("--target", "COLUMN,...", "The columns of a table, or the array, with the targets."),
     ):
         command = click.option(name, metavar=metavar, help=help)(command)
     return command
 
 
 def data_options(command: Command) -> Command:
-    """Passes `task`, and what `table_options` does."""
-    help = "classification, where the labels could be taken for amounts."
-    return table_options(click.option("--task", metavar="NAME", help=help)(command))
+    """Passes `task` and `ignore`, and what `table_options` does."""
+    ignore = click.option(
+        "--ignore",
+        metavar="VALUE",
+        multiple=True,
+        callback=lambda _context, _option, values: values or None,
+        help="A value or a colour in the masks that does not count, or `none`. May be repeated.",
+    )
+    return table_options(task_option(ignore(command)))
+
+
+task_option = click.option(
+    "--task",
+    type=click.Choice(["classification", "multilabel", "regression", "segmentation"]),
+    help="Needed only where it is ambiguous.",
+)
 
 
 weights_option = click.option(

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from archspec.cli.eval import classifier_options
+from archspec.cli.eval import predictor_options
 from archspec.cli.output import echo, print_json
-from archspec.diagnostics import printable
+from archspec.diagnostics import ArchspecError, printable
 from archspec.report.tables import csv_table
 
 
@@ -21,23 +21,34 @@ from archspec.report.tables import csv_table
     help="Classes to show for each image.",
 )
 @click.option("--images", "folder", metavar="FOLDER", help="Where a table's images are.")
+@click.option("--out", metavar="FOLDER", help="For segmentation: where masks and overlays go.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a row for each image.")
-@classifier_options
+@predictor_options
 def command(
-    source: str, images: tuple[str, ...], top: int, as_json: bool, as_csv: bool, **options: Any
+    source: str,
+    images: tuple[str, ...],
+    top: int,
+    folder: str | None,
+    out: str | None,
+    as_json: bool,
+    as_csv: bool,
+    **options: Any,
 ) -> None:
-    """Name the likeliest classes of images.
+    """Give the classes, labels, numbers or masks of images.
 
     An IMAGE may also be a folder, a table that names images, or an .npz or .npy file of samples.
     """
     if as_json and as_csv:
         raise click.UsageError("Give only one of --json and --csv.")
 
-    from archspec.inference import predict
+    from archspec.inference import Predictor
     from archspec.runtime.device import keep_freed_memory
 
     keep_freed_memory()
-    predictions = predict(source, images, top, **options)
+    predictor = Predictor(source, **options)
+    if predictor.task.record.is_dense and out is None:
+        raise ArchspecError("masks need a folder to go to", help="give --out FOLDER")
+    predictions = predictor.predict(images, top, folder, out)
     if as_json:
         print_json([prediction.as_dict() for prediction in predictions])
         return
@@ -46,5 +57,5 @@ def command(
         return
     for prediction in predictions:
         echo(printable(prediction.image))
-        for label, probability in prediction.top:
-            echo(f"  {probability:7.2%}  {printable(label)}")
+        for line in prediction.lines():
+            echo(f"  {printable(line)}")

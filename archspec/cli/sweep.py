@@ -18,6 +18,7 @@ from archspec.cli.report_options import (
 from archspec.cli.signals import exit_status_from_signals
 from archspec.experiments.sweeping import sweep
 from archspec.report.sweep import CostTable
+from archspec.spec.model import as_value
 from archspec.syntax import parse_yaml
 
 _COUNT = click.IntRange(min=1)
@@ -142,8 +143,10 @@ def command(
         raise click.UsageError(
             "Give something to sweep: several specs, --set NAME=A,B,C, --patch, --size or --input."
         )
-    if lr is not None:
-        params["recipe.lr"] = _values(lr, "--lr")
+    if lr is not None and len(rates := _values(lr, "--lr")) > 1:
+        params["recipe.lr"] = rates
+    elif lr is not None:
+        options["lr"] = as_value(rates[0], "--lr").plain()
     formats = {key: options.pop(key) for key in list(options) if key.startswith("as_")}
     if options["data"]:
         from archspec.runtime.device import keep_freed_memory

@@ -9,8 +9,7 @@ from archspec.cli.options import data_options, json_option, print_json, spec_opt
 from archspec.cli.output import echo
 from archspec.cli.signals import exit_status_from_signals
 from archspec.diagnostics import printable
-from archspec.report.classes import score_table
-from archspec.runs.confusion import ClassScore
+from archspec.report.scores import score_table, scores_text
 
 _COUNT = click.IntRange(min=1)
 
@@ -73,12 +72,13 @@ _COUNT = click.IntRange(min=1)
 def command(
     spec: str | None, resume: str | None, data: str | None, as_json: bool, **options: Any
 ) -> None:
-    """Train SPEC as an image classifier. What is not set is chosen for the data and the machine.
+    """Train SPEC to classify, to give several labels, to predict numbers or to segment.
 
+    The task follows from DATA. What is not set is chosen for the data and the machine.
     Given a RUN, it starts a new run from that one's network and weights.
     """
     options = {key: value for key, value in options.items() if value not in (None, (), {})}
-    fixed = {"out", "recipe", "weights", "params", "input", "target", "group", "task"}
+    fixed = {"out", "recipe", "weights", "params", "input", "target", "group", "task", "ignore"}
     if resume and (spec or options.keys() & fixed):
         raise click.UsageError("--resume takes the spec, the recipe and the weights from the run.")
     if not resume and not (spec and data and options.get("out")):
@@ -102,13 +102,9 @@ def command(
         outline = {"run": str(run.path), "status": run.status}
         print_json(outline | (best or {}) | {"test": test, "metrics": run.metrics})
     elif best:
-        echo(score_table([ClassScore(**row) for row in best["per_class"]]) + "\n")
+        task = run.folder.manifest.task
+        echo(score_table(best) + "\n")
         weights = printable(f"{run.path} holds the weights of epoch {best['epoch']}")
-        echo(f"{weights}: {_scores(best, 'validation')}")
+        echo(f"{weights}: {scores_text(task, best, 'validation')}")
         if test:
-            echo(f"Scored once, at the end: {_scores(test, 'test')}")
-
-
-def _scores(scores: dict[str, Any], split: str) -> str:
-    top1 = f"top-1 {scores['top1']:.2%} on {scores['samples']:,} {split} images"
-    return f"{top1}, balanced accuracy {scores['balanced_accuracy']:.2%}"
+            echo(f"Scored once, at the end: {scores_text(task, test, 'test')}")

@@ -4,6 +4,7 @@ import re
 import zipfile
 import zlib
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +12,17 @@ import torch
 
 from archspec.data.labels import classes_of, group_name, label_text, labels_for
 from archspec.data.listing import split_named
+from archspec.data.pairs import with_mask_classes
 from archspec.data.samples import Arrays, Data
 from archspec.data.seeds import digest
+from archspec.data.targets import Targets, targets_of_numbers, task_of_numbers
 from archspec.diagnostics import ArchspecError, listing, quote
 from archspec.runs.records import DataOptions
 from archspec.runs.split import Array, Role
 
 SUFFIXES = (".npz", ".npy")
 _SAMPLE_NAMES = {"x", "images", "image", "data", "inputs", "signals", "volumes", "features"}
-_LABEL_NAMES = {"y", "labels", "label", "targets", "target"}
+_LABEL_NAMES = {"y", "labels", "label", "targets", "target", "masks", "mask"}
 _LAYOUT = "save the samples as `x` and their labels as `y`, or as `x_train`, `y_train` and so on"
 
 Named = dict[str, Array]
@@ -28,7 +31,7 @@ Named = dict[str, Array]
 def open_arrays(file: Path, options: DataOptions) -> Data:
     arrays = _load(file)
     names = arrays.pop("classes", None)
-    found = []  # for each split, its samples without labels yet, and the labels as text
+    found = []  # for each split, its samples without labels yet, and the labels as they are stored
     used: set[str | None] = set()
     for role, members in _by_split(arrays).items():
         x, y = _pick(members, _SAMPLE_NAMES, samples=True), _labels_key(members, options)
@@ -48,21 +51,28 @@ def open_arrays(file: Path, options: DataOptions) -> Data:
             f"which arrays of {file} are samples and labels? It has {shown}", _LAYOUT
         )
 
-    classes = classes_of(text for _, _, texts in found for text in texts)
-    numbered = all(name.isdigit() for name in classes)
+    if len({stored.shape[1:] for _, _, stored in found}) > 1:
+        raise ArchspecError(f"in {file}, the labels of the splits differ in their shapes")
+    places = [f"the label of {s.name(n)}" for _, s, _ in found for n in range(len(s))]
+    has_masks = found[0][2].ndim > 2 and found[0][2][0].squeeze().ndim > 1
+    if has_masks:
+        targets = Targets("segmentation", [], torch.zeros(len(places)))
+    else:
+        targets = _targets(np.concatenate([stored for _, _, stored in found]), places, options)
+    labels = torch.split(targets.labels, [len(samples) for _, samples, _ in found])
     splits = {
-        role: Arrays(labels_for(texts, classes), s.images, s.title, s.rows, groups=s.groups)
-        for role, s, texts in found
+        role: replace(samples, labels=own, masks=stored if has_masks else None)
+        for (role, samples, stored), own in zip(found, labels, strict=True)
     }
     if len(splits) < len(found):
         raise ArchspecError(f"{file} has two sets of arrays for one split", _LAYOUT)
     unused = [key for key in arrays if key not in used]
     left_out = {"no samples or labels": [f"{file}:{key}" for key in unused]} if unused else {}
     train, val, test = (splits.get(role) for role in (Role.TRAIN, Role.VAL, Role.TEST))
-    data = Data(
-        str(file), classes, train, val, test, str(file.resolve()), options, left_out=left_out
-    )
-    return _with_names(data, names) if numbered else data
+    data = Data(str(file), targets.classes, train, val, test, str(file.resolve()), options)
+    data = replace(data, task=targets.task, left_out=left_out)
+    data = with_mask_classes(data) if has_masks else data
+    return _with_names(data, names) if all(map(str.isdigit, data.classes)) else data
 
 
 def unlabelled_arrays(file: Path) -> Arrays:
@@ -112,13 +122,14 @@ def _pick(members: Named, names: set[str], samples: bool = False) -> str | None:
             for key in members
             if members[key].ndim > 1 and members[key].size > len(members[key])
         ]
-        named = [key for key in named if key in large] or large
+        unnamed = [key for key in large if _pick({key: members[key]}, _LABEL_NAMES) is None]
+        named = [key for key in named if key in large] or unnamed
     return named[0] if len(named) == 1 else None
 
 
 def _labels_key(members: Named, options: DataOptions) -> str | None:
     if options.target:
-        return _pick(members, {options.target})
+        return _pick(members, {str(options.target)})
     others = [key for key in members if key != _pick(members, _SAMPLE_NAMES, samples=True)]
     return _pick(members, _LABEL_NAMES) or (others[0] if len(others) == 1 else None)
 
@@ -130,10 +141,10 @@ def _group_key(members: Named, options: DataOptions) -> str | None:
 
 def _divide(
     file: Path, arrays: Named, role: Role, x: str, y: str, group: str | None, split: str | None
-) -> list[tuple[Role, Arrays, list[str]]]:
+) -> list[tuple[Role, Arrays, Array]]:
     """One set of arrays, divided by its `split` array if it has one."""
     title = f"{file}:{x}"
-    images, texts = _as_tensor(arrays[x], title), np.array(_label_texts(arrays[y], f"{file}:{y}"))
+    images = _as_tensor(arrays[x], title)
     groups = np.zeros(len(images), np.uint64)
     if group:
         groups[:] = [digest(group_name(name).encode()) for name in arrays[group].tolist()]
@@ -150,7 +161,7 @@ def _divide(
         rows = np.flatnonzero(roles == each)
         own = images if len(rows) == len(images) else images[rows]
         samples = Arrays(torch.from_numpy(rows), own, title, rows, groups=groups[rows])
-        parts.append((Role(each), samples, texts[rows].tolist()))
+        parts.append((Role(each), samples, arrays[y][rows]))
     return parts
 
 
@@ -165,20 +176,19 @@ def _as_tensor(array: Array, title: str) -> torch.Tensor:
     return torch.from_numpy(values)
 
 
-def _label_texts(labels: Array, title: str) -> list[str]:
-    """A column of labels, or rows with one 1 each."""
-    if labels.size != len(labels):
-        is_one_hot = (
-            labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all()
-        )
-        if not is_one_hot:
-            raise ArchspecError(
-                f"{title} is {list(labels.shape)}, and a classifier needs one label a sample"
-            )
-        labels = labels.argmax(1)
-    if labels.dtype.kind == "f" and len(bad := np.flatnonzero(~np.isfinite(labels))):
-        raise ArchspecError(f"{title}[{bad[0]}] is not a label")
-    return [label_text(label) for label in labels.ravel().tolist()]
+def _targets(stored: Array, places: list[str], options: DataOptions) -> Targets:
+    values = stored.reshape(len(stored), -1)
+    if values.dtype.kind in "buif":
+        if values.shape[1] > 1 or task_of_numbers(values, options) != "classification":
+            names = [str(column) for column in range(values.shape[1])]
+            return targets_of_numbers(values.astype(np.float64), names, places, options)
+        if len(bad := np.flatnonzero(~np.isfinite(values))):
+            raise ArchspecError(f"{places[bad[0]]} is not a label")
+    elif values.shape[1] > 1 or options.task not in (None, "classification"):
+        raise ArchspecError(f"{places[0]} is text, which can only be the one class of a sample")
+    texts = [label_text(label) for label in values[:, 0].tolist()]
+    classes = classes_of(texts)
+    return Targets("classification", classes, labels_for(texts, classes))
 
 
 def _with_names(data: Data, names: Array | None) -> Data:
@@ -191,4 +201,6 @@ def _with_names(data: Data, names: Array | None) -> Data:
     )
     if max(table) >= len(classes):
         raise ArchspecError(f"{data.name} has the label {max(table)}, and {len(classes)} `classes`")
+    if data.task != "classification":
+        return replace(data, classes=[classes[number] for number in table])
     return data.with_classes(classes, table)

@@ -24,19 +24,26 @@ def random_crop(
     picture: Picture, least_area: float, preprocessing: Preprocessing, random: Random
 ) -> Picture:
     """A random part of the picture, at the input's size."""
-    size = preprocessing.shape[1:]
-    height, width = size_of(picture)
+    part = v2.functional.crop(
+        picture, *crop_box(size_of(picture), least_area, preprocessing, random)
+    )
+    if preprocessing.fit == "pad":
+        return preprocessing.resize(part)
+    return preprocessing.scale(part, preprocessing.shape[1:])
+
+
+def crop_box(
+    whole: tuple[int, int], least_area: float, preprocessing: Preprocessing, random: Random
+) -> tuple[int, int, int, int]:
+    """Top, left, rows and columns."""
+    (height, width), size = whole, preprocessing.shape[1:]
     most = (height, width)  # the largest part that has the proportions that validation sees
     if preprocessing.fit == "crop":
         most = (min(height, width * size[0] // size[1]), min(width, height * size[1] // size[0]))
     area, aspect = random.uniform(least_area, 1), math.exp(random.uniform(-_ASPECT, _ASPECT))
     rows = min(height, max(1, round(most[0] * math.sqrt(area / aspect))))
     columns = min(width, max(1, round(most[1] * math.sqrt(area * aspect))))
-    top, left = random.randint(0, height - rows), random.randint(0, width - columns)
-    part = v2.functional.crop(picture, top, left, rows, columns)
-    if preprocessing.fit == "pad":
-        return preprocessing.resize(part)
-    return preprocessing.scale(part, size)
+    return random.randint(0, height - rows), random.randint(0, width - columns), rows, columns
 
 
 def apply_policy(images: Tensor, augment: Augment) -> Tensor:
@@ -49,11 +56,17 @@ def apply_policy(images: Tensor, augment: Augment) -> Tensor:
     return torch.stack([change(image) for image in images])
 
 
-def flip_and_shift(images: Tensor, augment: Augment) -> Tensor:
+def flip_and_shift(augment: Augment, *maps: Tensor) -> list[Tensor]:
+    """Images, and perhaps their masks, each with the batch and the channels first."""
+    count, device = len(maps[0]), maps[0].device
+    moved = list(maps)
     if augment.flip:
-        mirrored = torch.rand(len(images), 1, 1, 1, device=images.device) < 0.5
-        images = torch.where(mirrored, images.flip(3), images)
-    return _shifted(images, augment.shift) if augment.shift else images
+        mirrored = torch.rand(count, 1, 1, 1, device=device) < 0.5
+        moved = [torch.where(mirrored, each.flip(3), each) for each in moved]
+    for axis in (2, 3) if augment.shift else ():
+        offsets = torch.randint(-augment.shift, augment.shift + 1, (count, 1), device=device)
+        moved = [_shifted(each, axis, offsets) for each in moved]
+    return moved
 
 
 def mix(images: Tensor, labels: Tensor, classes: int, augment: Augment) -> tuple[Tensor, Tensor]:
@@ -65,12 +78,9 @@ def mix(images: Tensor, labels: Tensor, classes: int, augment: Augment) -> tuple
     return images, labels
 
 
-def _shifted(images: Tensor, most: int) -> Tensor:
+def _shifted(images: Tensor, axis: int, offsets: Tensor) -> Tensor:
     """Move each image by its own offset. The edge fills the gap, whatever its colour."""
-    for axis in (2, 3):
-        side = images.shape[axis]
-        offsets = torch.randint(-most, most + 1, (len(images), 1), device=images.device)
-        index = (torch.arange(side, device=images.device) + offsets).clamp_(0, side - 1)
-        index = index[:, None, :, None] if axis == 2 else index[:, None, None, :]
-        images = images.gather(axis, index.expand_as(images))
-    return images
+    side = images.shape[axis]
+    index = (torch.arange(side, device=images.device) + offsets).clamp_(0, side - 1)
+    index = index[:, None, :, None] if axis == 2 else index[:, None, None, :]
+    return images.gather(axis, index.expand_as(images))

@@ -3,8 +3,11 @@
 from typing import NamedTuple
 
 from archspec.data.csv_files import Sheet
+from archspec.data.labels import label_text
 from archspec.data.listing import is_image, split_named
 from archspec.data.locating import ImageIndex
+from archspec.data.numbers import read_number
+from archspec.data.targets import NO_VALUE, TRUTHS
 from archspec.diagnostics import ArchspecError, listing, quote
 from archspec.runs.records import DataOptions
 from archspec.runs.split import Role
@@ -12,25 +15,34 @@ from archspec.runs.split import Role
 _FILE_COLUMNS = ("image", "file", "filename", "path", "filepath", "image_path", "image_id")
 _TARGET_COLUMNS = ("label", "class", "target", "category", "labels", "class_name", "y")
 _GROUP_COLUMNS = ("group", "group_id", "patient_id", "patient", "subject_id", "lesion_id")
+_MASK_COLUMNS = ("mask", "masks", "mask_path", "mask_file", "segmentation")
+_NO_TARGETS = ("id", "index", "unnamed0")
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 _TRIED = 20  # rows, to tell which column names the files
 
 
 class Columns(NamedTuple):
     files: str
-    target: str
+    targets: list[str]
     split: str | None
     group: str | None
+    has_masks: bool  # the one target column names their files
+
+    @property
+    def used(self) -> list[str | None]:
+        return [self.files, *self.targets, self.split, self.group]
 
     @classmethod
     def of(cls, sheet: Sheet, index: ImageIndex, options: DataOptions) -> "Columns":
-        files = file_column(sheet, index, besides=options.target)
-        taken = [files, sheet.find(options.target or "")]
-        split, group = split_column(sheet, taken), group_column(sheet, options)
-        target = _target_column(sheet, files, [split, group], options.target)
-        if options.group and group == target:
-            raise ArchspecError(f"{quote(target)} cannot be both the target and the group")
-        return cls(files, target, split, None if group == target else group)
+        given = given_targets(sheet, options)
+        masks = _mask_column(sheet, given, options)
+        files = file_column(sheet, index, besides=[*given, masks, sheet.find(*_MASK_COLUMNS)])
+        split, group = split_column(sheet, [files, *given]), group_column(sheet, options)
+        taken = [files, split, group, sheet.find(*_MASK_COLUMNS)]
+        targets = [masks] if masks else given or _target_columns(sheet, taken, options)
+        if options.group and group in targets:
+            raise ArchspecError(f"{quote(group)} cannot be both a target and the group")
+        return cls(files, targets, split, None if group in targets else group, bool(masks))
 
     def roles(self, sheet: Sheet, otherwise: Role) -> list[Role | None]:
         """The split of each row, or None where its cell names none."""
@@ -44,7 +56,19 @@ class Columns(NamedTuple):
         return [by_truth[_TRUTHS[cell.lower()]] if cell else None for cell in cells]
 
 
-def file_column(sheet: Sheet, index: ImageIndex, besides: str | None) -> str:
+def target_names(sheet: Sheet, options: DataOptions) -> list[str]:
+    """As the user spelt them. A name with a comma is one column if the table has it."""
+    target = options.target or []
+    if isinstance(target, str):
+        return [target] if sheet.find(target) else [name.strip() for name in target.split(",")]
+    return target
+
+
+def given_targets(sheet: Sheet, options: DataOptions) -> list[str]:
+    return list(dict.fromkeys(map(sheet.require, target_names(sheet, options))))
+
+
+def file_column(sheet: Sheet, index: ImageIndex, besides: list[str | None]) -> str:
     """Of those that name files: one with image suffixes, else with a usual name, else the best."""
     usual = [sheet.find(name) for name in _FILE_COLUMNS]
     tried = slice(None, None, max(1, len(sheet.lines) // _TRIED))
@@ -54,7 +78,7 @@ def file_column(sheet: Sheet, index: ImageIndex, besides: str | None) -> str:
         found = {path for cell in cells for path in index.find(cell)[:1]}
         return any(map(is_image, cells)), column in usual, len(found)
 
-    columns = [name for name in sheet.columns if name != sheet.find(besides or "")]
+    columns = [name for name in sheet.columns if name not in besides]
     merits = {column: merit(column) for column in columns}
     fitting = sorted((name for name in columns if merits[name][2]), key=merits.__getitem__)
     if not fitting:
@@ -105,18 +129,44 @@ def _flagged(sheet: Sheet, column: str) -> Role | None:
     return role if truths == {True, False} else None
 
 
-def _target_column(sheet: Sheet, files: str, taken: list[str | None], target: str | None) -> str:
-    if target and "," in target and not sheet.find(target):
-        raise ArchspecError("a classifier has one target column", help="give --target one name")
-    if target:
-        return sheet.require(target)
-    others = [
-        name for name, cells in sheet.columns.items() if name not in (files, *taken) and any(cells)
-    ]
+def _mask_column(sheet: Sheet, given: list[str], options: DataOptions) -> str | None:
+    """Beside a column of labels, masks are the target only if the network puts out a map."""
+    column = given[0] if len(given) == 1 else None if given else sheet.find(*_MASK_COLUMNS)
+    if options.task == "segmentation":
+        if column is None:
+            help = "call the column that names them `mask`, or give it as --target"
+            raise ArchspecError(f"{sheet.file} has no column of masks", help=help)
+        return column
+    if options.task or column is None or not any(map(is_image, sheet.columns[column])):
+        return None
+    has_labels = not given and sheet.find(*_TARGET_COLUMNS)
+    return None if has_labels and options.expects in ("scores", "number") else column
+
+
+def _target_columns(sheet: Sheet, taken: list[str | None], options: DataOptions) -> list[str]:
+    """The one with a usual name, or the only one. Else all that have what the task needs."""
+    others = [name for name, cells in sheet.columns.items() if name not in taken and any(cells)]
     usual = [name for name in others if name in map(sheet.find, _TARGET_COLUMNS)]
     if not others:
-        raise ArchspecError(f"{sheet.file} has no column of labels beside {quote(files)}")
-    if len(choices := usual or others) > 1:
-        help = f"give --target with {listing(others, 'or')}"
-        raise ArchspecError(f"which column of {sheet.file} holds the labels?", help=help)
-    return choices[0]
+        raise ArchspecError(f"{sheet.file} has no column of labels beside {quote(taken[0])}")
+    if len(choices := usual or others) == 1:
+        return choices
+
+    others = [name for name in others if name not in map(sheet.find, _NO_TARGETS)]
+    cells = {name: set(sheet.columns[name]) - {*NO_VALUE} for name in others}
+    if not usual and options.task == "regression":
+        numeric = [name for name in others if all(map(_is_number, cells[name]))]
+        if len(numeric) == 1 or numeric == others:
+            return numeric
+    elif not usual and all(_is_truth(cell) for own in cells.values() for cell in own):
+        return others
+    help = f"give --target with {listing(others, 'or')}, or with several, as `a,b`"
+    raise ArchspecError(f"which column of {sheet.file} holds the labels?", help=help)
+
+
+def _is_number(cell: str) -> bool:
+    return any(read_number(cell, mark) is not None for mark in ".,")
+
+
+def _is_truth(cell: str) -> bool:
+    return cell.lower() in TRUTHS or label_text(cell) in ("0", "1")

@@ -21,6 +21,7 @@ class Sheet(NamedTuple):
     file: Path
     columns: dict[str, list[str]]  # the cells under each name, without surrounding space
     lines: list[int]  # where each row stands in the file
+    delimiter: str
 
     def find(self, *names: str) -> str | None:
         """The column with the first of these names, whatever its case and spacing."""
@@ -39,7 +40,7 @@ class Sheet(NamedTuple):
 
 def read_sheet(file: Path) -> Sheet:
     """Titles above the header, empty rows and empty columns are passed over."""
-    text = _text(file)
+    text = read_text(file)
     readings = {delimiter: _rows(text, delimiter, file, _LOOKED_AT) for delimiter in _DELIMITERS}
     delimiter = max(readings, key=lambda each: _evenness(readings[each]))
     rows = _rows(text, delimiter, file)
@@ -68,10 +69,10 @@ def read_sheet(file: Path) -> Sheet:
         for place, name in enumerate(header)
         if name
     }
-    return Sheet(file, columns, [line for line, _ in body])
+    return Sheet(file, columns, [line for line, _ in body], delimiter)
 
 
-def _text(file: Path) -> str:
+def read_text(file: Path) -> str:
     content = file.read_bytes()
     try:
         return content.decode(json.detect_encoding(content))  # UTF-8 or UTF-16, by its first bytes

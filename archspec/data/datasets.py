@@ -1,9 +1,9 @@
-"""torch Datasets of (image, label) pairs, given from Python."""
+"""torch Datasets of (image, target) pairs, given from Python."""
 
 import bisect
 import copy
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,13 @@ from torchvision.datasets.folder import default_loader
 
 from archspec.data.images import Picture, as_picture, plain
 from archspec.data.labels import class_name, match_names, numbered_classes
+from archspec.data.masks import Mask, as_mask
+from archspec.data.pairs import with_mask_classes
 from archspec.data.samples import Data, Samples
 from archspec.data.seeds import seeded
+from archspec.data.targets import targets_of_numbers
 from archspec.diagnostics import ArchspecError, listing, quote
+from archspec.runs.records import DataOptions
 
 _MAX_LABEL = 10_000_000
 
@@ -42,6 +46,15 @@ class Items(Samples):
         with seeded(0):
             return self.read(index)
 
+    def mask(self, index: int) -> Mask:
+        with seeded(index):
+            return self.read_with_mask(index)[1]
+
+    def read_with_mask(self, index: int, at_least: int | None = None) -> tuple[Picture, Mask]:
+        """From one item, since a random transform changes the two together."""
+        image, mask, *_ = self.dataset[index]
+        return _picture(image, index), as_mask(mask, f"the mask of item {index}")
+
     def file(self, index: int) -> str | None:
         dataset, row = _unwrapped(self.dataset, index)
         is_plain_folder = type(dataset) is ImageFolder and dataset.loader is default_loader
@@ -51,7 +64,63 @@ class Items(Samples):
         return self.file(index) or super().name(index)
 
 
-def open_datasets(train: Any, val: Any = None, test: Any = None) -> Data:
+def open_datasets(options: DataOptions, train: Any, val: Any = None, test: Any = None) -> Data:
+    """The first item's target tells the task: a whole number, numbers, or a mask."""
+    require_indexed(train)
+    target = _target(train[0], 0)
+    first = np.asarray(target)
+    is_number = first.dtype.kind in "buif"
+    if isinstance(target, Image.Image) or (is_number and first.squeeze().ndim > 1):
+        name = type(train).__name__
+        train, val, test = (
+            each and Items(torch.zeros(len(each)), each) for each in (train, val, test)
+        )
+        return with_mask_classes(Data(name, [], train, val, test, options=options))
+    is_class = not is_number or (first.dtype.kind != "f" and first.size == 1)
+    if options.task == "classification" or (is_class and not options.task):
+        return _open_classes(train, val, test)
+    return _open_numbers(options, train, val, test)
+
+
+def require_indexed(dataset: Any) -> None:
+    indexed = hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")
+    if isinstance(dataset, IterableDataset) or not indexed:
+        raise ArchspecError(
+            f"a {type(dataset).__name__} cannot be the data",
+            help="give a folder, a name, or a Dataset with a length, such as `loader.dataset`",
+        )
+    if not len(dataset):
+        raise ArchspecError("the Dataset is empty")
+
+
+def _open_numbers(options: DataOptions, *datasets: Any) -> Data:
+    """Floats are never classes, unless they are rows with a single 1."""
+    rows, places = [], []
+    for split, dataset in zip(("training", "validation", "test"), datasets, strict=True):
+        if dataset is not None:
+            require_indexed(dataset)
+        for index in range(len(dataset or ())):
+            places.append(f"item {index} of the {split} set")
+            rows.append(np.asarray(_target(dataset[index], index), np.float64).ravel())
+            if rows[-1].shape != rows[0].shape:
+                sizes = f"{rows[-1].size} targets, and the first has {rows[0].size}"
+                raise ArchspecError(f"{places[-1]} has {sizes}")
+    values = np.stack(rows)
+    if values.shape[1] == 1:
+        options = options.model_copy(update={"expects": "number"})
+    names = _class_names(datasets[0])
+    is_named = len(names) == values.shape[1]
+    names = names if is_named else [str(column) for column in range(values.shape[1])]
+    targets = targets_of_numbers(values, names, places, options)
+    labels = torch.split(targets.labels, [len(dataset or ()) for dataset in datasets])
+    train, val, test = (
+        each and Items(own, each) for each, own in zip(datasets, labels, strict=True)
+    )
+    data = Data(type(datasets[0]).__name__, names, train, val, test, task=targets.task)
+    return replace(data, numbered=not is_named)
+
+
+def _open_classes(train: Any, val: Any, test: Any) -> Data:
     items, names = Items(_labels(train), train), _class_names(train)
     classes = names or numbered_classes(items)
     _check_range(items, classes)
@@ -99,14 +168,7 @@ def _class_names(dataset: Any) -> list[str]:
 
 
 def _labels(dataset: Any) -> Tensor:
-    indexed = hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")
-    if isinstance(dataset, IterableDataset) or not indexed:
-        raise ArchspecError(
-            f"a {type(dataset).__name__} cannot be the data",
-            help="give a folder, a name, or a Dataset with a length, such as `loader.dataset`",
-        )
-    if not len(dataset):
-        raise ArchspecError("the Dataset is empty")
+    require_indexed(dataset)
     # torchvision's own classes list their labels, which saves decoding every image.
     listed = type(dataset).__module__.startswith("torchvision.") and hasattr(dataset, "targets")
     if listed and dataset.target_transform is None:
@@ -114,11 +176,16 @@ def _labels(dataset: Any) -> Tensor:
     return torch.tensor([_label(dataset[index], index) for index in range(len(dataset))])
 
 
-def _label(item: Any, index: int) -> int:
+def _target(item: Any, index: int) -> Any:
     if not isinstance(item, tuple | list) or len(item) < 2:
-        raise ArchspecError(f"item {index} of the Dataset is not an (image, label) pair")
+        message = f"item {index} of the Dataset is not an (image, label) pair"
+        raise ArchspecError(message, help="with a loss of your own, `loss=`, it may be anything")
+    return item[1]
+
+
+def _label(item: Any, index: int) -> int:
     try:
-        label = operator.index(item[1])
+        label = operator.index(_target(item, index))
     except TypeError:
         label = -1
     if not 0 <= label < _MAX_LABEL:

@@ -1,9 +1,10 @@
 """Reading an image as its author saw it: upright, opaque, whole and at its full depth."""
 
 import io
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import IO, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import torch
@@ -57,14 +58,22 @@ def read_image(path: str | Path, at_least: int | None = None) -> Picture:
 
 def decode_image(content: bytes, name: str, at_least: int | None = None) -> Decoded:
     """With `at_least`, a JPEG is decoded at a fraction of its size if that is still so large."""
+    with opening(io.BytesIO(content), name) as image:
+        full, lossy = sorted(image.size), image.format not in _LOSSLESS
+        if at_least:
+            image.draft(None, (at_least, at_least))
+        picture = _whole(image, content)
+    height, width = size_of(picture)
+    return Decoded(picture, (full[1], full[0]) if height > width else (full[0], full[1]), lossy)
+
+
+@contextmanager
+def opening(file: IO[bytes] | str, name: str) -> Iterator[ImageFile.ImageFile]:
+    """Whatever goes wrong in reading the image is reported under its `name`."""
     Image.init()
-    formats = [format for format in _FORMATS if format in Image.OPEN]
     try:
-        with Image.open(io.BytesIO(content), formats=formats) as image:
-            full, lossy = sorted(image.size), image.format not in _LOSSLESS
-            if at_least:
-                image.draft(None, (at_least, at_least))
-            picture = _whole(image, content)
+        with Image.open(file, formats=[each for each in _FORMATS if each in Image.OPEN]) as image:
+            yield image
     except UnidentifiedImageError:
         raise ArchspecError(f"{name} is not an image in a format that can be read") from None
     except (
@@ -76,13 +85,20 @@ def decode_image(content: bytes, name: str, at_least: int | None = None) -> Deco
         Image.DecompressionBombError,
     ) as error:
         raise ArchspecError(f"{name} cannot be read: {error}") from None
-    height, width = size_of(picture)
-    return Decoded(picture, (full[1], full[0]) if height > width else (full[0], full[1]), lossy)
+
+
+def image_size(path: str) -> tuple[int, int]:
+    """The height and width of a file's image when it is upright, mostly without decoding it."""
+    with opening(path, path) as image:
+        if image.format == "TIFF":  # whether its size is turned depends on Pillow's version
+            return size_of(upright(image))
+        is_on_its_side = _orientation(image) in (5, 6, 7, 8)
+        return (image.width, image.height) if is_on_its_side else (image.height, image.width)
 
 
 def plain(image: Image.Image) -> Picture:
     """Any Pillow image as a Picture. What is transparent becomes white."""
-    image = _upright(image)
+    image = upright(image)
     if image.mode.startswith(("I", "F")):  # `convert` would clip these at 255
         pixels = np.asarray(image, dtype=np.float32) / (1 if image.mode == "F" else 65535)
         if not 0 <= pixels.min() <= pixels.max() <= 1:
@@ -143,7 +159,7 @@ def _deep_png(content: bytes) -> Tensor:
     for order in "BL":
         with Image.open(io.BytesIO(content), formats=["PNG"]) as image:
             image.tile = [tile._replace(args=f"{image.mode};16{order}") for tile in image.tile]
-            halves.append(torch.from_numpy(np.array(_upright(image), np.float32)))
+            halves.append(torch.from_numpy(np.array(upright(image), np.float32)))
     pixels = (256 * halves[0] + halves[1]).permute(2, 0, 1) / 65535
     return pixels if len(pixels) == 3 else pixels[:3] * pixels[3] + (1 - pixels[3])
 
@@ -174,17 +190,20 @@ def _whole_tiff(image: TiffImageFile) -> Picture:
     return 1 - picture if is_negative and isinstance(picture, Tensor) else picture
 
 
-def _upright(image: Image.Image) -> Image.Image:
+def upright(image: Image.Image) -> Image.Image:
     """Pillow's `exif_transpose` also writes the other tags back, and fails on a mistyped one."""
     image.load()  # which turns a TIFF, and takes its tag away
-    orientation = 1
-    with suppress(TypeError, ValueError, SyntaxError):
-        orientation = int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    if orientation not in _TURNS:
+    if (orientation := _orientation(image)) not in _TURNS:
         return image
     turned = image.transpose(_TURNS[orientation])
     turned.info = {key: value for key, value in image.info.items() if key == "transparency"}
     return turned
+
+
+def _orientation(image: Image.Image) -> int:
+    with suppress(TypeError, ValueError, SyntaxError):
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return 1
 
 
 def _opaque(image: Image.Image) -> Image.Image:

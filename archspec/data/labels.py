@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NoReturn
 
 import torch
@@ -52,19 +53,19 @@ def numbered_classes(*splits: Samples | None) -> list[str]:
 
 
 def require_classes(data: Data) -> None:
-    """Ask for the task if the labels look like amounts, or like lists of several labels."""
-    if data.options.task:
+    """Ask for the task if the classes look like amounts, or like lists of several labels."""
+    if data.options.task or data.task != "classification":
         return
     if data.doubt:
         raise data.doubt
     counts = Counter(data.classes[label] for label in data.samples.labels.tolist())
     if _are_amounts(counts, len(data.classes)):
         amount = f"{plural(len(counts), 'different number')} for {plural(counts.total(), 'sample')}"
-        _ask(data, f"look like amounts, not classes: {amount}")
-    parts = Counter(part.strip() for name in counts for part in set(re.split("[;|]", name)))
-    several = next((name for name in counts if re.search("[;|]", name)), None)
-    if several and all(parts[part.strip()] > 1 for part in re.split("[;|]", several)):
-        _ask(data, f"look like lists of several labels, such as {quote(several)}")
+        _ask(data, f"look like amounts, not classes: {amount}", "regression")
+    for name in counts:
+        words = re.split("[;| ]+", name)
+        if len(words) > 1 and all(word in counts for word in words):
+            _ask(data, f"look like lists of several labels, such as {quote(name)}", "multilabel")
 
 
 def _are_amounts(counts: Counter[str], classes: int) -> bool:
@@ -81,11 +82,31 @@ def _are_amounts(counts: Counter[str], classes: int) -> bool:
     return per_class < 2 if is_dense else per_class < 20
 
 
-def _ask(data: Data, problem: str) -> NoReturn:
+def _ask(data: Data, problem: str, task: str) -> NoReturn:
     raise ArchspecError(
         f"the labels of {data.name} {problem}",
-        help="if each is one class, give --task classification; no other task can be trained",
+        help=f"give --task {task} or, if each is one class, --task classification",
     )
+
+
+def match_targets(data: Data, names: list[str]) -> Data:
+    """The data with its targets in the order of a trained network's outputs."""
+    if data.task == "classification":
+        return match_names(data, names)
+    if data.classes == names:
+        return data
+    is_lone_column = len(names) == len(data.classes) == 1 and data.task == "regression"
+    if is_lone_column or (data.numbered and len(names) == len(data.classes)):
+        return replace(data, classes=names)
+    # A column of lists need not have every label, but each column of numbers must be there.
+    from_lists = data.task == "multilabel" and data.options.target not in (None, data.classes)
+    missing = [] if from_lists else [name for name in names if name not in data.classes]
+    if unknown := [name for name in data.classes if name not in names] or missing:
+        raise ArchspecError(
+            f"{data.name} and the network differ in the target {listing(unknown, limit=5)}",
+            help=f"it was trained on {listing(names)}",
+        )
+    return data.with_classes(names, [names.index(name) for name in data.classes])
 
 
 def match_names(data: Data, classes: list[str]) -> Data:

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -36,9 +37,10 @@ def own_data(
         raise ArchspecError(message, help="give its new place with --data")
     if not images and options.images and Path(options.images).is_dir():
         images = options.images
-    return open_data(
-        source, DataOptions.of(options.target, images, None, options.task).following(options)
-    )
+    chosen = DataOptions.of(options.target, images, ignore=options.ignore).following(options)
+    chosen = chosen.for_trained(run.manifest.task, run.classes)
+    data = open_data(source, chosen.model_copy(update={"inputs": tuple(run.network().inputs)}))
+    return replace(data, options=data.options.model_copy(update={"task": options.task}))
 
 
 def recorded_split(run: RunFolder, data: Data, reporter: Reporter) -> Split | None:
@@ -119,13 +121,15 @@ def locate(wanted: Split, prints: Fingerprints, labels: Array) -> Array:
 def locate_all(run: RunFolder, split: Split, data: Data, prints: Fingerprints) -> Array:
     """The row in `data` of each sample that a run began with. Any other data is refused."""
     own = split[split.rows(Role.TRAIN, Role.VAL, Role.TEST, Role.LEFT_OUT)]
-    labels = data.samples.labels.numpy()
+    labels = data.codes
     rows = locate(own, prints, labels)
     found = rows >= 0
     changes = {
         "gone or changed": int((~found).sum()),
         "new": len(prints) - int(found.sum()),
-        "in another class": int((labels[rows[found]] != own.labels[found]).sum()),
+        "in another class" if data.task == "classification" else "with another target": int(
+            (labels[rows[found]] != own.labels[found]).sum()
+        ),
     }
     if any(changes.values()):
         listed = ", ".join(f"{plural(n, 'sample')} {how}" for how, n in changes.items() if n)

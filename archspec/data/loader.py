@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from random import Random
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from archspec.data.augment import apply_policy, random_crop
 from archspec.data.images import Picture, footprint
@@ -30,8 +31,11 @@ class Request(NamedTuple):
 
 
 class Batch(NamedTuple):
-    images: Tensor  # at the input's size, and not yet normalised
-    labels: Tensor
+    inputs: Any  # images at the input's size, and not yet normalised
+    targets: Any
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(*tree_map_only(Tensor, lambda t: t.to(device, non_blocking=True), tuple(self)))
 
 
 class Loader:
@@ -79,18 +83,16 @@ class Loader:
     def batches(
         self, requests: Sequence[Request], workers: Workers, pin: bool = False
     ) -> Iterator[Batch]:
-        for batch in workers.map(Loader.load, self, requests):
-            yield Batch(*(tensor.pin_memory() for tensor in batch)) if pin else batch
+        for batch in workers.map(type(self).load, self, requests):
+            yield Batch(*tree_map_only(Tensor, Tensor.pin_memory, tuple(batch))) if pin else batch
 
     def _images(self, request: Request) -> Tensor:
         if self.preprocessing.centre == 1 and not self._crops:
             stacked = self.samples.stacked(request.indices)
             if stacked is not None and list(stacked.shape[1:]) == self.preprocessing.shape:
                 return stacked
-        images = self._map(partial(self._image, seed=request.seed), request.indices.tolist())
-        if len({image.dtype for image in images}) > 1:
-            images = [as_fractions(image) for image in images]
-        return torch.stack(images)
+        indices = request.indices.tolist()
+        return stack_images(self._map(partial(self._image, seed=request.seed), indices))
 
     def _image(self, index: int, seed: int) -> Tensor:
         if (picture := self._cache.get(index)) is None:
@@ -125,6 +127,12 @@ class Loader:
             return [work(index) for index in indices]
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             return list(pool.map(work, indices))
+
+
+def stack_images(images: list[Tensor]) -> Tensor:
+    if len({image.dtype for image in images}) > 1:
+        images = [as_fractions(image) for image in images]
+    return torch.stack(images)
 
 
 def has_own_units(samples: Samples) -> bool:

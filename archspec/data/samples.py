@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,15 +11,23 @@ from torch import Tensor
 
 from archspec.data.images import Picture, as_picture, read_image
 from archspec.data.listing import left_out_notes
+from archspec.data.masks import Mask, as_mask, read_mask
+from archspec.data.seeds import digest
 from archspec.diagnostics import ArchspecError
 from archspec.runs.records import DataOptions
 from archspec.runs.split import Array, Fingerprints, Role
+from archspec.runs.tasks import MaskCoding
+
+_ENOUGH_TO_SPLIT = 8  # samples
 
 
 @dataclass(frozen=True, eq=False)
 class Samples(ABC):
+    """`labels` has a class for each sample, or else a row: its targets, or its mask's pixels."""
+
     labels: Tensor
     groups: Array | None = field(default=None, kw_only=True)  # as in `Split`
+    digests: Array | None = field(default=None, kw_only=True)  # of targets too large for `labels`
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -30,6 +39,16 @@ class Samples(ABC):
     def read_plain(self, index: int) -> Picture:
         """One sample without any random change, so that it is the same each time."""
         return self.read(index)
+
+    def mask(self, index: int) -> Mask:
+        raise ArchspecError(f"{self.name(index)} has no mask")
+
+    def read_with_mask(self, index: int, at_least: int | None = None) -> tuple[Picture, Mask]:
+        return self.read(index, at_least), self.mask(index)
+
+    def example(self, index: int) -> tuple[tuple[Tensor, ...], Any]:
+        """The inputs and the target of a Dataset's item, for a loss of the user's own."""
+        raise ArchspecError("a loss of your own needs a Dataset")
 
     def name(self, index: int) -> str:
         return f"sample {index}"
@@ -58,6 +77,10 @@ class Files(Samples):
     """Image files, read when they are needed."""
 
     paths: list[str]
+    masks: list[str] | None = None
+
+    def mask(self, index: int) -> Mask:
+        return read_mask(self.masks[index]) if self.masks else super().mask(index)
 
     def read(self, index: int, at_least: int | None = None) -> Picture:
         return read_image(self.paths[index], at_least)
@@ -76,6 +99,12 @@ class Arrays(Samples):
     images: Tensor
     title: str = ""  # what the array is called
     rows: Array | None = None  # where they stand in it, if they are not all of it
+    masks: Array | None = None
+
+    def mask(self, index: int) -> Mask:
+        if self.masks is None:
+            return super().mask(index)
+        return as_mask(self.masks[index], f"the mask of {self.name(index)}")
 
     def read(self, index: int, at_least: int | None = None) -> Picture:
         return as_picture(self.images[index])
@@ -111,6 +140,18 @@ class Selection(Samples):
         part, row = self._place(index)
         return part.read(row, at_least)
 
+    def mask(self, index: int) -> Mask:
+        part, row = self._place(index)
+        return part.mask(row)
+
+    def read_with_mask(self, index: int, at_least: int | None = None) -> tuple[Picture, Mask]:
+        part, row = self._place(index)
+        return part.read_with_mask(row, at_least)
+
+    def example(self, index: int) -> tuple[tuple[Tensor, ...], Any]:
+        part, row = self._place(index)
+        return part.example(row)
+
     def read_plain(self, index: int) -> Picture:
         part, row = self._place(index)
         return part.read_plain(row)
@@ -139,7 +180,7 @@ class Selection(Samples):
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """The splits as they were given. All have the same labels, which index `classes`."""
+    """The splits as they were given. `classes` names the classes, or the columns of the labels."""
 
     name: str
     classes: list[str]
@@ -153,6 +194,8 @@ class Data:
     published: bool = False  # a standard set, in which only identical samples count as copies
     left_out: dict[str, list[str]] = field(default_factory=dict)  # what is not used, by the reason
     doubt: ArchspecError | None = None  # why its classes or splits may not be the ones meant
+    task: str = "classification"
+    masks: MaskCoding | None = None
     scanned: Fingerprints | None = None  # from an earlier scan, so that no file is read again
 
     @property
@@ -174,16 +217,45 @@ class Data:
         """The split that each of `samples` was given in."""
         return np.repeat(list(self.parts), [len(part) for part in self.parts.values()])
 
+    @cached_property
+    def codes(self) -> Array:
+        """A number for each sample's target, by which a run knows it: its class, or a digest."""
+        labels, parts = self.samples.labels.numpy(), self.parts.values()
+        if given := [part.digests for part in parts if part.digests is not None]:
+            return np.array(np.concatenate(given) >> np.uint64(33), np.int32)
+        if labels.ndim == 1:
+            return labels
+        return np.array([digest(row.tobytes()) >> 33 for row in labels], np.int32)
+
+    @cached_property
+    def strata(self) -> Array:
+        """What a split keeps in proportion: each sample's class, or the rarest that it shows."""
+        labels = self.samples.labels.numpy()
+        if self.task == "classification":
+            return labels
+        if self.task not in ("multilabel", "segmentation"):
+            return np.zeros(len(labels), np.int64)
+        counts = (labels > 0).sum(0)
+        counts[counts < _ENOUGH_TO_SPLIT] = len(labels)
+        rarest: Array = np.where(labels > 0, counts, len(labels) + 1).argmin(1)
+        is_large = np.bincount(rarest)[rarest] >= _ENOUGH_TO_SPLIT
+        strata: Array = np.where(is_large, rarest + 1, 0)
+        return strata
+
     def only(self, role: Role) -> "Data":
         """The data with one of its splits."""
         kept = {role.name.lower(): self.parts[role]}
         return replace(self, **{"train": None, "val": None, "test": None} | kept)  # type: ignore[arg-type]
 
     def with_classes(self, classes: list[str], table: list[int]) -> "Data":
-        """The same samples under other classes. `table` has the new label for each old one."""
+        """The same samples under other classes. `table` has the new place of each old one."""
 
         def relabelled(part: Samples | None) -> Samples | None:
-            return replace(part, labels=torch.tensor(table)[part.labels]) if part else None
+            if not part or part.labels.dim() == 1:
+                return part and replace(part, labels=torch.tensor(table)[part.labels])
+            labels = part.labels.new_zeros(len(part), len(classes))
+            labels[:, table] = part.labels
+            return replace(part, labels=labels)
 
         train, val, test = map(relabelled, (self.train, self.val, self.test))
         return replace(self, classes=classes, train=train, val=val, test=test)

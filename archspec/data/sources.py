@@ -18,9 +18,11 @@ from archspec.data import arrays, csv_files
 from archspec.data.binary import IDX_IMAGES, open_binary, open_idx
 from archspec.data.columns import group_column, split_column
 from archspec.data.datasets import open_datasets
+from archspec.data.examples import open_examples
 from archspec.data.folders import NoClassFolders, open_folder
 from archspec.data.generated import generate_shapes
 from archspec.data.listing import refuse_a_run
+from archspec.data.pairs import has_pairs, open_pairs
 from archspec.data.samples import Data
 from archspec.data.tables import open_tables, tables_in
 from archspec.diagnostics import ArchspecError, quote, suggest
@@ -43,20 +45,33 @@ def open_data(source: DataSource, options: DataOptions | None = None) -> Data:
     if isinstance(source, Data):  # a sweep opens it once for all its runs
         return source
     options = options or DataOptions()
-    if isinstance(source, str | os.PathLike):
-        data = _open_path_or_name(os.fspath(source), options)
-    elif isinstance(source, Mapping):
+    if isinstance(source, Mapping):
         raise ArchspecError("give the splits in order: data=(train, val) or (train, val, test)")
     # A list of (image, label) items is a Dataset too, and its members are plain pairs.
-    elif isinstance(source, tuple | list) and len(source) in (2, 3) and _is_split(source[0]):
-        data = open_datasets(*source)
+    are_splits = isinstance(source, tuple | list) and len(source) in (2, 3) and _is_split(source[0])
+    # With a loss of one's own an item may be a lone tensor, so a tuple always means the splits.
+    are_splits |= options.task == "custom" and isinstance(source, tuple) and len(source) in (2, 3)
+    splits: Any = source if are_splits else [source]
+    if not isinstance(source, str | os.PathLike):
+        is_own = options.task == "custom"
+        data = open_examples(options.inputs, *splits) if is_own else open_datasets(options, *splits)
+    elif options.task == "custom":
+        raise ArchspecError(f"a loss of your own needs a Dataset, and not {quote(source, 200)}")
     else:
-        data = open_datasets(source)
-    return replace(data, options=data.options.model_copy(update={"task": options.task}))
+        data = _open_path_or_name(os.fspath(source), options)
+    if options.task not in (None, data.task):
+        raise ArchspecError(f"{data.name} is data for {data.task}, and not for {options.task}")
+    if options.ignore and data.masks is None:
+        raise ArchspecError(f"--ignore is for masks, and {data.name} has none")
+    kept = {"task": options.task, "ignore": options.ignore}
+    return replace(data, options=data.options.model_copy(update=kept))
 
 
 def _is_split(member: Any) -> bool:
-    return not isinstance(member, tuple | list) or isinstance(next(iter(member), ()), tuple | list)
+    """An item is a tuple of arrays, and a split may be a plain list of items."""
+    if not isinstance(member, tuple | list):
+        return not isinstance(member, Mapping)
+    return isinstance(next(iter(member), ()), tuple | list | Mapping)
 
 
 def _open_path_or_name(text: str, options: DataOptions) -> Data:
@@ -83,10 +98,17 @@ def _open_path_or_name(text: str, options: DataOptions) -> Data:
 
 
 def _open_directory(folder: Path, options: DataOptions) -> Data:
-    """By its class folders or, if it has none, by the table in it."""
+    """By its masks or its class folders or, if it has neither, by the table in it."""
     refuse_a_run(folder)
     if data := open_binary(folder):
         return data
+    if options.task in (None, "segmentation") and (data := _open_masks(folder, options)):
+        return data
+    if options.task in ("multilabel", "regression", "segmentation"):
+        if tables := tables_in(folder):
+            return open_tables(tables, folder, options)
+        layout = "`images` and `masks` folders, or " if options.task == "segmentation" else ""
+        raise ArchspecError(f"for {options.task}, {folder} needs {layout}a table")
     try:
         data = open_folder(folder)
     except NoClassFolders:
@@ -97,6 +119,25 @@ def _open_directory(folder: Path, options: DataOptions) -> Data:
     if _are_containers(data.classes) and (tables := tables_in(folder)):
         return open_tables(tables, folder, options)
     return replace(data, doubt=data.doubt or _doubt_about_a_table(folder, data, options))
+
+
+def _open_masks(folder: Path, options: DataOptions) -> Data | None:
+    """A table beside `images` and `masks` comes first, since it may give splits or groups."""
+    if not has_pairs(folder):
+        return None
+    for sheet in map(csv_files.read_sheet, _any_tables(folder)):
+        if sheet.find("mask") or options.target:
+            return open_tables(tables_in(folder), folder, options)
+        if column := split_column(sheet, []) or group_column(sheet, options):
+            raise ArchspecError(
+                f"{folder} has folders of masks, but also a table with the column {quote(column)}",
+                help=f"give {sheet.file} a column `mask`, or move it away",
+            )
+    return open_pairs(folder, options)
+
+
+def _any_tables(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.suffix.lower() in csv_files.SUFFIXES)
 
 
 def _doubt_about_a_table(folder: Path, data: Data, options: DataOptions) -> ArchspecError | None:

@@ -5,7 +5,7 @@ earlier runs trained on never counts in a score.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +64,7 @@ def split_data(
     """`lineage` is the split of the run that this one starts from. It may have `same_classes`."""
     if data.train is None:
         raise ArchspecError(f"{data.name} has no training split")
-    split = Split.of(prints, data.roles, data.samples.labels.numpy(), data.samples.groups)
+    split = Split.of(prints, data.roles, data.codes, data.samples.groups)
     lineage = split[np.arange(0)] if lineage is None else lineage
     earlier = lineage.trained_on()
     links = Links.find(split, earlier, same_classes)
@@ -88,11 +88,11 @@ def split_data(
     held_out = not (roles == Role.VAL).any()
     if held_out:
         held_before = np.isin(split.digests, lineage.digests[lineage.rows(Role.VAL, Role.TEST)])
-        roles[_hold_out(split, links.units[: len(split)], seen, held_before, fraction, seed)] = (
-            Role.VAL
-        )
+        by_stratum, units = replace(split, labels=data.strata), links.units[: len(split)]
+        roles[_hold_out(by_stratum, units, seen, held_before, fraction, seed)] = Role.VAL
     _require_both(data, split, seen)
-    notes += _conflicts(data, split, links.copies[: len(split)])
+    if data.task == "classification":
+        notes += _conflicts(data, split, links.copies[: len(split)])
 
     is_new = ~np.isin(earlier.digests, split.digests[roles == Role.TRAIN])
     inherited = Split.of(earlier, Role.INHERITED, groups=earlier.groups)[np.flatnonzero(is_new)]
@@ -154,10 +154,12 @@ def _hold_out(
 def _require_both(data: Data, split: Split, seen: Array) -> None:
     trained = set(split.labels[split.rows(Role.TRAIN)].tolist())
     given = set(split.labels[data.roles == Role.TRAIN].tolist())
-    if lost := sorted(given - trained):
+    lost = sorted(given - trained) if data.task == "classification" else []
+    if lost or not trained:
+        which = f" of {quote(data.classes[lost[0]])}" if lost else ""
         raise ArchspecError(
-            f"every training sample of {quote(data.classes[lost[0]])} in {data.name} has a copy, "
-            "or its group, in the validation or test split",
+            f"every training sample{which} in {data.name} has a copy, or its group, in the "
+            "validation or test split",
             help="remove those splits, and a part of the training split will be held out",
         )
     if len(split.rows(Role.VAL)):

@@ -1,37 +1,41 @@
-"""Tables with a row for each image: its file, its label, and perhaps its split and its group."""
+"""Tables with a row for each image: its file, its targets, and perhaps its split and its group."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from archspec.data import csv_files
-from archspec.data.columns import Columns, file_column
+from archspec.data.columns import Columns, file_column, target_names
 from archspec.data.csv_files import Sheet, read_sheet
-from archspec.data.labels import classes_of, group_name, label_text, labels_for
+from archspec.data.labels import group_name, label_text
 from archspec.data.listing import Lister, is_image, split_named
 from archspec.data.locating import ImageIndex
+from archspec.data.pairs import with_mask_classes
 from archspec.data.samples import Data, Files
 from archspec.data.seeds import digest
+from archspec.data.targets import NO_VALUE, Cells, Targets, holds_lists, targets_in_table
 from archspec.diagnostics import ArchspecError, faults, listing, plural, quote
 from archspec.runs.records import DataOptions
 from archspec.runs.split import Role
-
-_NO_VALUE = (
-    *("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "-", "?"),
-    *("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"),  # a spreadsheet's errors
-)
 
 
 class Row(NamedTuple):
     place: str  # in the table
     path: str
-    label: str
+    cells: tuple[str, ...]  # its targets as they are written, or the path of its mask
     role: Role
     group: str
+
+    @property
+    def label(self) -> str:
+        return ", ".join(map(label_text, self.cells))
 
 
 def tables_in(folder: Path) -> list[Path]:
@@ -54,41 +58,48 @@ def open_tables(files: list[Path], source: Path, options: DataOptions) -> Data:
     group = None
     for file in sorted(files, key=lambda file: split_named(file.stem) or 0):
         sheet = read_sheet(file)
-        if rows and not sheet.find(
-            options.target or ""
-        ):  # as the table of a competition's test images
+        # As the table of a competition's test images.
+        if rows and not any(map(sheet.find, target_names(sheet, options))):
             lister.leave_out(str(file), "without labels")
             continue
         columns = Columns.of(sheet, index, options)
-        options = options.model_copy(update={"target": columns.target})
+        names, has_masks, delimiter = columns.targets, columns.has_masks, sheet.delimiter
+        options = options.model_copy(update={"target": names if names[1:] else names[0]})
         group = group or columns.group
         for name, cells in sheet.columns.items():
-            if name not in columns and any(cells):
+            if name not in columns.used and any(cells):
                 lister.leave_out(name, "an unused column")
         given = split_named(file.stem) if len(files) > 1 else None
-        rows += _read_rows(sheet, columns, given, index)
+        rows += _read_rows(sheet, columns, given, index, options)
     rows = _without_repeats(rows, lister)
     if not rows:
         raise ArchspecError(f"{source} has no rows with a label")
-    _note_unlisted(rows, lister)
+    _note_unlisted(rows, has_masks, lister)
 
-    classes = classes_of(row.label for row in rows)
-    if not options.task:
-        _refuse_two_spellings(rows)
+    if has_masks:
+        targets = Targets("segmentation", [], torch.zeros(len(rows)))
+    else:
+        by_column = {name: [row.cells[n] for row in rows] for n, name in enumerate(names)}
+        places = [row.place for row in rows]
+        targets = targets_in_table(Cells(by_column, places, delimiter), options)
+        if not options.task and targets.task == "classification" and len(names) == 1:
+            _refuse_two_spellings(rows)
     train, val, test = (
-        _samples([row for row in rows if row.role == role], classes)
+        _samples(rows, role, targets.labels, has_masks)
         for role in (Role.TRAIN, Role.VAL, Role.TEST)
     )
     images = options.images and str(Path(options.images).expanduser().resolve())
     options = options.model_copy(update={"images": images, "group": group})
-    where = str(source.resolve())
-    return Data(str(source), classes, train, val, test, where, options, left_out=lister.left_out)
+    data = Data(str(source), targets.classes, train, val, test, str(source.resolve()), options)
+    data = replace(data, task=targets.task, left_out=lister.left_out)
+    return with_mask_classes(data, files[0].parent) if has_masks else data
 
 
 def files_in_table(file: Path, options: DataOptions) -> list[str]:
     """The image of each row, for a table that need not have labels."""
     sheet, index = read_sheet(file), _index(file, options, Lister())
-    cells = sheet.columns[file_column(sheet, index, besides=options.target)]
+    others = [sheet.find(name) for name in (*target_names(sheet, options), "mask")]
+    cells = sheet.columns[file_column(sheet, index, besides=others)]
     found = [index.find(cell, split_named(file.stem)) for cell in cells]
     problems = [
         f"{sheet.place(row)}: {problem}"
@@ -107,31 +118,46 @@ def _index(table: Path, options: DataOptions, lister: Lister) -> ImageIndex:
     return ImageIndex(root, lister)
 
 
-def _read_rows(sheet: Sheet, columns: Columns, given: Role | None, index: ImageIndex) -> list[Row]:
+def _read_rows(
+    sheet: Sheet, columns: Columns, given: Role | None, index: ImageIndex, options: DataOptions
+) -> list[Row]:
     """`given` is the split of the whole table, if it has one."""
-    files, target, splits, groups = columns
+    roles, first = columns.roles(sheet, given or Role.TRAIN), sheet.columns[columns.targets[0]]
+    # In a column of lists, an empty cell says that no label applies. A test split that has only
+    # such cells is still one without labels.
+    has_test_labels = any(c for c, role in zip(first, roles, strict=True) if role == Role.TEST)
+    empty_is_a_label = has_test_labels and len(columns.targets) == 1 and holds_lists(first, options)
     rows, problems = [], []
-    for number, role in enumerate(columns.roles(sheet, given or Role.TRAIN)):
-        cell = sheet.columns[files][number]
-        place, label = sheet.place(number), label_text(sheet.columns[target][number])
-        group = label_text(sheet.columns[groups][number]) if groups else ""
-        paths = index.find(cell, role if splits else split_named(sheet.file.stem), label)
-        if label in _NO_VALUE and role == Role.TEST:
+    for number, role in enumerate(roles):
+        place, cell = sheet.place(number), sheet.columns[columns.files][number]
+        cells = tuple(sheet.columns[name][number] for name in columns.targets)
+        group = label_text(sheet.columns[columns.group][number]) if columns.group else ""
+        split = role if columns.split else split_named(sheet.file.stem)
+        paths, masks = index.find(cell, split, label_text(cells[0])), []
+        if columns.has_masks:  # an image and its mask often have the same name
+            masks = _preferring(index.find(cells[0], split), "mask|label|annot|seg|gt")
+            paths = [path for path in paths if path not in masks[:1]] or paths
+            masks = [path for path in masks if [path] != paths]
+        if role == Role.TEST and all(each in NO_VALUE for each in cells) and not empty_is_a_label:
             index.lister.leave_out(place, "without labels")
         elif role is None:
-            said = quote(sheet.columns[splits or ""][number])
+            said = quote(sheet.columns[columns.split or ""][number])
             problems.append(f"{place}: the split is {said}, not `train`, `val` or `test`")
         elif problem := _file_problem(cell, paths, index):
             problems.append(f"{place}: {problem}")
-        elif label in _NO_VALUE:
-            problems.append(f"{place}: {quote(target)} is {quote(label) if label else 'empty'}")
+        elif columns.has_masks and (problem := _file_problem(cells[0], masks, index)):
+            problems.append(f"{place}, under {quote(columns.targets[0])}: {problem}")
         else:
-            rows.append(
-                Row(place, paths[0], label, role, "" if group in _NO_VALUE else group_name(group))
-            )
+            group = "" if group in NO_VALUE else group_name(group)
+            rows.append(Row(place, paths[0], tuple(masks) or cells, role, group))
     if problems:
         raise faults(f"{plural(len(problems), 'row')} of {sheet.file} cannot be used", problems)
     return rows
+
+
+def _preferring(paths: list[str], folder: str) -> list[str]:
+    fitting = [path for path in paths if re.search(folder, Path(path).parent.name, re.I)]
+    return fitting or paths
 
 
 def _file_problem(cell: str, paths: list[str], index: ImageIndex) -> str | None:
@@ -185,17 +211,18 @@ def _plainest(label: str) -> str:
     return unicodedata.normalize("NFKC", label).casefold().rstrip(".,;")
 
 
-def _note_unlisted(rows: list[Row], lister: Lister) -> None:
-    used = {row.path for row in rows}
+def _note_unlisted(rows: list[Row], has_masks: bool, lister: Lister) -> None:
+    used = {row.path for row in rows} | {row.cells[0] for row in rows if has_masks}
     for folder in sorted({os.path.dirname(path) for path in used}):
         for path in filter(is_image, lister.entries(folder or os.curdir)[1]):
             if os.path.normpath(path) not in used:
                 lister.leave_out(path, "in no row")
 
 
-def _samples(rows: list[Row], classes: list[str]) -> Files | None:
-    if not rows:
+def _samples(rows: list[Row], role: Role, labels: torch.Tensor, has_masks: bool) -> Files | None:
+    numbers = [number for number, row in enumerate(rows) if row.role == role]
+    if not (own := [rows[number] for number in numbers]):
         return None
-    groups = np.array([digest(row.group.encode()) if row.group else 0 for row in rows], np.uint64)
-    labels = labels_for((row.label for row in rows), classes)
-    return Files(labels, [row.path for row in rows], groups=groups)
+    groups = np.array([digest(row.group.encode()) if row.group else 0 for row in own], np.uint64)
+    masks = [row.cells[0] for row in own] if has_masks else None
+    return Files(labels[numbers], [row.path for row in own], masks, groups=groups)

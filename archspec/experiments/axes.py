@@ -32,8 +32,7 @@ def make_grid(
     trains: bool,
 ) -> Grid:
     """A name in `params` is a parameter if any spec has it, and else may be a key of the recipe."""
-    is_one = isinstance(specs, str | os.PathLike | Mapping | Network)
-    read = _named_apart([specs] if is_one else list(specs))  # type: ignore[list-item, arg-type]
+    read = _named_apart(_listed(specs))
     own, recipe = {}, {}
     for name, values in params.items():
         if isinstance(values, str | Mapping) or not hasattr(values, "__len__") or not len(values):
@@ -44,6 +43,24 @@ def make_grid(
         else:
             own[name] = values
     return Grid(read, _named_patches(patches), own, list(map(tuple, inputs)), sizes, recipe)
+
+
+def weights_of_a_run(specs: Source | Sequence[Source]) -> Path | None:
+    """As in `train`, a run that stands for a spec brings its weights."""
+    sources = _listed(specs)
+    runs = [
+        Path(each) for each in sources if isinstance(each, str | os.PathLike) and is_run(Path(each))
+    ]
+    if runs and len(sources) > 1:
+        raise ArchspecError(
+            f"{runs[0]} would start from its weights, and the other specs would not",
+            help="sweep each by itself into one folder, or give the run's spec.yaml",
+        )
+    return runs[0] if runs else None
+
+
+def _listed(specs: Source | Sequence[Source]) -> list[Source]:
+    return [specs] if isinstance(specs, str | os.PathLike | Mapping | Network) else list(specs)
 
 
 def _named_apart(sources: list[Source]) -> list[Spec]:

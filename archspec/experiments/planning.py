@@ -1,21 +1,16 @@
 """Plans the runs of a sweep. One recipe is chosen for all variants, and the folder keeps it."""
 
-import hashlib
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import torch
-
-from archspec.analysis.classifier import with_classes
 from archspec.analysis.grid import Point
-from archspec.data import Data, DataSource, Samples, open_data
+from archspec.data import Data, DataSource, Samples
 from archspec.data.scanning import scan
-from archspec.diagnostics import ArchspecError, Findings, render
+from archspec.diagnostics import ArchspecError, Findings, SpecError, fault, render
 from archspec.network import Network, check
 from archspec.report.results import variant_name
-from archspec.runs import RunFolder
 from archspec.runs.recipe import Recipe, load_recipe
 from archspec.runs.records import DataOptions
 from archspec.runs.resolution import Overrides, resolve
@@ -28,8 +23,11 @@ from archspec.runtime.progress import Reporter
 from archspec.runtime.weights import Weights
 from archspec.runtime.weights.placing import WeightsSource
 from archspec.spec import Spec
+from archspec.tasks import task_named
+from archspec.tasks.base import Objective
+from archspec.tasks.custom import name_of
 from archspec.training import defaults
-from archspec.training.feeding import choose_samples, with_training_classes
+from archspec.training.feeding import choose_samples, training_data
 
 _LONGEST_NAME = 80
 # A choice that only makes sense with these settings is made anew for a point that changes one.
@@ -57,6 +55,7 @@ class Planner:
     data: Data
     given: Recipe
     weights: Weights | None
+    objective: Objective
     hardware: Hardware
     reporter: Reporter
 
@@ -66,15 +65,17 @@ class Planner:
         data: DataSource,
         options: DataOptions,
         recipe: Recipe,
-        weights: Weights | None,
+        first: Network,
+        source: WeightsSource | None,
+        objective: Objective,
         reporter: Reporter,
     ) -> "Planner":
-        if weights and weights.run:
-            options = options.following(RunFolder.open(weights.run).manifest.data.options)
-        opened = with_training_classes(open_data(data, options), weights)
+        """The `first` network settles the task, and where weights go. Each run reads them again."""
+        weights = Blueprint.of(first, source, Overrides(), exact=False).weights if source else None
+        opened = training_data(data, options, first, weights, objective)
         opened = replace(opened, scanned=scan(opened, opened.samples, None, ALONE, reporter))
         hardware = Hardware.choose(recipe.device, recipe.precision)
-        return cls(opened, recipe, weights, hardware, reporter)
+        return cls(opened, recipe, weights, objective, hardware, reporter)
 
     def network_of(self, spec: Spec) -> Network:
         """The network as it will be trained: for the data's classes, at the weights' size."""
@@ -83,13 +84,21 @@ class Planner:
         network = check(replace(spec, overrides=overrides), fixes=False)
         if self.weights:
             network = resolve(network, Overrides(), self.weights.provenance, exact=False).network
-        return with_classes(network, len(self.data.classes))
+        try:
+            fitted = task_named(self.data.task).with_head(network, self.data)
+        except ArchspecError as error:
+            raise SpecError(error.diagnostics) from None
+        for name in (override.name for override in spec.overrides if not override.from_file):
+            if fitted.params[name] != network.params[name]:
+                message = f"the data needs `{name}` to be {fitted.params[name]}"
+                raise fault("bad-value", message, spec.params[name].span)
+        return fitted
 
     def require_same_data(self, record: SweepRecord, folder: object) -> None:
         assert self.data.scanned is not None
-        labels = self.data.samples.labels.numpy()
+        digests, labels = self.data.scanned.digests, self.data.codes
         parts = [
-            samples_digest(self.data.scanned.digests[rows], labels[rows], self.data.classes)
+            samples_digest(digests[rows], labels[rows], self.data.classes, self.data.task)
             for rows in (self.data.roles == role for role in self.data.parts)
         ]
         found = digest([parts, self.data.options.group])
@@ -101,7 +110,12 @@ class Planner:
         record.data = found
 
     def plan(
-        self, points: list[Point], seeds: range, record: SweepRecord, with_spec: bool
+        self,
+        points: list[Point],
+        seeds: range,
+        record: SweepRecord,
+        with_spec: bool,
+        timing: str | None,
     ) -> list[PlannedRun]:
         """Enter the points in `record`. Their runs are ordered so that each seed ends in turn."""
         networks = [self.network_of(point.spec) for point in points]
@@ -116,18 +130,20 @@ class Planner:
         if not record.recipe:
             first = _with_settings(self.given, points[0].recipe, lambda: complete(self.given))
             record.recipe = complete(first).model_dump(exclude={"device"})
-        chosen, weights = load_recipe(record.recipe), _weights_digest(self.weights)
+        chosen, weights = load_recipe(record.recipe), self.weights and self.weights.digest()
+        loss = self.objective.loss and name_of(self.objective.loss)
 
         variants: dict[str, tuple[Spec, Recipe]] = {}
         for point, network in zip(points, networks, strict=True):
             recipe = _with_settings(self.given, point.recipe, lambda: chosen)
             recipe = complete(_following(recipe, chosen))
-            key = digest([network_document(network.spec), recipe_settings(recipe), weights])
+            key = digest([network_document(network.spec), recipe_settings(recipe), weights, loss])
             if key not in record.variants:
                 record.variants[key] = _entry(point, network, record, with_spec)
             entry = record.variants[key]
             entry.seeds = sorted({*entry.seeds, *seeds})
-            entry.latency_ms = entry.latency_ms or (point.costs and point.costs.latency_ms)
+            if point.costs and point.costs.latency_ms != entry.latency_ms and timing:
+                entry.latency_ms, entry.timing = point.costs.latency_ms, f"Latency is {timing}."
             variants.setdefault(key, (network.spec, recipe))
         return [
             PlannedRun(
@@ -147,11 +163,6 @@ class Planner:
         return defaults.resolve(
             recipe, networks, self.data, samples, 1, self.weights, self.hardware
         )
-
-
-def starting_weights(source: WeightsSource | None, spec: Spec) -> Weights | None:
-    """As they fit the first of the sweep's specs. Each run reads them again for its own."""
-    return Blueprint.of(check(spec), source, Overrides(), exact=False).weights if source else None
 
 
 def _with_settings(
@@ -188,13 +199,3 @@ def _entry(point: Point, network: Network, record: SweepRecord, with_spec: bool)
     names = (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 2)))
     name = next(name for name in names if name.lower() not in taken)
     return Entry(name=name, settings=settings, parameters=network.parameters, macs=network.macs)
-
-
-def _weights_digest(weights: Weights | None) -> str | None:
-    """Of their values, since their path may differ from one machine to the next."""
-    if weights is None:
-        return None
-    content = hashlib.sha256()
-    for tensor in weights.state.values():
-        content.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
-    return content.hexdigest()

@@ -24,6 +24,7 @@ from archspec.runs.sweeps import Failure, SweepFolder
 from archspec.runtime.device import Hardware, keep_freed_memory, usable_cores
 from archspec.runtime.progress import Reporter
 from archspec.runtime.weights.placing import WeightsSource
+from archspec.tasks.base import Objective
 from archspec.training.health import Diverged
 
 
@@ -43,6 +44,7 @@ class Runner:
     runs: list[PlannedRun]
     data: Data
     weights: WeightsSource | None
+    objective: Objective
     quiet: bool
     _ended: set[str] = field(default_factory=set)
 
@@ -108,9 +110,12 @@ class Runner:
 
     def _train(self, run: PlannedRun, device: str, shares_terminal: bool) -> Failure | None:
         path, quiet = self.folder.path / run.name, self.quiet or shares_terminal
+        loss, metrics = self.objective
         try:
             if is_run(path):
-                training.resume(path, self.data, device=device, quiet=quiet)
+                training.resume(
+                    path, self.data, loss=loss, metrics=metrics, device=device, quiet=quiet
+                )
             else:
                 training.train(
                     replace(check(run.spec), warnings=()),  # the plan has shown them
@@ -118,6 +123,8 @@ class Runner:
                     path,
                     recipe=run.recipe,
                     weights=self.weights,
+                    loss=loss,
+                    metrics=metrics,
                     device=device,
                     quiet=quiet,
                 )

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +13,11 @@ from archspec.analysis.grid import Grid
 from archspec.analysis.memory import Training
 from archspec.analysis.selection import Selection, Selector
 from archspec.diagnostics import ArchspecError, listing
-from archspec.experiments.axes import PatchAxis, make_grid
+from archspec.experiments.axes import PatchAxis, make_grid, weights_of_a_run
 from archspec.ops import Shape
 from archspec.report.sweep import CostTable
 from archspec.runs.recipe import RecipeSource, load_recipe
-from archspec.runs.records import DataOptions
+from archspec.runs.records import DataOptions, Ignore
 from archspec.runs.resolution import Source
 
 if TYPE_CHECKING:
@@ -47,10 +47,13 @@ def sweep(
     seeds: int | None = None,
     recipe: RecipeSource = None,
     weights: "WeightsSource | None" = None,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     images: str | None = None,
     group: str | None = None,
     task: str | None = None,
+    ignore: Ignore = None,
+    loss: Callable[..., Any] | None = None,
+    metrics: Any = None,
     quiet: bool = False,
     **settings: Any,
 ) -> "CostTable | Results":
@@ -63,7 +66,8 @@ def sweep(
     """
     settings = {key: value for key, value in settings.items() if value is not None}
     for_training = {"out": out, "seeds": seeds, "recipe": recipe, "weights": weights}
-    for_training |= {"target": target, "images": images, "group": group, "task": task} | settings
+    for_training |= {"target": target, "images": images, "group": group, "task": task}
+    for_training |= {"ignore": ignore, "loss": loss, "metrics": metrics} | settings
     _require_consistent(data is not None, for_training, trials)
 
     grid = make_grid(specs, params or {}, patches, inputs, sizes, trains=data is not None)
@@ -79,22 +83,33 @@ def sweep(
     )
     selector = Selector(training, conditions, trials, given.seed)
 
-    timing = None
+    timer = None
     sorts_by_latency = sort is not None and cost_named(sort.lstrip("-")) == "latency"
     if time or sorts_by_latency or any(condition.needs_latency for condition in conditions):
         from archspec.experiments.timing import Timer
 
         timer = Timer(given.device.partition(",")[0], time_batch_size)
-        selector, timing = replace(selector, latency=timer.latency), timer.method
+        selector = replace(selector, latency=timer.latency)
 
     if data is None or out is None:
         selection = _select(selector, grid, quiet)
+        timing = timer.method if timer else None
         return CostTable([spec.name for spec in grid.specs], selection, training, timing, sort)
 
-    from archspec.experiments.training import train_sweep
+    from archspec.experiments.training import SweepTraining
+    from archspec.tasks.base import Objective
 
-    options = DataOptions.of(target, images, group, task)
-    return train_sweep(grid, selector, data, options, out, seeds or 1, given, weights, sort, quiet)
+    return SweepTraining(
+        data=data,
+        options=DataOptions.of(target, images, group, task, ignore),
+        out=out,
+        seeds=seeds or 1,
+        recipe=given,
+        weights=weights or weights_of_a_run(specs),
+        objective=Objective(loss, metrics),
+        timer=timer,
+        quiet=quiet,
+    ).run(grid, selector, sort)
 
 
 def _require_consistent(has_data: bool, for_training: dict[str, Any], trials: int | None) -> None:

@@ -42,6 +42,7 @@ class Subject:
         if resolved.preprocessing:
             preprocessing = InputFormat.of(network.input, resolved.preprocessing).model_dump()
         provenance = Provenance(
+            task=resolved.task,
             classes=resolved.classes or _published_classes(blueprint),
             preprocessing=preprocessing,
             spec=network.spec.to_yaml(),
@@ -64,6 +65,7 @@ class Subject:
             "name": network.name,
             "inputs": {name: node.output for name, node in network.inputs.items()},
             "outputs": {name: node.output for name, node in network.outputs.items()},
+            "task": self.provenance.task and self.provenance.task.model_dump(),
             "classes": self.provenance.classes,
             "preprocessing": self.provenance.preprocessing,
         }

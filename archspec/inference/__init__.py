@@ -1,6 +1,6 @@
-"""Using a trained classifier: scoring it, and predicting with it."""
+"""Using a trained network: scoring it, and predicting with it."""
 
-from archspec.inference.evaluation import Classifier, evaluate, predict
+from archspec.inference.evaluation import Classifier, Predictor, evaluate, predict
 from archspec.inference.run import Run
 
-__all__ = ["Classifier", "Run", "evaluate", "predict"]
+__all__ = ["Classifier", "Predictor", "Run", "evaluate", "predict"]

@@ -28,7 +28,7 @@ def own_samples(run: RunFolder, data: Data, split: str | None, reporter: Reporte
     if not len(wanted):
         raise ArchspecError(f"{run.path} has no {split} split")
     prints = scan(data, data.samples, recorded, ALONE, reporter)
-    rows = locate(wanted, prints, data.samples.labels.numpy())
+    rows = locate(wanted, prints, data.codes)
     if missing := int((rows < 0).sum()):
         raise other_data(
             run, data, f"{missing:,} of the {plural(len(rows), 'sample')} to score are gone"

@@ -1,7 +1,7 @@
 """What `predict` is given: files, folders, tables, arrays, or images in memory."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from archspec.data import Samples, arrays, csv_files
-from archspec.data.datasets import Items
+from archspec.data import Loader, Preprocessing, Samples, arrays, csv_files
+from archspec.data.datasets import Items, require_indexed
+from archspec.data.examples import ExampleLoader, Examples
 from archspec.data.listing import Lister, refuse_a_run
 from archspec.data.samples import Files, Selection
 from archspec.data.tables import files_in_table
@@ -25,12 +26,36 @@ _IN_MEMORY = Image.Image | np.ndarray | torch.Tensor
 
 def samples_to_predict(inputs: Inputs, options: DataOptions, lister: Lister) -> Samples:
     """An array or a tensor is one sample. `lister` hears of the files that are left out."""
-    listed = [inputs] if isinstance(inputs, str | os.PathLike | _IN_MEMORY) else list(inputs)
+    is_one = isinstance(inputs, str | os.PathLike | _IN_MEMORY | Mapping)
+    if options.task == "custom":
+        return _examples([inputs] if is_one else inputs, options)
+    listed: list[Any] = [inputs] if is_one else list(inputs)  # type: ignore[arg-type]
     if not listed:
         raise ArchspecError("no images were given")
     if all(isinstance(item, _IN_MEMORY) for item in listed):
         return Items(_no_labels(listed), [(item, 0) for item in listed])
     return Selection.of_all([_samples(item, options, lister) for item in listed])
+
+
+def loader_to_predict(samples: Samples, preprocessing: Preprocessing) -> Loader:
+    if isinstance(samples, Examples):
+        return ExampleLoader(samples, preprocessing)
+    loader = Loader(samples, preprocessing, cache_bytes=0)
+    loader.require_same_units()
+    return loader
+
+
+def _examples(items: Any, options: DataOptions) -> Samples:
+    """Items as those of the Dataset that was trained on, with or without their targets."""
+    if not hasattr(items, "__getitem__"):
+        items = list(items)
+    require_indexed(items)
+    if isinstance(first := items[0], str | os.PathLike):
+        if len(items) > 1 or Path(first).suffix.lower() not in arrays.SUFFIXES:
+            help = "give one .npy or .npz file of inputs or, from Python, tensors or a Dataset"
+            raise ArchspecError("this was trained on a Dataset's own tensors", help=help)
+        items = arrays.unlabelled_arrays(Path(first)).images
+    return Examples(_no_labels(items), items, options.inputs, is_random=False)
 
 
 def _samples(item: object, options: DataOptions, lister: Lister) -> Samples:

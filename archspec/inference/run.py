@@ -10,13 +10,10 @@ from torch import nn
 from archspec.data import Preprocessing
 from archspec.network import Network
 from archspec.runs import RunFolder
-from archspec.runs.confusion import class_figures
 from archspec.runs.recipe import Recipe
 from archspec.runs.records import Evaluation
 from archspec.runs.resolution import Overrides
 from archspec.runtime.builder import Blueprint
-
-_SUMMARY = {"epoch", "samples", "loss", "top1", "top5"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,7 +31,12 @@ class Run:
         return self.folder.path
 
     @property
+    def task(self) -> str:
+        return self.folder.manifest.task.name
+
+    @property
     def classes(self) -> list[str]:
+        """The names of its outputs: classes, labels, or the columns of a regression."""
         return self.folder.classes
 
     @property
@@ -76,7 +78,7 @@ class Run:
     def _summary(self, scores: Evaluation | None) -> dict[str, Any] | None:
         if scores is None:
             return None
-        return scores.model_dump(include=_SUMMARY) | class_figures(scores.confusion, self.classes)
+        return {"task": self.task} | scores.summary()
 
     def __fspath__(self) -> str:
         return str(self.path)

@@ -1,39 +1,35 @@
 """A trained model made fast for scoring."""
 
+from typing import Any
+
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from archspec.analysis.classifier import activations
-from archspec.data import Preprocessing
-from archspec.network import Network
-from archspec.passes import avoid_channels_last, end_in_logits, fold_norms, multiply_small_maps
+from archspec.analysis.heads import activations
+from archspec.data import Batch, Preprocessing
+from archspec.passes import avoid_channels_last, fold_norms, multiply_small_maps
 from archspec.runtime.device import Hardware
-from archspec.runtime.rewriting import channels_last, rewrite
+from archspec.runtime.rewriting import rewrite
+from archspec.tasks import Task
 
-PASSES = (end_in_logits, fold_norms, multiply_small_maps, avoid_channels_last)
+PASSES = (fold_norms, multiply_small_maps, avoid_channels_last)
 
 _CPU_ACTIVATIONS, _GPU_ACTIVATIONS = 2**27, 2**31  # values in a batch
 
 
 class Scorer:
-    """From a batch of images to logits on the CPU. `model` is the plain module of `network`."""
+    """From a batch's inputs to what the task's loss takes. `model` is the plain module."""
 
     def __init__(
-        self, model: nn.Module, network: Network, preprocessing: Preprocessing, hardware: Hardware
+        self, model: nn.Module, task: Task, preprocessing: Preprocessing, hardware: Hardware
     ) -> None:
-        self.model = hardware.place(rewrite(model, network, *PASSES)).eval()
-        self.preprocessing, self.hardware = preprocessing, hardware
+        self.model = hardware.place(rewrite(model, task.network, *task.passes, *PASSES)).eval()
+        self.task, self.preprocessing, self.hardware = task, preprocessing, hardware
         budget = _GPU_ACTIVATIONS if hardware.is_gpu else _CPU_ACTIVATIONS
-        self.batch_size = max(1, min(256, budget // activations(network)))
+        self.batch_size = max(1, min(256, budget // activations(task.network)))
 
     @torch.no_grad()
-    def __call__(self, images: Tensor) -> Tensor:
-        inputs = self.preprocessing.normalise(images.to(self.hardware.device, non_blocking=True))
+    def __call__(self, inputs: Any) -> Any:
+        on_device = Batch(inputs, None).to(self.hardware.device).inputs
         with self.hardware.autocast(), self.hardware.without_tf32():
-            return logits(self.model(channels_last(inputs)))[0].cpu()
-
-
-def logits(output: Tensor | dict[str, Tensor]) -> list[Tensor]:
-    """The main scores, then those of any auxiliary heads."""
-    main, *others = output.values() if isinstance(output, dict) else [output]
-    return [scores.flatten(1).float() for scores in (main, *others) if scores.shape == main.shape]
+            return self.model(*self.task.inputs(on_device, self.preprocessing))

@@ -1,6 +1,7 @@
 """One step at one place in the walk: what it calls, and with which arguments."""
 
 from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from archspec.diagnostics import Note, Span, SpecError, fault, listing
@@ -21,7 +22,9 @@ class Site(NamedTuple):
     shape: Shape
     scope: Scope
     clear: bool = True  # it is plain what the arguments mean
-    patched: frozenset[str] = frozenset()  # the arguments that a patch has set
+    patched: Mapping[str, int] = MappingProxyType(
+        {}
+    )  # by argument, the turn of the patch that set it
 
     def scope_of(self, argument: str) -> Scope:
         """Where the steps that an argument holds are read."""

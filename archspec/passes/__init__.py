@@ -5,6 +5,7 @@ that ops declare, and needs no torch. `archspec.runtime.rewriting` applies it to
 """
 
 from archspec.passes.final_softmax import end_in_logits
+from archspec.passes.final_squash import drop_final_squash
 from archspec.passes.layout import avoid_channels_last
 from archspec.passes.norm_folding import fold_norms
 from archspec.passes.pools import simplify_pools
@@ -16,6 +17,7 @@ __all__ = [
     "Pass",
     "Rewrite",
     "avoid_channels_last",
+    "drop_final_squash",
     "end_in_logits",
     "fold_norms",
     "multiply_small_maps",

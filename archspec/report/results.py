@@ -156,12 +156,17 @@ class Results:
             return "noise unknown"
         if not difference.is_clear:
             return "within the noise"
+        if self.metric.higher_is_better is None:
+            return "higher" if difference.mean > 0 else "lower"
         return "better" if (difference.mean > 0) == self.metric.higher_is_better else "worse"
 
     def _method(self) -> Iterator[str]:
         yield (
             f"{self.metric.title} is that of each run's saved epoch on its {_SPLITS[self.split]} "
             "split: the mean ± the standard deviation over the seeds."
+        )
+        yield from sorted(
+            {row.variant.entry.timing for row in self.rows if row.variant.entry} - {""}
         )
         found = [difference for row in self.rows if (difference := row.less(self.base))]
         if any(difference.margin is None for difference in found):
@@ -180,10 +185,12 @@ class Results:
         if self._recipe_keys:
             keys = listing(self._recipe_keys)
             yield f"The runs differ in their recipe, in {keys}, and that bears on their scores."
+        if len({run.loss for run in self.runs}) > 1:
+            yield "The runs differ in their loss, so compare them by a metric."
         if len({run.weights for run in self.runs}) > 1:
             yield "The runs differ in the weights that they started from."
         if "edition" in self.base.settings or "variant" in self.base.settings:
-            yield "Some runs differ in the text of their spec or files: `archspec diff` shows how."
+            yield "Some runs differ in the text of their spec: `archspec diff` shows how."
         machines = filter(None, (run.run.manifest.hardware for run in self.runs))
         precisions = sorted({machine.precision for machine in machines})
         if len(precisions) > 1 and "precision" not in self._recipe_keys:
@@ -224,7 +231,7 @@ class Results:
 
     def _sortable(self, row: Result) -> Record:
         """By its metric, the best comes first."""
-        rank = row.mean and (-row.mean if self.metric.higher_is_better else row.mean)
+        rank = row.mean and (row.mean if self.metric.higher_is_better is False else -row.mean)
         figures = {"name": row.name, "mean": rank, self.metric.name: rank, "std": row.std}
         swept = row.variant.entry.settings if row.variant.entry else {}
         return (

@@ -7,7 +7,6 @@ from archspec.report.records import Record
 from archspec.report.tables import bold, line, markdown_table, markdown_text, widths_of
 from archspec.report.wording import setting_text
 from archspec.runs import RunFolder
-from archspec.runs.metrics import METRICS, figures
 from archspec.runs.settings import Settings
 
 _SPLITS = {"val": "validation", "test": "test"}
@@ -23,7 +22,8 @@ class RunChanges:
     def recipe(self) -> Pairs:
         a, b = self.runs
         pairs = {key: (a.recipe.get(key), b.recipe.get(key)) for key in {**a.recipe, **b.recipe}}
-        pairs |= {"seed": (a.seed, b.seed), "weights": (a.weights, b.weights)}
+        pairs |= {"seed": (a.seed, b.seed), "loss": (a.loss, b.loss)}
+        pairs["weights"] = (a.weights_name([b]), b.weights_name([a]))
         return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
     @property
@@ -34,7 +34,7 @@ class RunChanges:
                 f"{split}_{name}": value
                 for split, scores in run.scores.items()
                 if scores
-                for name, value in figures(scores, run.run.classes).items()
+                for name, value in scores.figures.items()
             }
             for run in self.runs
         )
@@ -76,10 +76,11 @@ class RunChanges:
 
     def _tables(self) -> list[list[list[str]]]:
         recipe = [[key, *map(setting_text, pair)] for key, pair in self.recipe.items()]
+        metrics = {m.name: m for run in self.runs for m in run.run.manifest.task.metrics}
         results = []
         for key, (was, now) in self.results.items():
             split, _, name = key.partition("_")
-            metric = METRICS[name]
+            metric = metrics[name]
             cells = ["" if value is None else metric.show(value) for value in (was, now)]
             change = "" if None in (was, now) else metric.show(now - was, "+")
             results.append([f"{metric.heading}, {_SPLITS[split]}", *cells, change])

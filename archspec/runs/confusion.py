@@ -2,7 +2,7 @@
 
 from collections import Counter
 from statistics import fmean
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 Counts: TypeAlias = list[tuple[int, int, int]]  # true label, predicted label and count
 
@@ -33,16 +33,6 @@ def class_scores(counts: Counts, classes: list[str]) -> list[ClassScore]:
 def balanced_accuracy(scores: list[ClassScore]) -> float:
     """The mean recall of the classes that have samples."""
     return fmean(score.recall for score in scores if score.recall is not None)
-
-
-def class_figures(counts: Counts, classes: list[str]) -> dict[str, Any]:
-    """What the JSON of `train` and `eval` says of the classes."""
-    scores = class_scores(counts, classes)
-    return {
-        "task": "classification",
-        "balanced_accuracy": balanced_accuracy(scores),
-        "per_class": [score._asdict() for score in scores],
-    }
 
 
 class Confusion(NamedTuple):

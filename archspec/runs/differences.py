@@ -26,14 +26,16 @@ def differences(variants: list[Variant]) -> Differences:
     rows: list[dict[str, Any]] = []
     for variant in variants:
         if (run := variant.example) is None:
-            rows.append(dict(variant.entry.settings) if variant.entry else {})
+            given = dict(variant.entry.settings) if variant.entry else {}
+            rows.append(given | ({"input": tuple(given["input"])} if "input" in given else {}))
             continue
         family = [other for other in runs if other.document["name"] == run.document["name"]]
         rows.append(
             {"spec": run.document["name"], "edition": _edition(run, family)}
             | _patches(run, family, variant.entry)
             | _params(run, family, variant.entry)
-            | {"input": run.network.input, "weights": run.weights, "data": _data(run, runs)}
+            | {"input": run.network.input, "data": _data(run, runs)}
+            | {"weights": run.weights_name(runs), "loss": run.loss}
             | {column: run.recipe.get(key) for key, column in columns.items()}
         )
 
@@ -82,7 +84,7 @@ def _patches(run: Settings, family: list[Settings], entry: Entry | None) -> dict
             found |= columns
         else:
             others.append(patch)
-    return {"patch": label or others or None} | found
+    return {"patch": label or others or "none"} | found
 
 
 def _patches_of(run: Settings) -> list[dict[str, Any]]:

@@ -13,11 +13,12 @@ CHECKPOINT = "checkpoint.pt"
 SAMPLES = "samples.png"
 CURVES = "curves.png"
 CONFUSION = "confusion.png"
+PREDICTIONS = "predictions.png"
 PAGE = "report.html"
 
 SWEEP = "sweep.json"  # in the folder around the runs of a sweep
 
 ALL = (
     *(MANIFEST, SPEC, RECIPE, METRICS, VALIDATION, TEST, SUSPECTS, SPLIT),
-    *(WEIGHTS, CHECKPOINT, SAMPLES, CURVES, CONFUSION, PAGE),
+    *(WEIGHTS, CHECKPOINT, SAMPLES, CURVES, CONFUSION, PREDICTIONS, PAGE),
 )

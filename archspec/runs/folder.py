@@ -6,7 +6,7 @@ from pathlib import Path
 from archspec.diagnostics import ArchspecError
 from archspec.network import Network, check
 from archspec.runs import files
-from archspec.runs.migrations import migrate, migrate_recipe, stored_spec
+from archspec.runs.migrations import migrate, migrate_evaluation, migrate_recipe, stored_spec
 from archspec.runs.provenance import Provenance
 from archspec.runs.recipe import Recipe, parse_recipe
 from archspec.runs.records import (
@@ -77,6 +77,7 @@ class RunFolder:
     def provenance(self) -> Provenance:
         """What its weights were trained as."""
         return Provenance(
+            task=self.manifest.task,
             classes=self.classes,
             preprocessing=self.manifest.preprocessing.model_dump(),
             spec=self._require(files.SPEC).decode(errors="replace"),
@@ -93,11 +94,11 @@ class RunFolder:
 
     def validation(self) -> Evaluation | None:
         """How the best epoch scored, once there is one."""
-        return self._record(Evaluation, files.VALIDATION)
+        return self._evaluation(files.VALIDATION)
 
     def test(self) -> Evaluation | None:
         """How it scored on the test split, if there is one and the run has finished."""
-        return self._record(Evaluation, files.TEST)
+        return self._evaluation(files.TEST)
 
     def weights_file(self) -> Path:
         if not (self.path / files.WEIGHTS).is_file():
@@ -113,9 +114,15 @@ class RunFolder:
         require_sealed(self.path / name, document.plain(), self.manifest.seals)
         return document
 
-    def _record(self, kind: type[Kind], name: str) -> Kind | None:
+    def _evaluation(self, name: str) -> Evaluation | None:
         file, content = self.path / name, self.read(name)
-        return None if content is None else parse_record(kind, parse_json(content, file), file)
+        if content is None:
+            return None
+        scores = parse_record(Evaluation, parse_json(content, file), file)
+        try:
+            return migrate_evaluation(scores, self.classes)
+        except IndexError:
+            raise ArchspecError(f"{file} is damaged: it has a label that is no class") from None
 
     def _lines(self, kind: type[Kind], name: str) -> list[Kind]:
         file, lines = self.path / name, filter(bytes.strip, (self.read(name) or b"").splitlines())

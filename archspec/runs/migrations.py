@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from archspec.diagnostics import ArchspecError
+from archspec.runs.confusion import balanced_accuracy, class_scores
 from archspec.runs.recipe import Recipe
-from archspec.runs.records import FORMAT
+from archspec.runs.records import FORMAT, Evaluation
 from archspec.spec import Spec
 from archspec.spec.files import parse_spec
 
@@ -44,8 +45,18 @@ def migrate_recipe(recipe: Recipe) -> Recipe:
 def migrate_checkpoint(checkpoint: Json) -> Json:
     position = dict(checkpoint["position"])
     if "best_top1" in position:  # format 1
-        position["best_accuracy"] = position.pop("best_top1")
-    return {"margins": None} | checkpoint | {"position": position}
+        position["best_score"] = position.pop("best_top1")
+        position["tallies"] = [position.pop("right")]
+    return {"task": None, "as_trained": {}} | checkpoint | {"position": position}
+
+
+def migrate_evaluation(scores: Evaluation, classes: list[str]) -> Evaluation:
+    """Format 1 kept the confusion counts, and not what follows from them."""
+    if scores.per_class or not scores.confusion:
+        return scores
+    rows = class_scores(scores.confusion, classes)
+    added = {"balanced_accuracy": balanced_accuracy(rows), "per_class": [r._asdict() for r in rows]}
+    return Evaluation.model_validate(scores.model_dump() | added)
 
 
 def stored_spec(text: str | bytes, name: str) -> Spec:

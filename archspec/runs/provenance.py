@@ -9,6 +9,7 @@ from archspec.network import Network
 from archspec.ops import Shape
 from archspec.runs.migrations import stored_spec
 from archspec.runs.records import Record
+from archspec.runs.tasks import TaskRecord
 from archspec.spec import Spec
 
 HEADER_KEY = "archspec"  # of the JSON in a safetensors header, a checkpoint or an export
@@ -19,6 +20,7 @@ GIVEN_PATCHES = "(patches)"
 class Provenance(Record):
     """Each field is None where the source does not say."""
 
+    task: TaskRecord | None = None
     classes: list[str] | None = None
     preprocessing: dict[str, Any] | None = None  # fields of `InputFormat`
     spec: str | None = None  # the network as YAML, if archspec wrote the weights
@@ -32,6 +34,10 @@ class Provenance(Record):
     @cached_property
     def parsed_spec(self) -> Spec | None:
         return None if self.spec is None else stored_spec(self.spec, "the spec of the weights")
+
+    @property
+    def is_dense(self) -> bool:
+        return self.task is not None and self.task.is_dense
 
     @property
     def input(self) -> Shape | None:

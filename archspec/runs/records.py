@@ -2,45 +2,65 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from archspec.diagnostics import ArchspecError, quote
+from archspec.diagnostics import ArchspecError
+from archspec.runs.tasks import Record as Record
+from archspec.runs.tasks import TaskRecord
 from archspec.spec.pixels import InputFormat
 
 FORMAT = 2
 
 Status = Literal["running", "stopped", "failed", "finished"]
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+Ignore = int | str | Sequence[int | str | tuple[int, int, int]] | None
 
 
 class DataOptions(Record):
     """How data is to be read, where that is not plain from the data itself."""
 
-    target: str | None = None  # the column or array of labels
+    target: str | list[str] | None = None  # the columns or the array of labels
     images: str | None = None  # the folder in which a table's files are
     group: str | None = None  # the column or array of groups
     task: str | None = None
-    # That of the run whose weights are used. It serves if the data has it.
-    earlier_group: str | None = Field(default=None, exclude=True)
+    ignore: list[str] | None = None  # the values of masks that do not count
+
+    # The rest is not stored. It comes from the network, or from the run whose weights are used.
+    expects: Literal["map", "number", "scores"] | None = Field(default=None, exclude=True)
+    class_count: int | None = Field(default=None, exclude=True)  # if the user has fixed it
+    inputs: tuple[str, ...] = Field(default=(), exclude=True)  # their names, for a user's own loss
+    earlier_group: str | None = Field(default=None, exclude=True)  # it serves if the data has it
+    trained: TaskRecord | None = Field(default=None, exclude=True)  # whose masks these must match
+    classes: list[str] = Field(default_factory=list, exclude=True)  # the names of those classes
 
     @classmethod
     def of(
-        cls, target: str | None, images: str | Path | None, group: str | None, task: str | None
+        cls,
+        target: str | Sequence[str] | None = None,
+        images: str | Path | None = None,
+        group: str | None = None,
+        task: str | None = None,
+        ignore: Ignore = None,
     ) -> "DataOptions":
-        if task not in (None, "classification"):
-            raise ArchspecError(f"only the task `classification` can be trained, not {quote(task)}")
+        values = [ignore] if isinstance(ignore, int | str) else ignore or []
+        texts = [",".join(map(str, v)) if isinstance(v, tuple | list) else str(v) for v in values]
         return cls(
-            target=target, images=os.fspath(images) if images else None, group=group, task=task
+            target=target if target is None or isinstance(target, str) else list(target),
+            images=os.fspath(images) if images else None,
+            group=group,
+            task=task,
+            ignore=texts or None,
         )
 
     def following(self, earlier: "DataOptions") -> "DataOptions":
         return self.model_copy(update={"earlier_group": earlier.group})
+
+    def for_trained(self, task: TaskRecord, classes: list[str]) -> "DataOptions":
+        """Read the targets as those that a network was trained on."""
+        return self.model_copy(update={"task": task.name, "trained": task, "classes": classes})
 
 
 class DataRecord(Record):
@@ -83,7 +103,8 @@ class Manifest(Record):
     name: str = ""
     status: Status
     created: str = ""
-    classes: list[str]
+    task: TaskRecord = Field(default_factory=TaskRecord)
+    classes: list[str]  # the names of its outputs: classes, labels or columns
     preprocessing: InputFormat
     # For each parameter that was set from outside the spec, the value that the spec gave it.
     overrides: dict[str, Any] | None
@@ -96,16 +117,15 @@ class Manifest(Record):
 
 
 class Epoch(Record):
-    """A line of `metrics.jsonl`."""
+    """A line of `metrics.jsonl`. It also has the task's metrics, as `val_top1` and so on."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, float | None]
 
     epoch: int
     step: int
     train_loss: float
-    train_top1: float
     val_loss: float
-    val_top1: float
-    val_top5: float
-    val_balanced_accuracy: float | None = None  # not in format 1
     lr: float
     seconds: float
     images_per_second: float
@@ -129,16 +149,40 @@ class Suspect(Record):
     thumbnail: str
 
 
+class Case(Record):
+    """A sample that was predicted badly."""
+
+    image: str
+    caption: str
+    thumbnail: str
+
+
 class Evaluation(Record):
-    """`validation.json` or `test.json`: how the saved weights scored."""
+    """`validation.json` or `test.json`: how the saved weights scored, by each of the metrics."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, float | None]
 
     epoch: int
     samples: int
     loss: float
-    top1: float
-    top5: float
-    confusion: list[tuple[int, int, int]]  # true label, predicted label and count
-    mistakes: list[Mistake]
+    per_class: list[dict[str, Any]] = Field(default_factory=list)
+    per_target: list[dict[str, Any]] = Field(default_factory=list)
+    confusion: list[tuple[int, int, int]] = Field(default_factory=list)  # true, predicted, count
+    mistakes: list[Mistake] = Field(default_factory=list)
+    worst: list[Case] = Field(default_factory=list)
+    points: list[list[tuple[float, float]]] = Field(default_factory=list)  # true and predicted
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """The loss and the metrics."""
+        return {"loss": self.loss} | (self.model_extra or {})
+
+    def summary(self) -> dict[str, Any]:
+        """What `eval` gives, with the epoch."""
+        tables = {"per_class": self.per_class, "per_target": self.per_target}
+        tables = {name: rows for name, rows in tables.items() if rows}
+        return {"epoch": self.epoch, "samples": self.samples} | self.figures | tables
 
 
 Kind = TypeVar("Kind", bound=BaseModel)

@@ -7,18 +7,19 @@ size, the classes and the preprocessing.
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from archspec.analysis.classifier import class_parameter
+from archspec.analysis.heads import class_parameter, is_dense
 from archspec.diagnostics import ArchspecError, SpecError, listing, quote
 from archspec.network import Network, Node, check, load
 from archspec.network.equivalence import difference
 from archspec.ops import Shape, show
 from archspec.runs.folder import RunFolder, is_run
 from archspec.runs.provenance import GIVEN_PATCHES, Provenance
+from archspec.runs.tasks import TaskRecord
 from archspec.spec import Spec, read_spec, shipped_specs
 from archspec.spec.files import SUFFIXES, is_shipped
 from archspec.spec.model import Patches, same
@@ -51,6 +52,7 @@ class Resolved:
     classes: list[str] | None = None  # the names of its outputs
     preprocessing: dict[str, Any] | None = None  # fields of `InputFormat`, if anything states them
     notes: list[str] = field(default_factory=list)
+    task: TaskRecord | None = None  # what its outputs were trained for, if that is known
 
 
 def find_run(source: Source) -> RunFolder | None:
@@ -92,9 +94,17 @@ def resolve(
 
     main, trained_main = (next(iter(each.outputs.values())) for each in (network, whole))
     same_head = main is trained_main or _last_path(main) == _last_path(trained_main)
-    named = trained.classes and same_head and len(trained.classes) == prod(network.output)
-    classes = trained.classes if named else None
-    return Resolved(network, classes, _preprocessing(network, trained), notes)
+    is_named = same_head and _has_trained_outputs(network, trained)
+    task = trained.task if is_named or (same_head and not trained.classes) else None
+    classes = trained.classes if is_named else None
+    return Resolved(network, classes, _preprocessing(network, trained), notes, task)
+
+
+def _has_trained_outputs(network: Network, trained: Provenance) -> bool:
+    if not trained.classes or is_dense(network) != trained.is_dense:
+        return False
+    # Masks of two classes may be scored by one channel.
+    return len(trained.classes) == max(network.output[0], 2 if trained.is_dense else 1)
 
 
 def _last_path(node: Node) -> str:
@@ -127,11 +137,23 @@ def _carried_params(spec: Spec, trained: Provenance, exact: bool) -> dict[str, V
 
 
 def _with_trained_patches(spec: Spec, trained: Provenance) -> Spec:
-    """Add those that a caller gave this same spec in training, unless this caller gives others."""
-    then, own = trained.parsed_spec, (trained.overrides or {}).get(GIVEN_PATCHES)
-    if then is None or then.name != spec.name or spec.given_rounds or own != len(spec.patches):
+    """Add those that a caller gave this same spec in training. This caller's own come after."""
+    then, count = trained.parsed_spec, len(spec.patches) - spec.given_rounds
+    if (
+        then is None
+        or then.name != spec.name
+        or (trained.overrides or {}).get(GIVEN_PATCHES) != count
+    ):
         return spec
-    return spec.with_patches(then.patches[own:]) if then.patches[own:] else spec
+    own, given = spec.patches[:count], spec.patches[count:]
+    again = [spec.plain_patch(patch) for patches in given for patch in patches]
+    earlier = (
+        tuple(patch for patch in patches if then.plain_patch(patch) not in again)
+        for patches in then.patches[count:]
+    )
+    if not (carried := tuple(filter(None, earlier))):
+        return spec
+    return replace(spec, patches=own, given_rounds=0).with_patches(carried + given)
 
 
 def _at_trained_size(spec: Spec, trained: Provenance, exact: bool) -> Network:
@@ -153,7 +175,9 @@ def _at_trained_size(spec: Spec, trained: Provenance, exact: bool) -> Network:
 
 def _with_trained_classes(network: Network, trained: Provenance, exact: bool) -> Network:
     """A count that the caller gave stands. To build or train, so does one in their own file."""
-    if not trained.classes or len(trained.classes) == prod(network.output):
+    if not trained.classes or is_dense(network) != trained.is_dense:
+        return network
+    if _has_trained_outputs(network, trained):
         return network
     name = class_parameter(network, len(trained.classes))
     if name is None or name in _given(network.spec):

@@ -6,10 +6,10 @@ from statistics import fmean, stdev
 from typing import Any, Literal
 
 from archspec.diagnostics import ArchspecError, listing, quote, suggest
-from archspec.runs.metrics import METRICS, Metric, figures
 from archspec.runs.records import Evaluation
 from archspec.runs.settings import Settings
 from archspec.runs.statistics import Difference, difference
+from archspec.runs.tasks import LOSS, Metric
 from archspec.runs.variants import Variant
 
 Split = Literal["val", "test"]
@@ -27,7 +27,7 @@ class Result:
     def values(self) -> dict[int, float]:
         """The metric of each finished run, by its seed."""
         return {
-            run.seed: run_figures(run, self.split)[self.metric.name]
+            run.seed: _scores(run, self.split).figures[self.metric.name]
             for run in self.variant.finished
         }
 
@@ -64,21 +64,21 @@ class Result:
         return difference(*values, paired=ours == theirs, grain=grain * self.metric.is_share)
 
 
-def run_figures(run: Settings, split: Split) -> dict[str, float]:
-    return figures(_scores(run, split), run.run.classes)
-
-
 def choose_metric(name: str | None, runs: list[Settings], split: Split) -> Metric:
-    """By default, the main one of the first run."""
+    """One that all the runs have. By default, the main one of the first."""
     if split not in ("val", "test"):
         raise ArchspecError(f"the split is `val` or `test`, not {quote(split)}")
-    shared = [key for key in METRICS if all(key in run_figures(run, split) for run in runs)]
-    if name is None:
-        return METRICS[next(iter(run_figures(runs[0], split))) if runs else shared[0]]
-    if name not in shared:
-        help = suggest(name, shared, {"accuracy": "top1"})
+    if len(tasks := {run.run.manifest.task.name for run in runs}) > 1:
+        raise ArchspecError(f"runs for {listing(sorted(tasks))} have no metric in common")
+    shared = {
+        metric.name: metric
+        for metric in (runs[0].run.manifest.task.metrics if runs else [LOSS])
+        if all(_scores(run, split).figures.get(metric.name) is not None for run in runs)
+    }
+    if name is not None and name not in shared:
+        help = suggest(name, shared, {"accuracy": "top1", "iou": "miou"})
         raise ArchspecError(f"these runs have {listing(shared)}, and no {quote(name)}", help=help)
-    return METRICS[name]
+    return shared[name or next(iter(shared))]
 
 
 def _scores(run: Settings, split: Split) -> Evaluation:

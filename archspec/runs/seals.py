@@ -13,7 +13,7 @@ from archspec.runs import files
 from archspec.runs.recipe import RESUMABLE
 
 _ADVICE = {
-    files.MANIFEST: "put its `classes` and `preprocessing` back",
+    files.MANIFEST: "put its `task`, `classes` and `preprocessing` back",
     files.SPEC: "put it back, and train a copy of it with `--weights RUN`",
     files.RECIPE: "put it back; a resumed run may change only its length, `lr`, `clip` and machine",
 }
@@ -22,7 +22,7 @@ _ADVICE = {
 def seal(name: str, content: Any) -> str:
     """The digest of the part of a file that must not change."""
     if name == files.MANIFEST:
-        content = [content.get("classes"), content.get("preprocessing")]
+        content = [content.get(key) for key in ("task", "classes", "preprocessing")]
     elif name == files.RECIPE and isinstance(content, dict):
         content = {key: value for key, value in content.items() if key not in RESUMABLE}
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]

@@ -58,9 +58,25 @@ class Settings:
         return {"val": self.run.validation(), "test": self.run.test()}
 
     @property
+    def loss(self) -> str | None:
+        """The name of the user's own."""
+        return self.run.manifest.task.loss
+
+    @property
     def weights(self) -> str | None:
-        """Where those that it started from came from."""
-        return (self.run.manifest.weights or {}).get("source")
+        """A digest of those that it started from. Format 1 has only their source."""
+        report = self.run.manifest.weights or {}
+        return report.get("digest") or report.get("source")
+
+    def weights_name(self, others: "list[Settings]") -> str | None:
+        """One name for the same weights wherever they lay, and two for two sets in one place."""
+        sources = {
+            run.weights: (run.run.manifest.weights or {}).get("source")
+            for run in sorted([self, *others], key=lambda run: str(run.run.path))
+        }
+        source = sources[self.weights]
+        is_shared = list(sources.values()).count(source) > 1
+        return f"{source} ({self.weights})" if is_shared else source
 
     @cached_property
     def data(self) -> dict[str, str]:
@@ -70,10 +86,11 @@ class Settings:
             whole = digest([record.source or record.name, self.run.classes])
             return {"all": whole, "val": record.fingerprint or "", "test": ""}
         digests, labels, roles = read_columns(self.run.path / files.SPLIT, *_SAMPLE_COLUMNS)
+        task = self.run.manifest.task.name
         parts = {"all": roles != Role.INHERITED, "val": roles == Role.VAL}
         parts["test"] = roles == Role.TEST
         return {
-            name: samples_digest(digests[rows], labels[rows], self.run.classes)
+            name: samples_digest(digests[rows], labels[rows], self.run.classes, task)
             for name, rows in parts.items()
         }
 
@@ -81,7 +98,7 @@ class Settings:
     def key(self) -> str:
         """The same for runs that differ only in their seed, and in what follows from it."""
         recipe = {key: value for key, value in self.recipe.items() if key not in _MEASURED}
-        return digest([self.document, recipe, self.weights, self.data["all"]])
+        return digest([self.document, recipe, self.loss, self.weights, self.data["all"]])
 
     def differing_recipe(self, other: "Settings") -> list[str]:
         """The keys in which the two recipes differ by more than another split accounts for."""
@@ -114,9 +131,9 @@ def recipe_settings(recipe: Recipe) -> dict[str, Any]:
     return _dotted(recipe.model_dump(exclude={"seed", *MACHINE}))
 
 
-def samples_digest(digests: Array, labels: Array, classes: list[str]) -> str:
+def samples_digest(digests: Array, labels: Array, classes: list[str], task: str) -> str:
     """The same in any order of the samples, and of the classes."""
-    ranks = np.argsort(np.argsort(classes))[labels]
+    ranks = np.argsort(np.argsort(classes))[labels] if task == "classification" else labels
     order = np.lexsort((ranks, digests))
     content = digests[order].tobytes() + ranks[order].astype("<i8").tobytes()
     return hashlib.sha256(content + repr(sorted(classes)).encode()).hexdigest()[:16]

@@ -63,7 +63,7 @@ class Fingerprints(Table):
 @dataclass(frozen=True)
 class Split(Fingerprints):
     roles: Array  # uint8, of `Role`
-    labels: Array  # int32, into the run's classes; -1 for an inherited sample
+    labels: Array  # int32, a class of the run's, or a digest of another target; -1 if inherited
     groups: Array  # uint64, of the group's name; 0 for none
 
     @classmethod

@@ -31,6 +31,7 @@ class Entry(BaseModel):
     name: str  # what its runs' folders start with
     settings: dict[str, Any]  # its value on each of the sweep's axes
     latency_ms: float | None = None
+    timing: str = ""  # a sentence on how that was measured
     parameters: int
     macs: int
     seeds: list[int] = Field(default_factory=list)
@@ -46,6 +47,7 @@ class SweepRecord(BaseModel):
     recipe: dict[str, Any] = Field(default_factory=dict)  # as it was chosen at the start
     variants: dict[str, Entry] = Field(default_factory=dict)  # by a digest of what is trained
     latencies: dict[str, float] = Field(default_factory=dict)  # by a digest of the network
+    time_batch_size: int = 1  # at which those were measured
     misfits: dict[str, str] = Field(default_factory=dict)  # why each such point was not trained
 
 

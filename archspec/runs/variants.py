@@ -25,10 +25,8 @@ class Variant:
 
     def takes(self, entry: Entry | None, run: Settings | None) -> bool:
         """Whether a run belongs to it. Of one that never started, only the `entry` is known."""
-        if entry and self.entry and entry.name != self.entry.name:
-            return False
         if run is None or self.example is None:
-            return bool(entry and self.entry)
+            return entry is not None and entry == self.entry
         runs = self.finished + self.unfinished
         return all(run.key == own.key and not run.differing_recipe(own) for own in runs)
 
@@ -66,7 +64,9 @@ class Grouping:
         for path in _runs_below(folder.path):  # someone may have put their own beside them
             self._add_run(path, None)
         if waiting:
-            self.notes.append(f"Not started yet: {plural(waiting, 'run')} of {folder.path}.")
+            self.notes.append(
+                f"Not counted, as they have taken no step yet: {plural(waiting, 'run')}."
+            )
 
     def _add_run(self, path: Path, entry: Entry | None) -> None:
         if path.resolve() in self._met:

@@ -76,7 +76,7 @@ class RunWriter:
 
     def write_records(self, name: str, records: Iterable[Record]) -> None:
         """Write a line of JSON for each."""
-        self.write(name, "".join(json.dumps(record.model_dump()) + "\n" for record in records))
+        self.write(name, "".join(_line(record) for record in records))
 
     def write(self, name: str, content: str | bytes) -> None:
         data = content.encode() if isinstance(content, str) else content
@@ -97,3 +97,8 @@ class RunWriter:
     def _seal(self, name: str, content: Any) -> None:
         seals = self.manifest.seals | {name: seal(name, content)}
         self.manifest = self.manifest.model_copy(update={"seals": seals})
+
+
+def _line(record: Record) -> str:
+    """Without the fields that are another task's."""
+    return json.dumps(record.model_dump(exclude_unset=True)) + "\n"

@@ -39,7 +39,7 @@ class Reporter:
                 return
             rate = done / max(now - started, 1e-9)
             left = timedelta(seconds=round((total + after - done) / rate))
-            status = f"{done / total:4.0%}  {remark}{rate:,.1f} images/s  {left} left"
+            status = f"{done / total:4.0%}  {remark}{rate:,.1f} samples/s  {left} left"
             bar.update(task, completed=done, description=status)
             if not self._live and now - spoke > _PLAIN_SECONDS:
                 self.say(f"{title} {status}")

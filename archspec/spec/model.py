@@ -172,7 +172,7 @@ class Spec:
         }
         left_out = self.blocks.keys() - blocks.keys()
         trusted = self.expect and self.expect.span.source in self.trusted
-        rounds = [[self._patch(patch) for patch in patches] for patches in self.patches]
+        rounds = [[self.plain_patch(patch) for patch in patches] for patches in self.patches]
         document = {
             "name": self.name,
             "description": self.description,
@@ -204,7 +204,7 @@ class Spec:
         defaults = {name: self._steps(value) for name, value in fallback.defaults.items()}
         return {"params": _plain(params), "defaults": defaults}
 
-    def _patch(self, patch: Patch) -> dict[str, Any]:
+    def plain_patch(self, patch: Patch) -> dict[str, Any]:
         plain: dict[str, Any] = self._steps(patch.written)
         if patch.verb == "set":  # what it sets must stay, even an expectation
             plain["set"] = {

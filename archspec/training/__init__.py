@@ -1,4 +1,4 @@
-"""Training a classifier into a run's folder."""
+"""Training a network into a run's folder."""
 
 from archspec.training.start import resume, train
 

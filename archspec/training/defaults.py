@@ -4,13 +4,14 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
-from archspec.analysis.classifier import activations
+from archspec.analysis.heads import activations
 from archspec.analysis.memory import Training, training_memory
 from archspec.data import Data, Samples
 from archspec.network import Network
 from archspec.runs.recipe import Augment, Recipe
 from archspec.runtime.device import Hardware
 from archspec.runtime.weights import Weights
+from archspec.tasks import task_named
 from archspec.training.fitting import gives_floats, typical_side
 from archspec.training.schedule import steps_per_epoch
 
@@ -42,9 +43,10 @@ def resolve(
 
     `weights` are those that it starts from.
     """
-    tuning = weights is not None
+    tuning, task = weights is not None, task_named(data.task)
     batch = recipe.batch_size or min(
-        _batch_size(network, len(samples), processes, hardware) for network in networks
+        _batch_size(network, len(samples), processes, hardware, task.most_in_a_batch)
+        for network in networks
     )
     per_step = min(batch * recipe.accumulate, len(samples))
     per_epoch = steps_per_epoch(len(samples), batch * recipe.accumulate)
@@ -65,21 +67,25 @@ def resolve(
         "weight_decay": weight_decay,
         "warmup_steps": min(steps // 10, 5 * per_epoch),
         "milestones": _milestones(epochs) if recipe.schedule == "steps" else None,
-        "augment": _augment(smallest, data, samples, steps / per_epoch),
+        "augment": Augment(),
     }
+    if task.augments_by_default:
+        choices["augment"] = _augment(smallest, data, samples, steps / per_epoch)
     return recipe.model_copy(
         update={k: v for k, v in choices.items() if getattr(recipe, k) is None}
     )
 
 
-def _batch_size(network: Network, count: int, processes: int, hardware: Hardware | None) -> int:
+def _batch_size(
+    network: Network, count: int, processes: int, hardware: Hardware | None, most: int
+) -> int:
     """Large for speed, but within memory, and with enough steps in an epoch to learn from."""
     fitting = _BATCH_ACTIVATIONS // activations(network)
     if hardware and hardware.is_gpu:
         budget = int(_GPU_SHARE * hardware.total_bytes())
         training = Training(precision=hardware.precision, budget=budget)
         fitting = training_memory(network, training).largest_batch or 0
-    wanted = min(max(8, min(256, fitting)) * processes, max(16, 2 * processes, count // 32))
+    wanted = min(max(8, min(most, fitting)) * processes, max(16, 2 * processes, count // 32))
     return 1 << wanted.bit_length() - 1
 
 

@@ -4,19 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from archspec.data import Data, Samples
-from archspec.data.labels import class_name, match_names, require_classes
+from archspec.data import Data, DataSource, Samples, open_data
+from archspec.data.labels import class_name, match_targets, require_classes
 from archspec.data.lineage import lineage_of, locate_all, other_data, recorded_split, shares_classes
 from archspec.data.scanning import scan
 from archspec.data.splitting import split_data
-from archspec.diagnostics import ArchspecError, listing, plural
+from archspec.diagnostics import plural
+from archspec.network import Network
 from archspec.runs import RunFolder
 from archspec.runs.recipe import Recipe
-from archspec.runs.records import DataRecord
+from archspec.runs.records import DataOptions, DataRecord
 from archspec.runs.split import Array, Role, Split
 from archspec.runtime.distributed import Ranks
 from archspec.runtime.progress import Reporter
 from archspec.runtime.weights import Weights
+from archspec.tasks import task_named
+from archspec.tasks.base import Objective
+from archspec.tasks.choosing import options_for
 
 
 class Splits(NamedTuple):
@@ -38,25 +42,32 @@ class Splits(NamedTuple):
             held_out=self.held_out,
         )
 
-    def describe(self) -> list[str]:
+    def describe(self) -> str:
         counts = [f"{plural(len(self.train), 'sample')} for training"]
         counts += [f"{len(self.val):,} {'held out ' if self.held_out else ''}for validation"]
         counts += [f"{len(self.test):,} for a test at the end"] if self.test else []
-        classes = f"{len(self.data.classes):,} classes: {listing(self.data.classes, limit=12)}"
-        return [f"Data: {self.data.name}: {', '.join(counts)}", classes]
+        return f"Data: {self.data.name}: {', '.join(counts)}"
 
 
-def with_training_classes(data: Data, weights: Weights | None) -> Data:
-    """The data, checked for classes. If they are the weights' own, they take the weights' order."""
+def training_data(
+    source: DataSource,
+    options: DataOptions,
+    network: Network,
+    weights: Weights | None,
+    objective: Objective,
+) -> Data:
+    """The data, with its task settled. If its classes are the weights', they take that order."""
+    if weights and weights.run:
+        options = options.following(RunFolder.open(weights.run).manifest.data.options)
+    data = open_data(source, options_for(network, options, objective))
     require_classes(data)
-    if len(data.classes) < 2:
-        raise ArchspecError(
-            f"{data.name} has one class, {listing(data.classes)}, and a classifier needs two",
-            help="give the folder that holds the class folders, or a table of labels",
-        )
     known = weights.classes if weights else None
-    if known and sorted(map(class_name, known)) == sorted(data.classes):
-        return match_names(data, known)
+    if (
+        known
+        and data.masks is None
+        and sorted(map(class_name, known)) == sorted(map(class_name, data.classes))
+    ):
+        return match_targets(data, known)
     return data
 
 
@@ -70,7 +81,9 @@ def choose_samples(
         lambda: split_data(data, prints, recipe.val_fraction, recipe.seed, lineage, same_classes)
     )
     splits = _take(data, outcome.split, np.arange(len(prints)), outcome.held_out)
-    reporter.say(*splits.describe(), *data.notes, *outcome.notes)
+    reporter.say(
+        splits.describe(), task_named(data.task).describe(data), *data.notes, *outcome.notes
+    )
     return splits
 
 
@@ -79,12 +92,12 @@ def find_samples(run: RunFolder, data: Data, ranks: Ranks, reporter: Reporter) -
     split = ranks.from_rank_zero(lambda: recorded_split(run, data, reporter))
     if split is None:
         raise other_data(run, data, "it has other names or labels")
-    data = match_names(data, run.classes)
+    data = match_targets(data, run.classes)
     prints = scan(data, data.samples, split, ranks, reporter)
     rows = locate_all(run, split, data, prints)
     split.stamps[: len(rows)] = prints.stamps[rows]  # so that moved files are read only this once
     splits = _take(data, split, rows, run.manifest.data.held_out)
-    reporter.say(splits.describe()[0])
+    reporter.say(splits.describe())
     return splits
 
 

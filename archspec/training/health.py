@@ -1,5 +1,6 @@
 """Finding where a run that has diverged first stopped being finite."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -22,9 +23,9 @@ def first_bad_tensor(model: nn.Module) -> str | None:
 
 
 @torch.no_grad()
-def first_bad_layer(model: nn.Module, inputs: Tensor) -> str:
+def first_bad_layer(model: nn.Module, inputs: Sequence[Tensor]) -> str:
     """Run the batch again, and say where its values go wrong."""
-    if not inputs.isfinite().all():
+    if not all(tensor.isfinite().all() for tensor in inputs):
         return "the input itself is not finite"
     bad: list[str] = []
 
@@ -34,7 +35,7 @@ def first_bad_layer(model: nn.Module, inputs: Tensor) -> str:
             bad.append(path)
 
     hooks = [m.register_forward_hook(partial(watch, path)) for path, m in model.named_modules()]
-    model.forward(inputs)
+    model.forward(*inputs)
     for hook in hooks:
         hook.remove()
     return f"the first bad layer is {quote(bad[0], 200)}" if bad else "the scores overflow the loss"

@@ -7,17 +7,19 @@ from typing import NamedTuple
 
 from torch import nn
 
-from archspec.analysis.classifier import class_layers, with_classes
+from archspec.analysis.heads import class_layers
 from archspec.data import Data, Loader, Preprocessing, Samples
 from archspec.data.loader import CACHE_BYTES
 from archspec.data.samples import Files
-from archspec.diagnostics import ArchspecError, faults, plural, render
+from archspec.diagnostics import ArchspecError, faults, listing, plural, render
 from archspec.network import Network
 from archspec.ops import show
 from archspec.runs import RunFolder
+from archspec.runs.provenance import Provenance
 from archspec.runs.recipe import Augment, Recipe
 from archspec.runs.records import Manifest
 from archspec.runs.split import Split
+from archspec.runs.tasks import TaskRecord
 from archspec.runtime import build
 from archspec.runtime.builder import Blueprint, Built
 from archspec.runtime.device import Hardware
@@ -26,8 +28,10 @@ from archspec.runtime.progress import Reporter
 from archspec.runtime.verification import require_whole_state
 from archspec.runtime.weights.loading import layer_of
 from archspec.spec.pixels import InputFormat, Pixels
+from archspec.tasks import Task, task_named
+from archspec.tasks.base import Objective
 from archspec.training.defaults import resolve
-from archspec.training.feeding import Splits, choose_samples, find_samples, with_training_classes
+from archspec.training.feeding import Splits, choose_samples, find_samples
 from archspec.training.fitting import choose_preprocessing, takes_images, typical_side
 from archspec.training.schedule import Schedule
 
@@ -48,7 +52,7 @@ class Loaders(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    network: Network
+    task: Task
     model: nn.Module
     recipe: Recipe  # resolved
     preprocessing: Preprocessing
@@ -56,6 +60,10 @@ class Job:
     workers: int
     manifest: Manifest
     split: Split
+
+    @property
+    def network(self) -> Network:
+        return self.task.network
 
     @property
     def new_layers(self) -> list[str]:
@@ -69,7 +77,9 @@ class Job:
         return {path for path, _ in self.model.named_modules()} - set(self.new_layers)
 
 
-def plan_job(blueprint: Blueprint, data: Data, recipe: Recipe, session: Session) -> Job:
+def plan_job(
+    blueprint: Blueprint, data: Data, recipe: Recipe, objective: Objective, session: Session
+) -> Job:
     hardware, ranks, reporter = session
     weights = blueprint.weights
     if recipe.freeze and weights is None:
@@ -77,14 +87,20 @@ def plan_job(blueprint: Blueprint, data: Data, recipe: Recipe, session: Session)
             "freezing would keep random weights", help="give --weights to start from"
         )
     reporter.say(*map(render, blueprint.network.warnings), *blueprint.resolved.notes)
-    data = with_training_classes(data, weights)
-    network = with_classes(blueprint.network, len(data.classes))
-    model, report = _build(blueprint, network, data.classes)
+    kind = task_named(data.task)
+    network = kind.with_head(blueprint.network, data)
+    model, report = _build(blueprint, network, data)
     require_whole_state(model, network)
     splits = choose_samples(data, recipe, weights, ranks, reporter)
 
     _check_channels(splits, network)
-    preprocessing = choose_preprocessing(recipe, network, splits.train, blueprint, reporter)
+    task = kind.plan(network, data, splits.train)
+    task.use_objective(objective)
+    task.require_usable(recipe)
+    task.start_head(model, splits.train, set(map(layer_of, report.new)) if report else None)
+    preprocessing = task.preprocessing(
+        partial(choose_preprocessing, recipe, network, splits.train, blueprint, reporter)
+    )
     # The ranks must agree, though their devices may differ.
     recipe = ranks.from_rank_zero(
         partial(resolve, recipe, [network], data, splits.train, ranks.size, weights, hardware)
@@ -98,26 +114,37 @@ def plan_job(blueprint: Blueprint, data: Data, recipe: Recipe, session: Session)
     manifest = Manifest(
         name=network.name,
         status="running",
+        task=task.record,
         classes=data.classes,
         preprocessing=InputFormat(**preprocessing.model_dump()),
         overrides=blueprint.overrides(network),
         data=splits.record(),
-        weights=report.as_dict() | {"loaded": len(report.loaded)} if report else None,
     )
-    return _job(network, model, recipe, splits, manifest, hardware)
+    if report and weights:
+        summary = report.as_dict() | {"loaded": len(report.loaded), "digest": weights.digest()}
+        manifest = manifest.model_copy(update={"weights": summary})
+    return _job(task, model, recipe, splits, manifest, hardware)
 
 
-def reopen_job(run: RunFolder, data: Data, recipe: Recipe, session: Session) -> Job:
+def reopen_job(
+    run: RunFolder, data: Data, recipe: Recipe, objective: Objective, session: Session
+) -> Job:
     hardware, ranks, reporter = session
-    network, splits = run.network(), find_samples(run, data, ranks, reporter)
+    network, record = run.network(), run.manifest.task
+    task = task_named(record.name)(network, run.classes, record)
+    task.use_objective(objective)
+    if task.record != record:
+        help = f"pass {listing([record.loss or '', *(m.name for m in record.metrics[1:])])}"
+        raise ArchspecError(f"{run.path} began with another loss, or other metrics", help=help)
+    splits = find_samples(run, data, ranks, reporter)
     recipe = resolve(recipe, [network], data, splits.train, ranks.size, None, hardware)
     _check_fit(network, recipe, len(splits.train), ranks.size)
     manifest = run.manifest.model_copy(update={"data": splits.record()})
-    return _job(network, build(network), recipe, splits, manifest, hardware)
+    return _job(task, build(network), recipe, splits, manifest, hardware)
 
 
 def _job(
-    network: Network,
+    task: Task,
     model: nn.Module,
     recipe: Recipe,
     splits: Splits,
@@ -128,11 +155,11 @@ def _job(
     workers = hardware.workers() if recipe.workers is None else recipe.workers
     cache = CACHE_BYTES // max(1, workers)  # each has its own
     loaders = Loaders(
-        Loader(splits.train, preprocessing, recipe.augment, cache),
-        Loader(splits.val, preprocessing, None, cache),
-        Loader(splits.test, preprocessing, None, 0) if splits.test else None,
+        task.loader(splits.train, preprocessing, recipe.augment, cache),
+        task.loader(splits.val, preprocessing, None, cache),
+        task.loader(splits.test, preprocessing, None, 0) if splits.test else None,
     )
-    return Job(network, model, recipe, preprocessing, loaders, workers, manifest, splits.split)
+    return Job(task, model, recipe, preprocessing, loaders, workers, manifest, splits.split)
 
 
 def _check_channels(splits: Splits, network: Network) -> None:
@@ -151,11 +178,13 @@ def _check_channels(splits: Splits, network: Network) -> None:
         raise faults(f"the input has {plural(wanted, 'channel')}, but", problems, help)
 
 
-def _build(blueprint: Blueprint, network: Network, classes: list[str]) -> Built:
-    """A head that was trained for other classes is left new, even if it has the right shape."""
-    trained_for = blueprint.weights.classes if blueprint.weights else None
-    new_head = [] if trained_for in (None, classes) else class_layers(network)
-    return blueprint.build(network, new_head)
+def _build(blueprint: Blueprint, network: Network, data: Data) -> Built:
+    """A head that was trained for other targets is left new, even if it has the right shape."""
+    trained = blueprint.weights.provenance if blueprint.weights else Provenance()
+    is_other = trained.classes and (
+        trained.classes != data.classes or (trained.task or TaskRecord()).name != data.task
+    )
+    return blueprint.build(network, class_layers(network) if is_other and data.classes else [])
 
 
 def _check_fit(network: Network, recipe: Recipe, samples: int, processes: int) -> None:

@@ -10,31 +10,27 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from archspec.analysis.classifier import class_count, has_idle_weights, heads
+from archspec.analysis.heads import heads
 from archspec.data import Batch, Preprocessing
-from archspec.data.augment import flip_and_shift, mix
 from archspec.diagnostics import ArchspecError, quote, suggest
-from archspec.inference.scorer import logits
-from archspec.network import Network
 from archspec.passes import (
     Pass,
     avoid_channels_last,
-    end_in_logits,
     multiply_small_maps,
     recompute_blocks,
 )
-from archspec.runs.recipe import Augment, Recipe
+from archspec.runs.recipe import Recipe
 from archspec.runtime.device import Hardware
 from archspec.runtime.distributed import Ranks
-from archspec.runtime.rewriting import channels_last, rewrite
+from archspec.runtime.rewriting import rewrite
 from archspec.runtime.weights.renaming import load_verbatim
+from archspec.tasks import Task
 from archspec.training.hardware import should_recompute
 from archspec.training.health import first_bad_layer
-from archspec.training.loss import Loss
 from archspec.training.norms import BatchNorm, measure_norms, unsettled_norms
 from archspec.training.optimizers import make_optimizers
 
-PASSES: tuple[Pass, ...] = (end_in_logits, multiply_small_maps, avoid_channels_last)
+PASSES: tuple[Pass, ...] = (multiply_small_maps, avoid_channels_last)
 
 
 class Learner:
@@ -43,55 +39,51 @@ class Learner:
     def __init__(
         self,
         plain: nn.Module,
-        network: Network,
+        task: Task,
         recipe: Recipe,
         preprocessing: Preprocessing,
         hardware: Hardware,
         ranks: Ranks,
         new_layers: list[str],
-        class_counts: Tensor | None = None,
     ) -> None:
-        """With `class_counts`, the training samples of each class, it makes up for rare ones."""
-        self.recipe, self.preprocessing = recipe, preprocessing
+        self.task, self.recipe, self.preprocessing = task, recipe, preprocessing
         self.hardware, self.ranks = hardware, ranks
-        self.classes = class_count(network)
-        self.augment = recipe.augment or Augment()
-        counts = None if class_counts is None else class_counts.to(hardware.device)
-        self.loss = Loss(recipe.label_smoothing, counts)
+        network = task.network
         head_paths = [layer.path for layer in heads(network)]
 
         self.recomputes = should_recompute(network, recipe, hardware, ranks.size)
-        passes = (*PASSES, recompute_blocks) if self.recomputes else PASSES
+        usual = (*task.passes, *PASSES)
+        passes = (*usual, recompute_blocks) if self.recomputes else usual
         # The two use the same tensors, unless `plain` is to hold an average.
         self.plain = plain.to(hardware.device).eval()
         model = rewrite(copy.deepcopy(plain) if recipe.ema else plain, network, *passes)
         self.model = hardware.place(model).train()
-        self._measured = hardware.place(rewrite(plain, network, *PASSES)).eval()  # for its norms
+        self._measured = hardware.place(rewrite(plain, network, *usual)).eval()  # for its norms
         _freeze(model, recipe.freeze, [*new_layers, *head_paths])
         self.optimizers = make_optimizers(model, recipe, head_paths, new_layers, hardware.dtype)
         self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
         self._parallel = None
         if ranks.size > 1:
-            idle = has_idle_weights(network)
+            idle = task.has_idle_weights
             self._parallel = DistributedDataParallel(model, find_unused_parameters=idle)
         self._forward: Any = self._parallel or model
         if recipe.compile:
             self._forward = torch.compile(self._forward)
-        self._inputs: list[Tensor] = []
-        self.verdicts: list[tuple[Tensor, Tensor]] = []  # the last step's logits and labels
+        self._inputs: list[tuple[Tensor, ...]] = []  # of the last step
 
     def backward(self, batches: list[Batch], step_size: int) -> Tensor:
         """Find the gradient of the mean loss over a step's `step_size` samples, on all processes.
 
-        Returns this process's summed loss and its count of right answers, on the CPU.
+        Returns this process's summed loss and the task's tallies, on the CPU.
         """
-        self._inputs, self.verdicts = [], []
+        self._inputs = []
         readings, copied = [], None
         for batch in batches:
             with self._sharing_gradients(batch is batches[-1]):
-                loss, right = self._loss(batch)
-                reading = torch.stack([loss.detach(), right])
-                readings.append(reading.to("cpu", non_blocking=loss.is_cuda))
+                sums = self.task.step(self._run, batch.to(self.hardware.device), self.preprocessing)
+                if not (loss := sums[0]).requires_grad:
+                    raise ArchspecError("the loss does not depend on any weight that is trained")
+                readings.append(sums.detach().to("cpu", non_blocking=loss.is_cuda))
                 if loss.is_cuda:
                     copied = torch.cuda.current_stream(loss.device).record_event()
                 torch.autograd.backward(self.scaler.scale(loss * (self.ranks.size / step_size)))
@@ -122,28 +114,45 @@ class Learner:
         if not self.recipe.ema:  # a plugin may replace a buffer, and so stop sharing it
             load_verbatim(self.plain, self.model.state_dict())
         if paths := [path for path in unsettled_norms(self.model, step) if path not in keep]:
-            images = (batch.images.to(self.hardware.device) for batch in batches)
+            given = (batch.to(self.hardware.device).inputs for batch in batches)
+            inputs = (self.task.inputs(each, self.preprocessing) for each in given)
             with self.hardware.autocast():
-                measure_norms(self._measured, paths, map(self.preprocessing.normalise, images))
+                measure_norms(self._measured, paths, inputs)
         self.ranks.broadcast_buffers(self.plain)
-        return self.plain
+        changed = self.task.for_use(self.plain.state_dict())
+        if not changed:
+            return self.plain
+        load_verbatim(model := copy.deepcopy(self.plain), changed, strict=False)
+        return model
 
     def diagnose(self) -> str:
         with self.hardware.autocast():
-            return first_bad_layer(self.model, torch.cat(self._inputs))
+            return first_bad_layer(
+                self.model, list(map(torch.cat, zip(*self._inputs, strict=True)))
+            )
 
     def state_dict(self) -> dict[str, Any]:
+        """`model` and `average` can be used as weights. `as_trained` has what differs in those."""
+        states = {"model": self.model.state_dict()}
+        states |= {"average": self.plain.state_dict()} if self.recipe.ema else {}
+        as_trained = {}
+        for name, state in states.items():
+            changed = self.task.for_use(state)
+            as_trained[name] = {key: state[key] for key in changed}
+            state.update(changed)
         return {
-            "model": self.model.state_dict(),
-            "average": self.plain.state_dict() if self.recipe.ema else None,
+            "average": None,
+            **states,
+            "as_trained": as_trained,
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
             "scaler": self.scaler.state_dict(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        load_verbatim(self.model, state["model"])
+        as_trained = state["as_trained"]
+        load_verbatim(self.model, state["model"] | as_trained.get("model", {}))
         if self.recipe.ema:
-            load_verbatim(self.plain, state["average"])
+            load_verbatim(self.plain, state["average"] | as_trained.get("average", {}))
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
         if state["scaler"]:
@@ -152,21 +161,10 @@ class Learner:
     def _sharing_gradients(self, now: bool) -> AbstractContextManager[Any]:
         return self._parallel.no_sync() if self._parallel and not now else nullcontext()
 
-    def _loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        images, labels = (t.to(self.hardware.device, non_blocking=True) for t in batch)
-        inputs = self.preprocessing.normalise(flip_and_shift(images, self.augment))
-        inputs, targets = mix(inputs, labels, self.classes, self.augment)
-        self._inputs.append(inputs := channels_last(inputs))
+    def _run(self, *inputs: Tensor) -> Any:
+        self._inputs.append(inputs)
         with self.hardware.autocast():
-            outputs = logits(self._forward(inputs))
-        loss, *auxiliary = (self.loss(scores, targets) for scores in outputs)
-        if auxiliary:
-            loss = loss + self.recipe.aux_weight * sum(auxiliary)
-        if targets is labels:
-            self.verdicts.append((outputs[0].detach(), labels))
-        else:  # blended images say little about any one label
-            labels = targets.argmax(1)
-        return loss, (outputs[0].argmax(1) == labels).sum()
+            return self._forward(*inputs)
 
     def _average(self, decay: float) -> None:
         pairs = zip(self.plain.state_dict().values(), self.model.state_dict().values(), strict=True)

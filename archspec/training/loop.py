@@ -4,7 +4,7 @@ import copy
 import math
 import time
 from dataclasses import asdict, dataclass, field
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any, NoReturn
 
 import torch
@@ -14,17 +14,19 @@ from archspec.data.loader import Request
 from archspec.data.seeds import derive, seeded
 from archspec.diagnostics import plural, quote
 from archspec.inference.scorer import Scorer
-from archspec.inference.scores import Scores, score
+from archspec.inference.scoring import score
+from archspec.report.scores import figures_text
 from archspec.runs.files import CHECKPOINT
+from archspec.runs.tasks import LOSS
 from archspec.runtime.device import Hardware
 from archspec.runtime.progress import Reporter
 from archspec.runtime.weights import read_weights
 from archspec.runtime.weights.loading import layer_of
 from archspec.runtime.weights.renaming import load_verbatim
+from archspec.tasks.outcomes import Scores, finite
 from archspec.training.health import Diverged, first_bad_layer, first_bad_tensor
 from archspec.training.job import Job
 from archspec.training.learner import Learner
-from archspec.training.margins import Margins
 from archspec.training.schedule import Schedule
 from archspec.training.signals import HeldSignals
 from archspec.training.store import Store
@@ -39,11 +41,11 @@ class Position:
     step: int = 0
     validated: int = 0  # the step at which validation last ran
     history: list[dict[str, Any]] = field(default_factory=list)
-    best_accuracy: float = 0.0  # balanced, unless the recipe turns that off
-    improved_epoch: int = 0  # when the best accuracy was first reached
+    best_score: float = 0.0  # by the task's own measure of merit
+    improved_epoch: int = 0  # when the best score was first reached
     # Sums over the epoch so far.
     loss: float = 0.0
-    right: float = 0.0
+    tallies: list[float] = field(default_factory=list)  # the task's
     images: int = 0
     seconds: float = 0.0
 
@@ -56,10 +58,10 @@ class Loop:
     def __init__(self, learner: Learner, job: Job, store: Store, reporter: Reporter) -> None:
         self.learner, self.job, self.store, self.reporter = learner, job, store, reporter
         self.recipe, self.ranks, self.hardware = learner.recipe, learner.ranks, learner.hardware
+        self.task = job.task
         self.train_loader, self.val_loader, self.test_loader = job.loaders
         self.at = Position()
         self.schedule = Schedule(self.recipe, len(self.train_loader.samples))
-        self.margins = Margins(self.schedule.samples, self.hardware.device)
         self.workers = Workers(job.workers, job.loaders)
         self.signals = HeldSignals()
         self._saved = self._drawn = time.monotonic()
@@ -76,7 +78,7 @@ class Loop:
                     self._end_epoch()
                 if self._has_stalled():
                     since = self.at.improved_epoch
-                    self.reporter.say(f"Stopping early: no better accuracy since epoch {since}")
+                    self.reporter.say(f"Stopping early: no better score since epoch {since}")
                 self._test()
                 status = "finished"
             except _Stop:
@@ -89,20 +91,20 @@ class Loop:
 
     def save(self) -> None:
         def write() -> None:
-            own = {"position": asdict(self.at), "margins": self.margins.state_dict()}
+            own = {"position": asdict(self.at), "task": remembered}
             self.store.save_checkpoint(own | self.learner.state_dict())
             self.store.save_metrics(self.at.history)
 
         self._check_weights()
-        self.margins.gather(self.ranks)
+        remembered = self.task.state_dict(self.ranks)
         self.ranks.from_rank_zero(write)
         self._saved = time.monotonic()
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
         self.at = Position(**checkpoint["position"])
         self.learner.load_state_dict(checkpoint)
-        if checkpoint["margins"]:
-            self.margins.load_state_dict(checkpoint["margins"])
+        if checkpoint["task"]:
+            self.task.load_state_dict(checkpoint["task"])
 
     def is_finished(self) -> bool:
         return self._has_stalled() or self.at.validated >= self.schedule.steps
@@ -139,16 +141,16 @@ class Loop:
             sums = self.learner.backward(batches, images)
         overdue = started - self._saved >= 60 * self.recipe.checkpoint_minutes
         wishes = torch.tensor([bool(self.signals.received), overdue])
-        loss, right, stop, save = self.ranks.sum(torch.cat([sums, wishes])).tolist()
+        loss, *tallies, stop, save = self.ranks.sum(torch.cat([sums, wishes])).tolist()
         if not math.isfinite(loss):
             here = not sums.isfinite().all()
             where = self.learner.diagnose() if here else "another process names the layer"
             self._diverged("the loss is not finite", where)
-        for request, verdict in zip(requests, self.learner.verdicts, strict=False):
-            self.margins.record(request.indices, *verdict)
+        self.task.observe(requests)
         self.learner.update(at.step, self._lr(at.step))
         at.step += 1
-        at.loss, at.right, at.images = at.loss + loss, at.right + right, at.images + images
+        at.loss, at.images = at.loss + loss, at.images + images
+        at.tallies = list(map(sum, zip_longest(at.tallies, tallies, fillvalue=0.0)))
         at.seconds += time.monotonic() - started
         if stop:
             raise _Stop
@@ -159,17 +161,17 @@ class Loop:
         at, started = self.at, time.monotonic()
         self._check_weights()
         model = self._current_model()
-        scores = self._score(model, self.val_loader, "validation")
+        scorer = self._scorer(model)
+        scores = self._score(scorer, model, self.val_loader, "validation")
+        tallies = zip(self.task.tallies, at.tallies, strict=True)
         epoch = math.ceil(at.step / self.schedule.per_epoch)
         row = {
             "epoch": epoch,
             "step": at.step,
             "train_loss": at.loss / at.images,
-            "train_top1": at.right / at.images,
+            **{f"train_{name}": total / at.images for name, total in tallies},
             "val_loss": scores.loss,
-            "val_top1": scores.top1,
-            "val_top5": scores.top5,
-            "val_balanced_accuracy": scores.balanced_accuracy,
+            **{f"val_{name}": finite(value) for name, value in scores.metrics.items()},
             "lr": self._lr(min(at.step, self.schedule.steps) - 1),
             "seconds": at.seconds + time.monotonic() - started,
             "images_per_second": at.images / at.seconds,
@@ -177,14 +179,13 @@ class Loop:
         at.history[epoch - 1 :] = [row]  # it may complete an epoch that `max_steps` cut short
         at.validated = at.step
         if at.step % self.schedule.per_epoch == 0:
-            at.loss, at.right, at.images, at.seconds = 0.0, 0.0, 0, 0.0
-        accuracy = scores.balanced_accuracy if self.recipe.balance else scores.top1
-        if accuracy > at.best_accuracy or not at.improved_epoch:
-            at.improved_epoch = epoch
-        if accuracy >= at.best_accuracy:
-            at.best_accuracy = accuracy
+            at.loss, at.tallies, at.images, at.seconds = 0.0, [], 0, 0.0
+        merit = self.task.merit(scores)
+        if merit > at.best_score or not at.improved_epoch:
+            at.best_score, at.improved_epoch = merit, epoch
+        if merit == at.best_score:
             self.ranks.from_rank_zero(
-                lambda: self.store.save_best(model, epoch, scores, self.val_loader)
+                lambda: self.store.save_best(model, epoch, scores, scorer, self.val_loader)
             )
         self.save()
         self._report(row)
@@ -203,36 +204,37 @@ class Loop:
         load_verbatim(model, self.ranks.from_rank_zero(lambda: read_weights(run.path).state))
         best = self.ranks.from_rank_zero(run.validation)
         assert best is not None
-        scores = self._score(model, loader, "test")
-        self.ranks.from_rank_zero(lambda: self.store.save_test(best.epoch, scores, loader))
+        scores = self._score(scorer := self._scorer(model), model, loader, "test")
+        self.ranks.from_rank_zero(lambda: self.store.save_test(best.epoch, scores, scorer, loader))
 
-    def _score(self, model: torch.nn.Module, loader: Loader, split: str) -> Scores:
-        # In fp32, as `eval` is by default, so that the two agree.
-        hardware, classes = Hardware(self.hardware.device, "fp32"), self.job.manifest.classes
-        scorer = Scorer(model, self.job.network, self.learner.preprocessing, hardware)
+    def _scorer(self, model: torch.nn.Module) -> Scorer:
+        """In fp32, as `eval` is by default, so that the two agree."""
+        hardware = Hardware(self.hardware.device, "fp32")
+        return Scorer(model, self.task, self.learner.preprocessing, hardware)
+
+    def _score(self, scorer: Scorer, model: torch.nn.Module, loader: Loader, split: str) -> Scores:
         with self.reporter.task(f"Scoring the {split} split", len(loader.samples)) as advance:
 
             def advance_or_stop(images: int) -> bool:
                 advance(images)
                 return bool(self.signals.received)
 
-            scores = score(scorer, loader, classes, self.ranks, self.workers, advance_or_stop)
-        if self.ranks.sum(torch.tensor([self.signals.received or 0])):
+            scores = score(scorer, loader, self.ranks, self.workers, advance_or_stop)
+        if self.ranks.sum(torch.tensor([self.signals.received or 0])) or scores is None:
             raise _Stop
         if not math.isfinite(scores.loss):
             index = int((~scores.losses.isfinite()).nonzero()[0])
-            inputs = self.learner.preprocessing(loader.samples.read(index))[None]
-            where = first_bad_layer(model, inputs.to(hardware.device))
+            batch = loader.load(Request(torch.tensor([index]))).to(self.hardware.device)
+            where = first_bad_layer(model, self.task.inputs(batch.inputs, scorer.preprocessing))
             self._diverged(f"the {split} loss of {loader.samples.name(index)} is not finite", where)
         return scores
 
     def _report(self, row: dict[str, Any]) -> None:
+        metrics = (LOSS, *(metric for metric in self.task.record.metrics if metric != LOSS))
+        train, val = (figures_text(metrics, row, f"{split}_") for split in ("train", "val"))
         self.reporter.say(
-            "Epoch {epoch}/{0}  train loss {train_loss:.4f}, top-1 {train_top1:.2%}  "
-            "val loss {val_loss:.4f}, top-1 {val_top1:.2%}, balanced {val_balanced_accuracy:.2%}  "
-            "{images_per_second:,.1f} images/s  {seconds:,.1f} s".format(
-                self.schedule.epochs, **row
-            )
+            f"Epoch {row['epoch']}/{self.schedule.epochs}  train {train}  val {val}  "
+            f"{row['images_per_second']:,.1f} samples/s  {row['seconds']:,.1f} s"
         )
         if self.ranks.is_zero and self.recipe.tensorboard:
             self.store.log_to_tensorboard(row)
@@ -244,7 +246,7 @@ class Loop:
             self._draw()
 
     def _draw(self) -> None:
-        self.store.save_suspects(self.margins, self.train_loader)
+        self.store.save_suspects(self.train_loader)
         self.store.draw()
         self._drawn = time.monotonic()
 

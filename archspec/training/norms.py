@@ -1,6 +1,6 @@
 """Batch norm statistics trail the weights, and early in a run they trail far enough to mislead."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +21,7 @@ def unsettled_norms(model: nn.Module, steps: int) -> list[str]:
 
 
 @torch.no_grad()
-def measure_norms(model: nn.Module, paths: list[str], batches: Iterable[Tensor]) -> None:
+def measure_norms(model: nn.Module, paths: list[str], batches: Iterable[Sequence[Tensor]]) -> None:
     """Set those norms' statistics to their mean over the batches. The model is in eval mode."""
     norms = [m for path, m in model.named_modules() if path in paths and isinstance(m, BatchNorm)]
     before = [(norm.momentum, norm.num_batches_tracked) for norm in norms]
@@ -29,7 +29,7 @@ def measure_norms(model: nn.Module, paths: list[str], batches: Iterable[Tensor])
         norm.train().momentum = None  # a plain mean
         norm.num_batches_tracked = torch.tensor(0)
         norm.reset_running_stats()
-    for batch in batches:
-        model(batch)
+    for inputs in batches:
+        model(*inputs)
     for norm, (momentum, count) in zip(norms, before, strict=True):
         norm.eval().momentum, norm.num_batches_tracked = momentum, count

@@ -1,7 +1,7 @@
 """Starting a run, and taking one up again."""
 
 import platform
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -12,17 +12,15 @@ from typing import Any
 import torch
 
 import archspec
-from archspec.data import DataSource, open_data
-from archspec.data.augment import flip_and_shift
+from archspec.data import DataSource
 from archspec.data.lineage import own_data
-from archspec.data.loader import Request
 from archspec.data.seeds import derive, seeded
 from archspec.diagnostics import ArchspecError, listing, plural
 from archspec.inference import Run
 from archspec.runs import RunFolder, files
 from archspec.runs.migrations import migrate_checkpoint
-from archspec.runs.recipe import CURES, RESUMABLE, Augment, Recipe, RecipeSource, load_recipe
-from archspec.runs.records import DataOptions, Machine, Resumption
+from archspec.runs.recipe import CURES, RESUMABLE, Recipe, RecipeSource, load_recipe
+from archspec.runs.records import DataOptions, Ignore, Machine, Resumption
 from archspec.runs.resolution import Overrides, Source
 from archspec.runs.writer import lock, refuse_to_overwrite
 from archspec.runtime.builder import Blueprint
@@ -32,7 +30,8 @@ from archspec.runtime.progress import Reporter
 from archspec.runtime.weights.files import read_torch_file
 from archspec.runtime.weights.placing import WeightsSource
 from archspec.spec.model import Patches
-from archspec.training import figures
+from archspec.tasks.base import Objective
+from archspec.training.feeding import training_data
 from archspec.training.hardware import MEMORY_ADVICE
 from archspec.training.job import Job, Session, plan_job, reopen_job
 from archspec.training.learner import Learner
@@ -50,29 +49,33 @@ def train(
     params: Mapping[str, Any] | None = None,
     input: tuple[int, ...] | None = None,
     patch: Patches | None = None,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     images: str | Path | None = None,
     group: str | None = None,
     task: str | None = None,
+    ignore: Ignore = None,
+    loss: Callable[..., Any] | None = None,
+    metrics: Any = None,
     stop_after: int | None = None,
     quiet: bool = False,
     **settings: Any,
 ) -> Run:
-    """Train a classifier into the new folder `out`. `settings` are keys of the recipe.
+    """Train a network into the new folder `out`. `settings` are keys of the recipe.
 
-    `network` is a spec, or a run to start from. `target`, `images` and `group` are for a table.
+    `network` is a spec, or a run to start from. `target`, `images` and `group` are for a table,
+    and `ignore` is for masks. With `loss`, and perhaps `metrics`, it trains on any Dataset.
     `stop_after` pauses the run after that epoch, for `resume` to continue.
     """
     folder, chosen = Path(out).expanduser(), load_recipe(recipe, **settings)
-    options = DataOptions.of(target, images, group, task)
+    options = DataOptions.of(target, images, group, task, ignore)
+    objective = Objective(loss, metrics)
     with join_ranks() as ranks, _session(chosen, ranks, quiet) as session, ExitStack() as held:
         ranks.from_rank_zero(lambda: refuse_to_overwrite(folder))
         blueprint = Blueprint.of(
             network, weights, Overrides(params, input, patch=patch), False, ranks
         )
-        if blueprint.weights and blueprint.weights.run:
-            options = options.following(RunFolder.open(blueprint.weights.run).manifest.data.options)
-        job = plan_job(blueprint, open_data(data, options), chosen, session)
+        opened = training_data(data, options, blueprint.network, blueprint.weights, objective)
+        job = plan_job(blueprint, opened, chosen, objective, session)
         del blueprint  # and with it the weights that it read
         loop = _loop(job, folder, session)
         store = loop.store
@@ -96,6 +99,8 @@ def resume(
     data: DataSource | None = None,
     *,
     images: str | Path | None = None,
+    loss: Callable[..., Any] | None = None,
+    metrics: Any = None,
     stop_after: int | None = None,
     quiet: bool = False,
     **settings: Any,
@@ -103,6 +108,7 @@ def resume(
     """Continue from the last checkpoint.
 
     `data` is needed if it has moved or is a Dataset, and `images` if a table's images have moved.
+    A run that began with `loss` and `metrics` needs them again.
     """
     with join_ranks() as ranks, ExitStack() as held:
         folder = _reopen(Path(run), ranks).folder
@@ -111,7 +117,9 @@ def resume(
         session = held.enter_context(_session(recipe, ranks, quiet))
         ranks.from_rank_zero(lambda: _claim(folder.path, held))
         checkpoint = ranks.from_rank_zero(lambda: read_torch_file(folder.path / files.CHECKPOINT))
-        job = reopen_job(folder, own_data(folder, data, images), recipe, session)
+        job = reopen_job(
+            folder, own_data(folder, data, images), recipe, Objective(loss, metrics), session
+        )
         loop = _loop(job, folder.path, session)
         store = loop.store
         _restore(loop, checkpoint)
@@ -157,13 +165,12 @@ def _reopen(path: Path, ranks: Ranks) -> Run:
 
 def _loop(job: Job, folder: Path, session: Session) -> Loop:
     recipe, (hardware, ranks, reporter) = job.recipe, session
-    labels, classes = job.loaders.train.samples.labels, job.manifest.classes
-    counts = labels.bincount(minlength=len(classes)) if recipe.balance else None
+    job.task.begin(recipe, job.loaders.train.samples, hardware.device)
     learner = Learner(
-        job.model, job.network, recipe, job.preprocessing, hardware, ranks, job.new_layers, counts
+        job.model, job.task, recipe, job.preprocessing, hardware, ranks, job.new_layers
     )
     manifest = job.manifest.model_copy(update=_machine(learner, job.workers))
-    loop = Loop(learner, job, Store(folder, manifest, job.split), reporter)
+    loop = Loop(learner, job, Store(folder, manifest, job.split, job.task), reporter)
     processes = f" with {ranks.size} processes" if ranks.size > 1 else ""
     reporter.say(
         f"Training {job.network.name} ({job.network.parameters:,} parameters) on {hardware.device} "
@@ -185,10 +192,8 @@ def _run(loop: Loop, stop_after: int | None) -> None:
 
 
 def _describe(job: Job, store: Store) -> None:
-    loader, classes = job.loaders.train, job.manifest.classes
-    images, labels = loader.load(Request(torch.tensor(loader.samples.spread(24))))
-    shown = flip_and_shift(images, job.recipe.augment or Augment())
-    store.write(files.SAMPLES, figures.sample_grid(shown, [classes[i] for i in labels.tolist()]))
+    if (picture := job.task.sample_grid(job.loaders.train)) is not None:
+        store.write(files.SAMPLES, picture)
     store.save_split()
     store.write_sealed(files.SPEC, job.network.spec.to_yaml())
     store.write_sealed(files.RECIPE, job.recipe.to_yaml())

@@ -1,6 +1,5 @@
 """What training puts into a run's folder: checkpoints, the best weights, and pictures."""
 
-import base64
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
@@ -9,27 +8,25 @@ import torch
 from torch import nn
 
 from archspec.data import Loader
-from archspec.data.loader import Request
-from archspec.inference.scores import Scores
+from archspec.inference.scorer import Scorer
 from archspec.report.run_page import write_run_page
 from archspec.runs import files
 from archspec.runs.provenance import HEADER_KEY, Provenance
-from archspec.runs.records import Epoch, Evaluation, Manifest, Mistake, Suspect
+from archspec.runs.records import Epoch, Evaluation, Manifest
 from archspec.runs.split import Split
 from archspec.runs.writer import RunWriter
 from archspec.runtime.weights.files import serialise
-from archspec.training import figures
-from archspec.training.margins import Margins
-
-_SHOWN = 24
+from archspec.tasks import Task
+from archspec.tasks.outcomes import Scores
+from archspec.training.curves import curves
 
 
 class Store(RunWriter):
     """Both files of weights carry their provenance, so a copy of either is usable alone."""
 
-    def __init__(self, path: Path, manifest: Manifest, split: Split) -> None:
+    def __init__(self, path: Path, manifest: Manifest, split: Split, task: Task) -> None:
         super().__init__(path, manifest)
-        self.split = split
+        self.split, self.task = split, task
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -52,32 +49,25 @@ class Store(RunWriter):
     def save_metrics(self, history: list[dict[str, Any]]) -> None:
         self.write_records(files.METRICS, (Epoch(**row) for row in history))
 
-    def save_best(self, model: nn.Module, epoch: int, scores: Scores, loader: Loader) -> None:
+    def save_best(
+        self, model: nn.Module, epoch: int, scores: Scores, scorer: Scorer, loader: Loader
+    ) -> None:
         self.write(files.WEIGHTS, serialise(model.state_dict(), self.provenance.model_dump()))
-        self.write_records(files.VALIDATION, [_evaluation(epoch, scores, loader)])
+        self.write_records(files.VALIDATION, [self._evaluation(epoch, scores, scorer, loader)])
 
-    def save_test(self, epoch: int, scores: Scores, loader: Loader) -> None:
-        self.write_records(files.TEST, [_evaluation(epoch, scores, loader)])
+    def save_test(self, epoch: int, scores: Scores, scorer: Scorer, loader: Loader) -> None:
+        self.write_records(files.TEST, [self._evaluation(epoch, scores, scorer, loader)])
 
-    def save_suspects(self, margins: Margins, loader: Loader) -> None:
-        unaugmented = Loader(loader.samples, loader.preprocessing)
-        suspects = [
-            Suspect(
-                image=loader.samples.name(index),
-                label=int(loader.samples.labels[index]),
-                suggested=rival,
-                margin=margin,
-                thumbnail=_thumbnail(unaugmented, index),
-            )
-            for index, rival, margin in margins.doubts(_SHOWN)
-        ]
-        self.write_records(files.SUSPECTS, suspects)
+    def save_suspects(self, loader: Loader) -> None:
+        if (suspects := self.task.suspects(loader)) is not None:
+            self.write_records(files.SUSPECTS, suspects)
 
     def draw(self) -> None:
         run = self.folder
-        if (metrics := run.metrics()) and (best := run.validation()):
-            self.write(files.CURVES, figures.curves(metrics))
-            self.write(files.CONFUSION, figures.confusion_matrix(best.confusion, run.classes))
+        if (epochs := run.metrics()) and (best := run.validation()):
+            self.write(files.CURVES, curves(epochs, self.task.record.metrics))
+            for name, picture in self.task.pictures(best).items():
+                self.write(name, picture)
             write_run_page(self.path)
 
     def log_to_tensorboard(self, row: dict[str, Any]) -> None:
@@ -85,31 +75,9 @@ class Store(RunWriter):
 
         with SummaryWriter(self.path / "tensorboard") as writer:
             for key in row.keys() - {"epoch", "step"}:
-                writer.add_scalar(key, row[key], row["epoch"])
+                if row[key] is not None:
+                    writer.add_scalar(key, row[key], row["epoch"])
 
-
-def _evaluation(epoch: int, scores: Scores, loader: Loader) -> Evaluation:
-    mistakes = [
-        Mistake(
-            image=loader.samples.name(index),
-            true=int(scores.labels[index]),
-            predicted=int(scores.predicted[index]),
-            probability=float(scores.probability[index]),
-            thumbnail=_thumbnail(loader, index),
-        )
-        for index in scores.worst(_SHOWN)
-    ]
-    return Evaluation(
-        epoch=epoch,
-        samples=scores.samples,
-        loss=scores.loss,
-        top1=scores.top1,
-        top5=scores.top5,
-        confusion=scores.confusion(),
-        mistakes=mistakes,
-    )
-
-
-def _thumbnail(loader: Loader, index: int) -> str:
-    image = loader.load(Request(torch.tensor([index]))).images[0]
-    return base64.b64encode(figures.thumbnail(image)).decode()
+    def _evaluation(self, epoch: int, scores: Scores, scorer: Scorer, loader: Loader) -> Evaluation:
+        figures = {key: value for key, value in scores.as_dict().items() if key != "task"}
+        return Evaluation(epoch=epoch, **figures, **self.task.details(scores, loader, scorer))

@@ -17,7 +17,7 @@ from archspec.data.samples import Files
 def batch_of(paths, shape=(3, 4, 4)):
     files = Files(torch.zeros(len(paths), dtype=torch.long), [str(path) for path in paths])
     preprocessing = Preprocessing.of(shape, {})
-    images = Loader(files, preprocessing).load(Request(torch.arange(len(paths)))).images
+    images = Loader(files, preprocessing).load(Request(torch.arange(len(paths)))).inputs
     return preprocessing.normalise(images)
 
 

@@ -28,7 +28,7 @@ def files(tmp_path):
 
 def images_of(made, workers=0):
     with Workers(workers, [made]) as pool:
-        return torch.cat([batch.images for batch in made.batches(REQUESTS, pool)])
+        return torch.cat([batch.inputs for batch in made.batches(REQUESTS, pool)])
 
 
 def test_the_scan_names_every_cut_jpeg(files, tmp_path):
@@ -63,7 +63,7 @@ def test_neither_cache_nor_workers_change_a_batch(files, augment):
 )
 def test_each_augmentation_follows_the_seed(files, change):
     made = Loader(files, FITTING, Augment(**change))
-    first, again, other = (made.load(Request(torch.arange(4), seed)).images for seed in (1, 1, 2))
+    first, again, other = (made.load(Request(torch.arange(4), seed)).inputs for seed in (1, 1, 2))
     assert torch.equal(first, again) and not torch.equal(first, other)
 
 
@@ -77,7 +77,7 @@ def test_a_datasets_own_randomness_is_seeded_and_then_put_back():
 
     made = Loader(open_data(Noisy()).train, Preprocessing.of((3,), {"prepared": True}))
     before = random.getstate(), np.random.get_state()[1:3], torch.get_rng_state().tolist()
-    first, again, other = (made.load(Request(torch.arange(2), seed)).images for seed in (1, 1, 2))
+    first, again, other = (made.load(Request(torch.arange(2), seed)).inputs for seed in (1, 1, 2))
     assert torch.equal(first, again) and (first != other).all()
     np.testing.assert_equal(
         (random.getstate(), np.random.get_state()[1:3], torch.get_rng_state().tolist()), before
@@ -90,7 +90,7 @@ def test_shift_and_flip_are_drawn_for_each_image():
     padded = torch.nn.functional.pad(image, [1] * 4, "replicate")
     crops = [padded[0, :, y : y + 5, x : x + 5] for y in range(3) for x in range(3)]
     expected = {tuple(c.flatten().tolist()) for crop in crops for c in (crop, crop.flip(2))}
-    moved = flip_and_shift(image.expand(400, 1, 5, 5), Augment(shift=1, flip=True))
+    (moved,) = flip_and_shift(Augment(shift=1, flip=True), image.expand(400, 1, 5, 5))
     assert {tuple(one.flatten().tolist()) for one in moved} == expected
 
 

@@ -160,7 +160,7 @@ GOOD = TensorDataset(IMAGES, torch.tensor([0, 1]))
     [
         (DataLoader(GOOD), "loader.dataset"),
         (TensorDataset(IMAGES), "not an .image, label. pair"),
-        (TensorDataset(IMAGES, torch.tensor([0.5, 1])), "not a whole number"),
+        (TensorDataset(IMAGES, torch.tensor([torch.nan, 1])), "item 0.*not a finite number"),
         (TensorDataset(IMAGES, torch.tensor([-1, 1])), "not a whole number"),
         (TensorDataset(IMAGES[:0], IMAGES[:0]), "empty"),
         ((GOOD, TensorDataset(IMAGES, torch.tensor([0, 2]))), "label 2 is unknown to training"),

@@ -63,7 +63,8 @@ def test_a_table_reads_the_same_however_it_is_saved(table, content, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN + "gone.png,dog\n004.png,\n", r"line 5: there is no image `gone.png`.*line 6: `label` is empty"),
+        (CLEAN + "gone.png,dog\n", "line 5: there is no image `gone.png`"),
+        (CLEAN + "004.png,\n", "line 5: `label` is empty"),
         (CLEAN + "002,cat\n", r"line 3 and labels.csv line 5 give .*002.png the labels `dog` and `cat`"),
         ("image,y,split\n001,a,train\n001,a,val\n", "the splits `train` and `val`"),
         ("image,y,split\n001,a,trian\n", "line 2: the split is `trian`"),
@@ -183,7 +184,7 @@ def test_the_usual_names_of_arrays_are_known(tmp_path, arrays, counts):
         ({"x": np.where(X == 9, np.nan, X), "y": Y}, r"x\[2\] has a value that is not finite"),
         ({"x": X, "y": np.array([{}] * 6)}, "could run code"),
         ({"x": X, "a": Y, "b": Y}, "which arrays"),
-        ({"x": X, "y": np.ones((6, 2))}, "one label a sample"),
+        ({"x": X, "y": np.full((6, 2), "a")}, "is text"),
     ],
 )
 def test_faulty_arrays_are_explained(tmp_path, arrays, message):

@@ -37,7 +37,7 @@ def test_variants_share_recipe_split_and_batches(sweep, paint, tmp_path, monkeyp
     backward = Learner.backward
 
     def spy(self, batches, size):
-        seen.append([int(batch.images.sum()) for batch in batches])
+        seen.append([int(batch.inputs.sum()) for batch in batches])
         return backward(self, batches, size)
 
     monkeypatch.setattr(Learner, "backward", spy)
@@ -113,7 +113,7 @@ def test_it_keeps_to_its_own_folder_and_data(sweep, paint, tmp_path, trained):
 def test_it_leaves_a_run_that_another_process_has(sweep, tmp_path):
     with SweepFolder(tmp_path / "sweep").claim("dropout-0-seed0"):
         results = sweep({"dropout": [0, 0.5]})
-    assert len(results.runs) == 1 and "Not started yet: 1 run" in " ".join(results.notes)
+    assert len(results.runs) == 1 and "no step yet: 1 run" in " ".join(results.notes)
     assert len(sweep({"dropout": [0, 0.5]}).runs) == 2
 
 

@@ -10,9 +10,11 @@ from random_specs import BUILT_IN, classifier
 
 import archspec
 from archspec.data import Batch, Preprocessing
+from archspec.data.samples import Arrays
 from archspec.runs.recipe import Recipe
 from archspec.runtime.device import Hardware
 from archspec.runtime.distributed import ALONE
+from archspec.tasks.classification import Classification
 from archspec.training.learner import Learner
 
 archspec.op(Awkward)
@@ -27,7 +29,9 @@ for seed in range(count):
     recipe = Recipe(optimizer="muon", lr=0.01, weight_decay=0.0, recompute=seed % 3 == 0)
     for precision in ("fp32", "bf16"):
         hardware, unchanged = Hardware.choose("cpu", precision), Preprocessing.of(network.input, {})
-        learner = Learner(copy.deepcopy(plain), network, recipe, unchanged, hardware, ALONE, [])
+        task = Classification(network, ["a", "b", "c"])
+        task.begin(recipe, Arrays(batch.targets, batch.inputs), hardware.device)
+        learner = Learner(copy.deepcopy(plain), task, recipe, unchanged, hardware, ALONE, [])
         learner.backward([batch], 8)
         learner.update(0, 0.01)
 print(count, "done")

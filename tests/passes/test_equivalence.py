@@ -19,19 +19,28 @@ PASSES = [getattr(passes, name) for name in passes.__all__ if name.islower()]
 ROUNDS = int(os.environ.get("ARCHSPEC_TEST_BATCHES", "4"))
 
 
-def behaviour(model, x, training, as_probabilities):
+def behaviour(model, x, training, finish=lambda y: y):
     """Its output, its gradients and its state after one batch."""
     x = x.clone().requires_grad_() if x.is_floating_point() else x
     leaf = x if x.requires_grad else torch.zeros((), requires_grad=True)
     with seeded(0):
-        y = model.train(training)(x * 1)
-    y = y.softmax(1) if as_probabilities else y
+        y = finish(model.train(training)(x * 1))
     weights = dict(model.named_parameters())
     gradients = torch.autograd.grad(
         y.sin().sum(), [leaf, *weights.values()], allow_unused=True, materialize_grads=True
     )
     by_key = dict(zip(weights, gradients[1:], strict=True))
     return {"output": y, "input": gradients[0], "weights": by_key, "state": model.state_dict()}
+
+
+def what_it_leaves_out(each, network):
+    if each is passes.drop_final_squash:
+        (path,) = each(network).replaced
+        if network.calls[path][0].kind == "sigmoid":
+            return torch.sigmoid
+    elif each is not passes.end_in_logits:
+        return lambda y: y
+    return lambda y: y.softmax(1)
 
 
 def with_random_state(model):
@@ -75,8 +84,8 @@ def test_every_pass_equals_the_plain_module(round, awkward, fixed_noise):
                 given = x
                 if each is passes.avoid_channels_last:
                     fast, given = use_channels_last(fast), channels_last(x)
-                found = behaviour(fast, given, training, each is passes.end_in_logits)
-                expected = behaviour(copy.deepcopy(plain), x, training, False)
+                found = behaviour(fast, given, training, what_it_leaves_out(each, network))
+                expected = behaviour(copy.deepcopy(plain), x, training)
                 gradients = [expected["input"], *expected["weights"].values()]
                 if not all(g.isfinite().all() for g in gradients):  # as for the root of a negative
                     continue

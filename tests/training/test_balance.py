@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.utils.data import TensorDataset
 
-from archspec.training.loss import Loss
+from archspec.tasks.losses import BalancedCrossEntropy
 
 LINEAR = "{name: net, input: [4], layers: [linear: 2]}"
 
@@ -27,7 +27,9 @@ def test_a_rare_class_is_learnt_unless_the_recipe_says_not(train, network):
 def test_the_loss_is_least_where_the_logits_weigh_all_classes_alike():
     counts = torch.tensor([90, 9, 1])
     logits = torch.zeros(3, requires_grad=True)  # samples that say nothing of their class
-    Loss(0.1, counts)(logits.expand(100, 3), torch.repeat_interleave(counts)).backward()
+    BalancedCrossEntropy(0.1, counts)(
+        logits.expand(100, 3), torch.repeat_interleave(counts)
+    ).backward()
     assert logits.grad.tolist() == pytest.approx([0, 0, 0], abs=1e-4)
 
 

@@ -11,6 +11,7 @@ from archspec.inference.scorer import Scorer
 from archspec.runs.recipe import Recipe
 from archspec.runtime import device
 from archspec.runtime.device import Hardware
+from archspec.tasks.classification import Classification
 from archspec.training.defaults import resolve
 
 GPU = Hardware(torch.device("cuda", 0), "bf16")
@@ -54,7 +55,7 @@ def test_scoring_in_fp32_uses_no_tf32(tiny):
     network, seen = archspec.load(tiny), []
     scorer = Scorer(
         archspec.build(network),
-        network,
+        Classification(network, []),
         Preprocessing.of(network.input, {}),
         Hardware.choose("cpu", "fp32"),
     )

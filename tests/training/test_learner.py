@@ -8,9 +8,11 @@ from torch import nn
 
 import archspec
 from archspec.data import Batch, Preprocessing
+from archspec.data.samples import Arrays
 from archspec.runs.recipe import Recipe
 from archspec.runtime.device import Hardware
 from archspec.runtime.distributed import ALONE
+from archspec.tasks.classification import Classification
 from archspec.training.learner import Learner
 from archspec.training.optimizers import Muon
 
@@ -24,9 +26,11 @@ def seed():
 
 def learner_of(model, network, hardware=CPU, **settings):
     recipe = Recipe(**{"optimizer": "sgd", "lr": 0.1, "weight_decay": 0.0} | settings)
+    task = Classification(network, list(map(str, range(network.output[0]))))
+    task.begin(recipe, Arrays(torch.arange(network.output[0]), None), hardware.device)
     return Learner(
         copy.deepcopy(model),
-        network,
+        task,
         recipe,
         Preprocessing.of(network.input, {}),
         hardware,
@@ -92,7 +96,7 @@ def test_auxiliary_heads_count_by_their_weight(network):
     model, batch = archspec.build(checked), batch_for(checked)
     summed, _ = learner_of(model, checked, label_smoothing=0.0).backward([batch], 6)
     main, aux = (
-        nn.functional.cross_entropy(model(batch.images)[name], batch.labels)
+        nn.functional.cross_entropy(model(batch.inputs)[name], batch.targets)
         for name in ("main", "aux")
     )
     assert summed / 6 == pytest.approx((main + 0.3 * aux).item(), rel=1e-5)
@@ -127,6 +131,6 @@ def test_sgd_in_fp16_survives_a_skipped_first_step(tiny):
     learner.backward([batch], 6)
     learner.update(1, 0.1)
 
-    nn.functional.cross_entropy(model(batch.images), batch.labels, label_smoothing=0.1).backward()
+    nn.functional.cross_entropy(model(batch.inputs), batch.targets, label_smoothing=0.1).backward()
     torch.optim.SGD(model.parameters(), 0.1, 0.9, nesterov=True).step()
     torch.testing.assert_close(learner.model.state_dict(), model.state_dict(), atol=1e-3, rtol=0)

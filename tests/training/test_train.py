@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import random
+import re
 import shutil
 import signal
 import textwrap
@@ -67,7 +68,7 @@ def test_the_commands_agree_after_the_spec_is_gone(cli, tiny, photos, tmp_path):
     Path(spec).unlink()
     moved = out.rename(tmp_path / "moved")
     scores = json.loads(cli("eval", moved, "--data", photos, "--json").stdout)
-    assert f"top-1 {scores['top1']:.2%} on 7 validation images" in trained.stdout
+    assert re.search(f"top-1 {scores['top1']:.2%}.* on 7 validation samples", trained.stdout)
     best = archspec.Run.open(moved).best
     assert {"epoch": best["epoch"], **scores} == best
 
@@ -145,7 +146,7 @@ def test_other_heads_learn(train, network, layers):
     ("layers", "message"),
     [
         ("[flatten, linear: 10]", r"write `\$classes` here"),
-        ("[conv: 3]", "one score for each class"),
+        ("[conv: 3]", "needs a vector"),
     ],
 )
 def test_a_spec_that_cannot_classify_is_explained(train, network, layers, message):

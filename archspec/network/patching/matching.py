@@ -22,6 +22,7 @@ class Matcher:
         self.root = Place()
         self.budget = Budget()
         self._faults: dict[tuple[RoundId, Patch], list[Diagnostic]] = {}
+        self._turns: dict[tuple[RoundId, Patch], int] = {}
         # Patches that matched nothing while an error hid some steps. Another may mend that.
         self._in_doubt: set[tuple[RoundId, Patch]] = set()
 
@@ -59,6 +60,7 @@ class Matcher:
 
     def _attach(self, patch: Patch, round: RoundId, search: Search) -> None:
         key, is_first_try = (round, patch), round not in round[0].seen_by
+        turn = self._turns.setdefault(key, len(self._turns))
         try:
             if is_first_try or key in self._in_doubt:
                 search.require_matches(patch)
@@ -72,7 +74,7 @@ class Matcher:
         for node in () if key in self._faults else search.steps_for(patch):
             if (place := node.place) and place.is_new_to(round):
                 earlier = place.hidden_from | place.seen_by | {round}
-                place.patches.append(Attached(patch, round, earlier))
+                place.patches.append(Attached(patch, round, earlier, turn))
 
 
 def _keep_member_names(module: Node, place: Place) -> None:

@@ -11,7 +11,7 @@ from archspec.diagnostics import Diagnostic, Note, Span, SpecError
 from archspec.network.patching.places import Attached, Original, Place
 from archspec.network.scope import Bound, Call, Scope, setting
 from archspec.network.site import Site
-from archspec.network.tree import Node, Removed, Skipped, Wire
+from archspec.network.tree import Node, Removed, Repeat, Skipped, Wire
 from archspec.ops import Shape
 from archspec.spec.patches import Patch
 from archspec.spec.steps import bind, steps_in
@@ -89,12 +89,14 @@ class Patcher:
             given, faults, clear = bind(attached.patch.value, site.signature)
             if faults:
                 self.walk.report(SpecError(faults), scope)
+            # A repetition's own patch yields to a later one for the whole repeat.
+            given = {k: v for k, v in given.items() if site.patched.get(k, -1) <= attached.turn}
             kept = site.arguments
             if site.signature.is_container and given.keys() & {"shortcut", "project"}:
                 kept = {key: kept[key] for key in kept if key not in ("shortcut", "project")}
             site = site._replace(
                 arguments=kept | {key: Bound(value, scope) for key, value in given.items()},
-                patched=site.patched | given.keys(),
+                patched={**site.patched, **dict.fromkeys(given, attached.turn)},
                 clear=site.clear and clear,
             )
         return site
@@ -102,7 +104,9 @@ class Patcher:
     def remember(self, kind: str, span: Span, name: Value | None, node: Node) -> None:
         """Note what the step at the current place is, until a patch is attached to it."""
         if not self.place.patches and not isinstance(node, Skipped):
-            self.place.original = Original(kind, span, name, node.input, node.output)
+            self.place.original = Original(
+                kind, span, name, node.input, node.output, isinstance(node, Repeat)
+            )
 
     def blame(self, diagnostic: Diagnostic) -> Diagnostic:
         """Point at the patches that may have led to an error in a step that they did not write."""

@@ -17,6 +17,7 @@ class Attached(NamedTuple):
     patch: Patch
     round: RoundId
     earlier: frozenset[RoundId]  # the rounds up to its own, which do not see what it brings
+    turn: int  # of two patches that set one argument, the later one wins
 
 
 class Original(NamedTuple):
@@ -27,6 +28,7 @@ class Original(NamedTuple):
     written_name: Value | None
     input: Shape
     output: Shape
+    is_repeat: bool
 
 
 @dataclass(eq=False, repr=False)

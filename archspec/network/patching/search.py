@@ -77,7 +77,7 @@ class Search:
             if part == "**":
                 found = self._with_all_below(found)
             else:
-                members = self._members(found).items()
+                members = self._members(found | _new_repetitions(found, part)).items()
                 found = {node: path for node, path in members if fnmatchcase(node.name or "", part)}
         return found
 
@@ -127,6 +127,17 @@ def steps_within(node: Node) -> Iterator[Node]:
     for child in node.children if not isinstance(node, Reuse) else ():
         yield child
         yield from steps_within(child)
+
+
+def _new_repetitions(found: Paths, part: str) -> Paths:
+    """Where a patch has made a step repeat, its old paths go on within each repetition."""
+    return {
+        step: f"{path}.{step.name}"
+        for node, path in found.items()
+        if isinstance(node, Repeat) and node.place and node.place.original
+        if not node.place.original.is_repeat and part[:1].isalpha()
+        for step in node.children
+    }
 
 
 def _kind(node: Node) -> str:

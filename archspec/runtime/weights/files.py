@@ -39,6 +39,10 @@ class Weights:
     def without_tensors(self) -> "Weights":
         return replace(self, state={})
 
+    def digest(self) -> str:
+        """Of their values, since a path may differ between machines, or come to hold others."""
+        return f"{_checksum({key: t.cpu().contiguous() for key, t in self.state.items()}, {}):08x}"
+
     @property
     def classes(self) -> list[str] | None:
         return self.provenance.classes

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from archspec.analysis.classifier import class_layers
+from archspec.analysis.heads import class_layers
 from archspec.diagnostics import ArchspecError, SpecError, listing, plural, printable
 from archspec.network import Network, check
 from archspec.ops import Shape, show

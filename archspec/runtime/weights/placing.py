@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 import torch
 from torch import Tensor
 
-from archspec.analysis.classifier import class_layers
+from archspec.analysis.heads import class_layers
 from archspec.diagnostics import ArchspecError, SpecError, listing, quote, suggest
 from archspec.network import Layer, Network, check
 from archspec.network.equivalence import difference
@@ -135,14 +135,14 @@ def _joined(parts: dict[str, Weights], own: dict[str, Tensor], network: Network)
     ]
     if len({repr((each.get("mean"), each.get("std"))) for each in stated}) > 1:
         stated = []
-    classes, heads = None, class_layers(network)
+    task, classes, heads = None, None, class_layers(network)
     for step, weights in parts.items():
         has_head = heads and all(head.startswith(f"{step}.") for head in heads)
         if has_head and len(weights.classes or ()) == prod(network.output):
-            classes = weights.classes
+            task, classes = weights.provenance.task, weights.classes
     return Weights(
         " and ".join(weights.source for weights in parts.values()),
         state,
-        Provenance(classes=classes, preprocessing=next(iter(stated), None)),
+        Provenance(task=task, classes=classes, preprocessing=next(iter(stated), None)),
         parts=tuple(weights.without_tensors() for weights in parts.values()),
     )

@@ -1,10 +1,12 @@
-"""Cross-entropy that can make up for rare classes."""
+"""Losses that make up for rare classes."""
 
 import torch
 from torch import Tensor, nn
 
+from archspec.data.masks import IGNORED
 
-class Loss:
+
+class BalancedCrossEntropy:
     """With `counts`, the samples of each class, it is logit-adjusted (Menon et al. 2021).
 
     Each class's logit is lowered by how rare it is, in the loss alone. The network must make that
@@ -29,3 +31,29 @@ class Loss:
         smoothed = cross_entropy(adjusted, self.shares.expand_as(logits), reduction="sum")
         plain = cross_entropy(adjusted, targets, reduction="sum")
         return (1 - self.smoothing) * plain + self.smoothing * smoothed
+
+
+def pixel_losses(logits: Tensor, labels: Tensor, with_dice: bool) -> tuple[Tensor, Tensor]:
+    """Each image's mean cross-entropy, and the batch's soft Dice loss (Milletari et al. 2016).
+
+    Dice is the mean over the classes that the batch shows, so a few pixels weigh as much as many.
+    """
+    if logits.shape[2:] != labels.shape[1:]:
+        logits = nn.functional.interpolate(logits, labels.shape[1:], mode="bilinear")
+    count, classes = logits.shape[:2]
+    counts = (labels != IGNORED).flatten()
+    targets = labels.flatten().long().clamp(min=0)
+    # With the classes last, as a channels-last network leaves them, this copies nothing.
+    log_p = logits.permute(0, 2, 3, 1).reshape(-1, classes).log_softmax(1)
+    own = log_p.gather(1, targets[:, None])[:, 0]
+    pixels = counts.view(count, -1).sum(1).clamp(min=1)
+    cross_entropies = -(own * counts).view(count, -1).sum(1) / pixels
+    if not with_dice:
+        return cross_entropies, logits.new_zeros(())
+
+    weights, zeros = counts.to(logits.dtype), logits.new_zeros(classes)
+    true = zeros.index_add(0, targets, weights)
+    overlap = zeros.index_add(0, targets, own.exp() * weights)
+    dice = 2 * overlap / (true + weights @ log_p.exp()).clamp(min=1)
+    is_shown = true > 0
+    return cross_entropies, ((1 - dice) * is_shown).sum() / is_shown.sum().clamp(min=1)

@@ -1,5 +1,6 @@
-"""A run's pictures, each as the bytes of a PNG."""
+"""The pictures that tasks draw of their samples and their results."""
 
+import base64
 import io
 import math
 import warnings
@@ -7,15 +8,14 @@ import warnings
 import numpy as np
 import torch
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 from PIL import Image
 from torch import Tensor
 from torchvision.transforms.v2.functional import to_pil_image
 
+from archspec.data.loader import Loader, Request
 from archspec.data.preprocessing import as_fractions
 from archspec.diagnostics import printable
 from archspec.runs.confusion import most_confused
-from archspec.runs.records import Epoch
 
 _THUMBNAIL = 96
 _MOST_CLASSES = 30
@@ -32,42 +32,50 @@ def as_image(sample: Tensor) -> Image.Image:
     return image
 
 
-def thumbnail(sample: Tensor) -> bytes:
-    image, file = as_image(sample), io.BytesIO()
+def thumbnail_of(loader: Loader, index: int) -> str:
+    """A sample as the network gets it: a small PNG, in base64."""
+    image = as_image(loader.load(Request(torch.tensor([index]))).inputs[0])
     image.thumbnail((_THUMBNAIL, _THUMBNAIL))
-    image.save(file, "PNG")
-    return file.getvalue()
+    return _in_base64(image)
 
 
-def sample_grid(images: Tensor, labels: list[str]) -> bytes:
+def side_by_side(images: list[Image.Image]) -> str:
+    """Images of one size as one PNG, in base64."""
+    strip = Image.fromarray(np.concatenate([image.convert("RGB") for image in images], 1))
+    strip.thumbnail((2 * _THUMBNAIL * len(images), 2 * _THUMBNAIL))
+    return _in_base64(strip)
+
+
+def _in_base64(image: Image.Image) -> str:
+    image.save(file := io.BytesIO(), "PNG", compress_level=3)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def sample_grid(images: list[Image.Image], labels: list[str]) -> bytes:
     columns = min(6, len(labels))
     rows = math.ceil(len(labels) / columns)
     figure = Figure((1.5 * columns, 1.75 * rows))
     figure.subplots_adjust(0.01, 0.01, 0.99, 1 - 0.16 / rows, wspace=0.06, hspace=0.22)
     for number, (image, label) in enumerate(zip(images, labels, strict=True), start=1):
         axes = figure.add_subplot(rows, columns, number)
-        axes.imshow(as_image(image).convert("RGB"))
+        axes.imshow(image.convert("RGB"))
         axes.set_title(_short(label), fontsize=9, parse_math=False)
         axes.set_axis_off()
-    return _png(figure)
+    return png(figure)
 
 
-def curves(metrics: list[Epoch]) -> bytes:
-    figure = Figure((9, 3.5))
-    figure.subplots_adjust(0.07, 0.14, 0.98, 0.9)
-    epochs = [row.epoch for row in metrics]
-    for axes, key, title in zip(
-        figure.subplots(1, 2), ("loss", "top1"), ("Loss", "Top-1 accuracy"), strict=True
-    ):
-        for split, name in (("train", "training"), ("val", "validation")):
-            values = [getattr(row, f"{split}_{key}") for row in metrics]
-            axes.plot(epochs, values, ".-", label=name)
-        axes.set(title=title, xlabel="epoch")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        axes.grid(alpha=0.3)
-        axes.legend()
-    figure.axes[1].yaxis.set_major_formatter(PercentFormatter(1))
-    return _png(figure)
+def predicted_against_true(points: list[list[tuple[float, float]]], names: list[str]) -> bytes:
+    columns = min(3, len(points))
+    rows = math.ceil(len(points) / columns)
+    figure = Figure((3.6 * columns, 3.5 * rows), layout="constrained")
+    for number, (pairs, name) in enumerate(zip(points, names, strict=False), start=1):
+        axes = figure.add_subplot(rows, columns, number)
+        true, predicted = np.array(pairs).T
+        axes.scatter(true, predicted, s=10, alpha=0.6, linewidths=0)
+        axes.axline((true[0], true[0]), slope=1, color="grey", linewidth=0.8)
+        axes.set_title(_short(name), parse_math=False)
+        axes.set(xlabel="true", ylabel="predicted")
+    return png(figure)
 
 
 def confusion_matrix(counts: list[tuple[int, int, int]], classes: list[str]) -> bytes:
@@ -84,7 +92,7 @@ def confusion_matrix(counts: list[tuple[int, int, int]], classes: list[str]) -> 
             axes.text(
                 place[column],
                 place[row],
-                str(number),
+                str(number) if number < 10_000 else f"{share:.0%}",
                 color=colour,
                 size=8,
                 ha="center",
@@ -98,7 +106,7 @@ def confusion_matrix(counts: list[tuple[int, int, int]], classes: list[str]) -> 
         len(shown) < len(classes)
     )
     axes.set(xlabel="predicted", ylabel="true", title=part)
-    return _png(figure)
+    return png(figure)
 
 
 def _short(name: str) -> str:
@@ -106,7 +114,7 @@ def _short(name: str) -> str:
     return name if len(name) <= 20 else name[:19] + "…"
 
 
-def _png(figure: Figure) -> bytes:
+def png(figure: Figure) -> bytes:
     file = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

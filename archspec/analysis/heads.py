@@ -1,49 +1,38 @@
-"""A network seen as a classifier: its class count, the parameter that sets it, and its heads."""
+"""The heads of a network: the layers that score its classes, and the parameter that counts them."""
 
 from contextlib import suppress
 from math import prod
 
-from archspec.diagnostics import ArchspecError, SpecError, fault, listing
+from archspec.diagnostics import SpecError, fault
 from archspec.network import Layer, Network, Node, check, load
 from archspec.network.dataflow import Dataflow
-from archspec.ops import show
 
 
-def class_count(network: Network) -> int:
-    if len(network.inputs) > 1:
-        raise ArchspecError(
-            f"{network.name} takes {listing(network.inputs)}; a classifier takes one input"
-        )
-    if network.integers:
-        raise ArchspecError(f"{network.name} takes integers; a classifier takes images or signals")
-    if prod(network.output) != network.output[0]:
-        raise ArchspecError(
-            f"{network.name} puts out {show(network.output)}, not one score for each class",
-            help="end it with `global_avg_pool` and `linear: $classes`",
-        )
-    return network.output[0]
+def is_dense(network: Network) -> bool:
+    """Whether it puts out a map, and not one row of scores."""
+    return prod(network.output) != network.output[0]
 
 
 def class_parameter(network: Network, count: int) -> str | None:
-    """The parameter that gives the network `count` outputs, if one does."""
+    """The parameter that gives the output `count` channels, if one does."""
     names = [name for name, value in network.params.items() if value == network.output[0]]
     for name in sorted(names, key=lambda name: "class" not in name.lower()):
         with suppress(SpecError):
             output = check(network.spec.override({name: count}), fixes=False).output
-            if output[0] == prod(output) == count:
+            if output == (count, *network.output[1:]):
                 return name
     return None
 
 
 def with_classes(network: Network, count: int) -> Network:
     """The network with `count` outputs."""
-    if (present := class_count(network)) == count:
+    if (present := network.output[0]) == count:
         return network
     if name := class_parameter(network, count):
         return load(network, params={name: count})
     raise fault(
         "bad-shape",
-        f"there are {count:,} classes, and {network.name} always puts out {present:,} scores",
+        f"the data needs {count:,} scores, and {network.name} always puts out {present:,}",
         next(iter(heads(network)), network.root).span,
         help=f"write `$classes` here, and add `classes: {count}` under `params`",
     )

@@ -1,0 +1,181 @@
+"""From labels as they are stored to targets, and to the task that they stand for."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from archspec.data.labels import classes_of, label_text, labels_for
+from archspec.data.numbers import decimal_mark, read_number
+from archspec.diagnostics import ArchspecError, faults, listing, plural, quote
+from archspec.runs.records import DataOptions
+from archspec.runs.split import Array
+
+NO_VALUE = (
+    *("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "-", "?"),
+    *("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"),  # a spreadsheet's errors
+)
+TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+
+_FEW_VALUES = 10  # so few numbers may be classes, whatever they look like
+_COMMON = 20  # samples for each value, with which numbers may be codes
+_LIST_MARKS = ";|,"
+
+
+class Targets(NamedTuple):
+    task: str
+    classes: list[str]  # the names of the classes, the labels or the columns
+    labels: Tensor  # a class for each sample, or else a row with a number for each name
+
+
+class Cells(NamedTuple):
+    """The target columns of a table."""
+
+    columns: dict[str, list[str]]
+    places: list[str]  # of the rows
+    delimiter: str
+
+
+def targets_in_table(cells: Cells, options: DataOptions) -> Targets:
+    (name, texts), *others = cells.columns.items()
+    if not others and holds_lists(texts, options):
+        return _from_lists(_lists(texts, options) or [])
+    if not others and (options.task == "classification" or not _are_numbers(texts, options)):
+        return _from_classes(name, texts, cells.places)
+
+    columns = [_numbers(name, texts, cells) for name, texts in cells.columns.items()]
+    values = np.stack(columns, 1)
+    if not others and task_of_numbers(values, options) == "classification":
+        return _from_classes(name, texts, cells.places)
+    return targets_of_numbers(values, list(cells.columns), cells.places, options)
+
+
+def holds_lists(texts: list[str], options: DataOptions) -> bool:
+    return options.task in (None, "multilabel") and _lists(texts, options) is not None
+
+
+def task_of_numbers(values: Array, options: DataOptions) -> str:
+    """`values` has a row for each sample. Whole numbers are classes until the user says not."""
+    if options.task:
+        return options.task
+    is_binary = bool(np.isin(values, (0, 1)).all())
+    if values.shape[1] > 1:
+        is_one_hot = is_binary and (values.sum(1) == 1).all()
+        return "classification" if is_one_hot else "multilabel" if is_binary else "regression"
+    if options.expects == "number":
+        return "multilabel" if is_binary else "regression"
+    distinct = len(np.unique(values))
+    are_codes = len(values) >= (_COMMON if distinct > _FEW_VALUES else 2) * distinct
+    return "classification" if (values % 1 == 0).all() or are_codes else "regression"
+
+
+def targets_of_numbers(
+    values: Array, names: list[str], places: list[str], options: DataOptions
+) -> Targets:
+    """For several columns, or one that is no class."""
+    task = task_of_numbers(values, options)
+    if task == "segmentation":
+        raise ArchspecError("the targets are numbers, and segmentation needs masks")
+    allowed = np.isfinite(values) if task == "regression" else np.isin(values, (0, 1))
+    wanted = "a finite number" if task == "regression" else "0 or 1"
+    problems = [
+        f"{places[row]}: {quote(names[column])} is {values[row, column]:g}, not {wanted}"
+        for row, column in np.argwhere(~allowed).tolist()
+    ]
+    if task == "classification" and not problems:
+        counts = values.sum(1).astype(int)
+        problems = [f"{places[n]} has {counts[n]} classes" for n in np.flatnonzero(counts != 1)]
+    if problems:
+        raise faults(f"{plural(len(problems), 'target')} cannot be used for {task}", problems)
+    if task == "classification":
+        return Targets(task, names, torch.from_numpy(values.argmax(1)))
+    kind = torch.float64 if task == "regression" else torch.float32
+    return Targets(task, names, torch.tensor(values, dtype=kind))
+
+
+def _from_classes(column: str, texts: list[str], places: list[str]) -> Targets:
+    names = [label_text(text) for text in texts]
+    _refuse_cells(
+        f"{place}: {_said(column, name)}"
+        for place, name in zip(places, names, strict=True)
+        if name in NO_VALUE
+    )
+    classes = classes_of(names)
+    return Targets("classification", classes, labels_for(names, classes))
+
+
+def _are_numbers(texts: list[str], options: DataOptions) -> bool:
+    """Whether a lone column is to be read as numbers. With a task given, each cell must be one."""
+    if options.task:
+        return True
+    given = {text for text in texts if text not in NO_VALUE}
+    return any(all(read_number(text, mark) is not None for text in given) for mark in ".,")
+
+
+def _numbers(column: str, texts: list[str], cells: Cells) -> Array:
+    if (mark := decimal_mark(texts, cells.delimiter)) is None:
+        row = next(n for n, text in enumerate(texts) if re.search("[.,]", text))
+        raise ArchspecError(
+            f"{cells.places[row]}: does {quote(texts[row])} have thousands, or decimals?",
+            help="save the table with commas between its cells, or the numbers without grouping",
+        )
+    known = {text: TRUTHS.get(text.lower(), read_number(text, mark)) for text in set(texts)}
+    _refuse_cells(
+        f"{place}: {_said(column, text)}" + (", not a number" if text else "")
+        for place, text in zip(cells.places, texts, strict=True)
+        if known[text] is None
+    )
+    return np.array([known[text] for text in texts], np.float64)
+
+
+def _lists(texts: list[str], options: DataOptions) -> list[list[str]] | None:
+    """Each cell's labels, if the column holds lists. An empty cell is then an empty list."""
+    given = {text for text in texts if text}
+    is_bracketed = bool(given) and all(re.fullmatch(r"[\[({].*[\])}]", text) for text in given)
+    are_numbers = _are_numbers(texts, DataOptions())
+    if are_numbers and all(text in ("0", "1") for text in map(label_text, given)):
+        return None
+    mark = next((mark for mark in _LIST_MARKS if any(mark in text for text in given)), None)
+    if options.task is None and not is_bracketed and (mark is None or are_numbers):
+        return None
+    if all(text.lower() in TRUTHS for text in given):
+        return None
+
+    def items(text: str) -> list[str]:
+        parts = (text[1:-1] if is_bracketed else text).split(mark)  # None splits at spaces
+        if is_bracketed and mark is None and (quoted := re.findall(r"'([^']+)'", text)):
+            parts = quoted
+        names = (label_text(part.strip().strip("'\"")) for part in parts)
+        return list(dict.fromkeys(filter(None, names)))
+
+    lists = {text: items(text) for text in given}
+    # In `tench, Tinca tinca` the parts are one name, since neither occurs in any other way.
+    uses = Counter(name for names in lists.values() for name in names)
+    recur = any(len(names) > 1 and all(uses[n] > 1 for n in names) for names in lists.values())
+    if not (options.task or is_bracketed or recur):
+        return None
+    return [lists.get(text, []) for text in texts]
+
+
+def _from_lists(lists: list[list[str]]) -> Targets:
+    classes = classes_of(name for names in lists for name in names)
+    if odd := [name for name in classes if name in NO_VALUE]:
+        help = "leave the cell empty for a sample without labels"
+        raise ArchspecError(f"{listing(odd)} is among the labels", help=help)
+    labels = torch.zeros(len(lists), len(classes))
+    rows = [row for row, names in enumerate(lists) for _ in names]
+    labels[rows, labels_for((name for names in lists for name in names), classes)] = 1
+    return Targets("multilabel", classes, labels)
+
+
+def _said(column: str, text: str) -> str:
+    return f"{quote(column)} is {quote(text) if text else 'empty'}"
+
+
+def _refuse_cells(found: Iterable[str]) -> None:
+    if problems := list(found):
+        raise faults(f"{plural(len(problems), 'row')} of the table cannot be used", problems)
