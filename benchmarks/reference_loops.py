@@ -11,6 +11,9 @@ from pathlib import Path
 
 import timm
 import torch
+from PIL import Image
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from torch.nn.functional import cross_entropy, interpolate
 from torchvision import datasets, models, transforms
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
@@ -30,9 +33,7 @@ class Loop:
 
     def step(self, x, y):
         with torch.autocast("cpu", enabled=self.tuned and torch.cpu._is_avx512_bf16_supported()):
-            loss = torch.nn.functional.cross_entropy(
-                self.forward(x.contiguous(memory_format=self.layout)), y
-            )
+            loss = cross_entropy(self.forward(x.contiguous(memory_format=self.layout)), y)
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
@@ -83,6 +84,42 @@ def train_on_fashion(kind, epochs, seed):
         if (top1 := int((predicted == test_y).sum()) / len(test_y)) >= 0.9:
             break
     return {"top1": top1, "epochs": min(epochs, start // per_epoch + 1)}
+
+
+def train_on_masks(folder, size, classes, epochs, seed):
+    """segmentation_models.pytorch's U-Net, scored at the masks' own size after each epoch."""
+    import segmentation_models_pytorch as smp
+
+    def read(split):
+        files = sorted(Path(folder, split, "images").iterdir())
+        images = [Image.open(file).resize(size[::-1], Image.BILINEAR) for file in files]
+        masks = [Image.open(Path(folder, split, "masks", f"{file.stem}.png")) for file in files]
+        x = torch.stack([transforms.functional.to_tensor(image) for image in images])
+        y = torch.stack([transforms.functional.pil_to_tensor(mask) for mask in masks])
+        return transforms.functional.normalize(x, IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD), y
+
+    (x, y), (val_x, val_y) = read("train"), read("val")
+    y = interpolate(y, size, mode="nearest-exact")[:, 0].long()
+    torch.manual_seed(seed)
+    model = smp.Unet("tu-resnet18.a1_in1k", encoder_weights=True, classes=classes)
+    optimizer = torch.optim.Adam(model.parameters(), 1e-3)
+    cosine = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs * -(-len(x) // 8))
+    mious = []
+    for _ in range(epochs):
+        model.train()
+        for indices in torch.randperm(len(x)).split(8):
+            optimizer.zero_grad()
+            cross_entropy(model(x[indices]), y[indices], ignore_index=classes).backward()
+            optimizer.step()
+            cosine.step()
+        with torch.no_grad():
+            logits = torch.cat([model.eval()(part) for part in val_x.split(8)])
+        predicted = interpolate(logits, val_y.shape[2:], mode="bilinear").argmax(1, keepdim=True)
+        counts = smp.metrics.get_stats(
+            predicted, val_y.long(), "multiclass", classes, None, classes
+        )
+        mious.append(float(smp.metrics.iou_score(*counts, reduction="macro")))
+    return {"miou": max(mious)}
 
 
 def score_folder(name, folder):

@@ -5,6 +5,8 @@ from torch import Tensor, nn
 
 from archspec.data.masks import IGNORED
 
+_SMALLEST_SHARE = 0.001  # a rarer class gets no more weight, or a few stray pixels would rule
+
 
 class BalancedCrossEntropy:
     """With `counts`, the samples of each class, it is logit-adjusted (Menon et al. 2021).
@@ -33,9 +35,19 @@ class BalancedCrossEntropy:
         return (1 - self.smoothing) * plain + self.smoothing * smoothed
 
 
-def pixel_losses(logits: Tensor, labels: Tensor, with_dice: bool) -> tuple[Tensor, Tensor]:
+def class_weights(pixels: Tensor) -> Tensor:
+    """One over the square root of each class's share, scaled so that the mean pixel weighs 1."""
+    shares = pixels / pixels.sum().clamp(min=1)
+    weights = shares.clamp(min=_SMALLEST_SHARE).rsqrt()
+    return weights / (weights @ shares).clamp(min=1)
+
+
+def pixel_losses(
+    logits: Tensor, labels: Tensor, weights: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
     """Each image's mean cross-entropy, and the batch's soft Dice loss (Milletari et al. 2016).
 
+    `weights` has one for each class. Without them the cross-entropy is plain, and Dice is zero.
     Dice is the mean over the classes that the batch shows, so a few pixels weigh as much as many.
     """
     if logits.shape[2:] != labels.shape[1:]:
@@ -47,13 +59,14 @@ def pixel_losses(logits: Tensor, labels: Tensor, with_dice: bool) -> tuple[Tenso
     log_p = logits.permute(0, 2, 3, 1).reshape(-1, classes).log_softmax(1)
     own = log_p.gather(1, targets[:, None])[:, 0]
     pixels = counts.view(count, -1).sum(1).clamp(min=1)
-    cross_entropies = -(own * counts).view(count, -1).sum(1) / pixels
-    if not with_dice:
+    each = own * counts if weights is None else own * counts * weights[targets]
+    cross_entropies = -each.view(count, -1).sum(1) / pixels
+    if weights is None:
         return cross_entropies, logits.new_zeros(())
 
-    weights, zeros = counts.to(logits.dtype), logits.new_zeros(classes)
-    true = zeros.index_add(0, targets, weights)
-    overlap = zeros.index_add(0, targets, own.exp() * weights)
-    dice = 2 * overlap / (true + weights @ log_p.exp()).clamp(min=1)
+    ones, zeros = counts.to(logits.dtype), logits.new_zeros(classes)
+    true = zeros.index_add(0, targets, ones)
+    overlap = zeros.index_add(0, targets, own.exp() * ones)
+    dice = 2 * overlap / (true + ones @ log_p.exp()).clamp(min=1)
     is_shown = true > 0
     return cross_entropies, ((1 - dice) * is_shown).sum() / is_shown.sum().clamp(min=1)

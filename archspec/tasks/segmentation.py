@@ -38,7 +38,7 @@ from archspec.tasks.base import (
     require_one_real_input,
 )
 from archspec.tasks.heads import start_biases
-from archspec.tasks.losses import pixel_losses
+from archspec.tasks.losses import class_weights, pixel_losses
 from archspec.tasks.outcomes import Prediction, Scores
 from archspec.tasks.segments import Segments, class_colours, files_for, overlay
 from archspec.tasks.tiling import labels_at, labels_in_tiles
@@ -141,6 +141,10 @@ class Segmentation(Task):
     ) -> Loader:
         return MaskLoader(samples, preprocessing, self.coding, augment, cache)
 
+    def begin(self, recipe: Recipe, train: Samples, device: torch.device) -> None:
+        super().begin(recipe, train, device)
+        self._weights = class_weights(train.labels.sum(0)).to(device) if recipe.balance else None
+
     def start_head(self, model: nn.Module, train: Samples, new_layers: set[str] | None) -> None:
         """At each class's share, so that the first steps need not learn how rare it is."""
         logits = (train.labels.sum(0) + 1).log()
@@ -160,14 +164,13 @@ class Segmentation(Task):
         return maps
 
     def loss(self, scores: Tensor, targets: Tensor) -> Tensor:
-        """With `balance`, the Dice term makes a small class count as much as a large one."""
-        cross_entropies, dice = pixel_losses(scores, targets, with_dice=self.recipe.balance)
+        cross_entropies, dice = pixel_losses(scores, targets, self._weights)
         return cross_entropies.sum() + len(scores) * dice
 
     def measure(self, predict: Predict, loader: Loader, indices: Tensor, batch: Batch) -> Measured:
         assert isinstance(loader, MaskLoader)
         logits = self.scored(predict(batch.inputs))[0]
-        losses, _ = pixel_losses(logits, batch.targets.to(logits.device), with_dice=False)
+        losses, _ = pixel_losses(logits, batch.targets.to(logits.device))
         count, confusions, ious = len(self.classes), torch.zeros((), dtype=torch.long), []
         for index, scores in zip(indices.tolist(), logits, strict=True):
             truth = loader.own_labels(index).long()

@@ -11,6 +11,7 @@ import pytest
 
 import archspec
 from archspec.experiments import running
+from archspec.experiments.timing import Timer
 from archspec.runs.sweeps import SweepFolder
 from archspec.training.learner import Learner
 
@@ -173,3 +174,30 @@ def test_several_devices_divide_the_runs(start, tmp_path):
     output, said = start(tmp_path / "out", "--device", "cpu,cpu").communicate()
     assert said.count("runs done") == 4, said
     assert [variant["seeds"] for variant in json.loads(output)["variants"]] == [2, 2]
+
+
+def test_a_sweep_of_a_run_starts_from_its_weights_and_its_patches(sweep, train):
+    run = train(patch=[{"op": "relu", "replace": "gelu"}])
+    patch = {"op": "batch_norm", "set": {"momentum": 0.2}}
+    for (later,) in runs_of(sweep(specs=run.path, patches=[patch])):
+        assert not later.folder.manifest.weights["new"]
+        assert "gelu" in {layer.kind for layer in later.network.layers}
+
+
+def test_runs_from_other_weights_under_one_name_are_other_variants(train, tiny, tmp_path):
+    for seed in (0, 1):
+        start = train(seed=seed)
+        archspec.export(start, file := tmp_path / "start.safetensors", overwrite=True)
+        train(weights=file, seed=seed, lr=1e-3, new_layer_boost=1, out=tmp_path / "all" / str(seed))
+    assert [variant["seeds"] for variant in archspec.compare(tmp_path / "all").variants] == [1, 1]
+
+
+def test_a_class_count_that_the_data_overrules_is_no_axis(sweep):
+    with pytest.raises(archspec.ArchspecError, match="classes"):
+        sweep({"classes": [7, 9]})
+
+
+def test_latencies_at_another_batch_size_are_measured_again(sweep, monkeypatch):
+    monkeypatch.setattr(Timer, "latency", lambda self, network: self.batch_size / 1000)
+    found = [sweep(time=True, time_batch_size=n).variants[0]["latency_ms"] for n in (1, 8)]
+    assert found[1] == pytest.approx(8 * found[0])

@@ -276,3 +276,9 @@ def test_a_run_keeps_its_patches(train, tiny):
         kinds = {layer.kind for layer in network.layers}
         assert "tanh" in kinds and "relu" not in kinds
     assert archspec.evaluate(tiny, weights=run).top1 == run.best["top1"]
+
+
+def test_a_later_set_wins_over_that_of_one_repetition(small):
+    one, every = ({"at": at, "set": {"kernel": k}} for at, k in [("stage.1", 5), ("stage", 1)])
+    assert small(one, every).parameters == small(every).parameters
+    assert small(every, one).parameters > small(every).parameters

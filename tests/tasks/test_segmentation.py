@@ -15,7 +15,7 @@ from archspec.data.mask_loader import MaskLoader
 from archspec.runs.recipe import Augment, Recipe
 from archspec.runs.records import DataOptions
 from archspec.tasks import tiling
-from archspec.tasks.losses import pixel_losses
+from archspec.tasks.losses import class_weights, pixel_losses
 from archspec.tasks.segmentation import Segmentation
 
 COLOURS = np.array([(0, 0, 0), (0, 128, 0), (128, 64, 128)], np.uint8)
@@ -198,9 +198,13 @@ def test_augmentation_moves_image_and_mask_together(scenes, segmenter):
 def test_the_loss_against_pytorchs_and_the_formula():
     torch.manual_seed(0)
     logits, labels = torch.randn(2, 4, 5, 6), torch.randint(-1, 3, (2, 5, 6))
-    cross_entropies, dice = pixel_losses(logits, labels, with_dice=True)
-    for own, *pair in zip(cross_entropies, logits[:, None], labels[:, None], strict=True):
-        assert own == pytest.approx(torch.nn.functional.cross_entropy(*pair, ignore_index=-1))
+    weights = class_weights(torch.tensor([64, 16, 16, 4]))
+    assert weights.tolist() == pytest.approx([100 / 18 / root for root in (8, 4, 4, 2)])
+    cross_entropies, dice = pixel_losses(logits, labels, weights)
+    each = torch.nn.functional.cross_entropy(
+        logits, labels, weights, ignore_index=-1, reduction="none"
+    )
+    torch.testing.assert_close(cross_entropies, each.sum((1, 2)) / (labels >= 0).sum((1, 2)))
     p, true = logits.softmax(1).movedim(1, -1)[labels >= 0], labels[labels >= 0]
     scores = [2 * p[true == c, c].sum() / (p[:, c].sum() + (true == c).sum()) for c in range(3)]
     assert dice == pytest.approx(1 - sum(scores) / 3)
