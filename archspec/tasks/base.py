@@ -46,6 +46,13 @@ class Objective(NamedTuple):
     metrics: Any = None
 
 
+class TuningRates(NamedTuple):
+    """In fine-tuning, the learning rates of the two kinds of layer, as multiples of the usual."""
+
+    trained: float
+    new: float
+
+
 class Task(ABC):
     name: ClassVar[str]
     metrics: ClassVar[tuple[Metric, ...]] = ()  # the main one first
@@ -54,6 +61,7 @@ class Task(ABC):
     augmentations: ClassVar[tuple[str, ...]] = ("crop", "shift", "flip", "policy", "erase")
     augments_by_default: ClassVar[bool] = False  # a crop may cut away what a target counts
     most_in_a_batch: ClassVar[int] = 256  # by default, for each process
+    tuning_rates: ClassVar[TuningRates] = TuningRates(trained=1, new=3)
 
     def __init__(
         self, network: Network, classes: list[str], record: TaskRecord | None = None

@@ -21,7 +21,7 @@ from archspec.runs import files
 from archspec.runs.records import Case, Evaluation
 from archspec.runs.tasks import LOSS, Metric, TaskRecord
 from archspec.tasks import pictures
-from archspec.tasks.base import SHOWN, Measured, Predict, Task, joined, require_finite
+from archspec.tasks.base import SHOWN, Measured, Predict, Task, TuningRates, joined, require_finite
 from archspec.tasks.heads import affine_heads
 from archspec.tasks.outcomes import Prediction, Scores, beside
 
@@ -60,6 +60,9 @@ class Regression(Task):
         Metric(name="rmse", title="RMSE", higher_is_better=False),
         Metric(name="r2", title="R²"),
     )
+    # Classifiers are taught to ignore amounts, so their features must change. A quick head would
+    # first learn the samples by heart from the features as they are.
+    tuning_rates = TuningRates(trained=3, new=1.5)
 
     def __init__(
         self, network: Network, classes: list[str], record: TaskRecord | None = None
@@ -88,11 +91,13 @@ class Regression(Task):
 
     @torch.no_grad()
     def start_head(self, model: nn.Module, train: Samples, new_layers: set[str] | None) -> None:
-        """A head that was loaded is in the user's units. A new one starts near the mean."""
+        """A head that was loaded is in the user's units. A new one starts at the mean."""
         for path in self.heads or ():
             weight, bias = (model.get_parameter(f"{path}.{name}") for name in ("weight", "bias"))
             if new_layers is None or path in new_layers:
                 bias.zero_()
+                if "init" not in self.network.calls[path][0].arguments:
+                    weight.zero_()
             else:
                 weight.copy_(weight / _by_row(self.std, weight))
                 bias.copy_((bias - self.mean) / self.std)

@@ -23,7 +23,6 @@ _OPTIMIZERS = {
     "rmsprop": (1e-4, 0.0),
     "sgd": (0.1, 5e-4),
 }
-_NEW_LAYER_RATE = 3  # in fine-tuning, as a multiple of the rate from scratch
 _BATCH_ACTIVATIONS = 2**29  # values on a CPU, or 2 GiB in fp32
 _GPU_SHARE = 0.5  # of its memory; the estimate leaves out workspace and slack
 _AUGMENT_EPOCHS = 5  # a shorter run has no time to learn its images by heart
@@ -57,13 +56,13 @@ def resolve(
     smallest = min(networks, key=lambda network: math.prod(network.input[1:]))
     lr, weight_decay = _OPTIMIZERS[optimizer]
     lr *= min(2, math.sqrt(per_step / 128)) * (1 if all(map(_has_batch_norm, networks)) else 0.5)
-    restraint = _restraint(weights, optimizer) if weights else 1
+    scale = task.tuning_rates.trained * _rate_scale(weights, optimizer) if weights else 1
     choices = {
         "batch_size": batch,
         "epochs": epochs,
         "optimizer": optimizer,
-        "lr": float(f"{lr * restraint:.2g}"),
-        "new_layer_boost": round(_NEW_LAYER_RATE / restraint, 1) if weights else None,
+        "lr": float(f"{lr * scale:.2g}"),
+        "new_layer_boost": round(task.tuning_rates.new / scale, 1) if weights else None,
         "weight_decay": weight_decay,
         "warmup_steps": min(steps // 10, 5 * per_epoch),
         "milestones": _milestones(epochs) if recipe.schedule == "steps" else None,
@@ -105,7 +104,7 @@ def _suits_muon(network: Network, per_step: int, tuning: bool) -> bool:
     )
 
 
-def _restraint(weights: Weights, optimizer: str) -> float:
+def _rate_scale(weights: Weights, optimizer: str) -> float:
     """The share of the usual rate that trained weights get.
 
     Adaptive steps have one size whatever the weights', and published weights differ tenfold in
