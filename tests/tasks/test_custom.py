@@ -1,7 +1,11 @@
 """A user's own loss and metrics."""
 
+import runpy
+from pathlib import Path
+
 import pytest
 import torch
+from PIL import Image
 from sklearn.metrics import roc_auc_score
 from torch.nn.functional import cross_entropy, mse_loss
 from torch.utils.data import TensorDataset
@@ -145,3 +149,29 @@ def test_it_resumes_only_with_its_own_loss_and_data(train, network):
     ):
         with pytest.raises(ArchspecError, match=message):
             archspec.resume(run, **options)
+
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.mark.slow
+def test_the_character_gpt_learns_a_repeating_text(tmp_path, capsys):
+    (tmp_path / "text.txt").write_text("the quick brown fox jumps over a lazy dog. " * 1500)
+    example = runpy.run_path(str(EXAMPLES / "character_gpt.py"))
+    example["main"](tmp_path / "text.txt", tmp_path / "run", epochs=3)
+    assert archspec.Run.open(tmp_path / "run").metrics[-1]["val_accuracy"] > 0.95
+    assert "quick brown fox" in capsys.readouterr().out[-200:]
+
+
+@pytest.mark.slow
+def test_the_vae_trains_and_draws(tmp_path):
+    (tmp_path / "images" / "bars").mkdir(parents=True)
+    for number in range(200):
+        image = Image.new("L", (28, 28))
+        image.paste(255, (number % 20, number // 20, number % 20 + 6, number // 20 + 16))
+        image.save(tmp_path / "images" / "bars" / f"{number}.png")
+    example = runpy.run_path(str(EXAMPLES / "train_vae.py"))
+    example["main"](tmp_path / "images", tmp_path / "run", epochs=8)
+    history = archspec.Run.open(tmp_path / "run").metrics
+    assert history[-1]["val_loss"] < 0.7 * history[0]["val_loss"]
+    assert (tmp_path / "run" / "drawn.png").is_file()
