@@ -61,7 +61,7 @@ def find_classes(censuses: list[Census], options: DataOptions, folder: Path | No
 
     ignored = _given_ignored(options.ignore, palette if by_value else None)
     keys = sorted(found.masks.keys() - ignored)
-    listed = _read_names(folder / NAMES_FILE, keys, by_value) if folder else None
+    listed = _read_names(folder, keys, palette if by_value else None)
     if by_value and "none" not in (options.ignore or ()) and _VOID not in (listed or ()):
         others = [key for key in keys if key != _VOID]
         if len(others) > 1 and (_are_numbered(others) or _VOID in palette):
@@ -85,6 +85,39 @@ def find_classes(censuses: list[Census], options: DataOptions, folder: Path | No
     colours = [palette.get(key, key * GREY) for key in every]
     coding = MaskCoding(values=every, colours=colours if fits_palette else None, classes=len(keys))
     return Classes(names, coding)
+
+
+def require_same_names(folder: Path | None, classes: Classes) -> None:
+    """A trained network's classes go by their values, so a file must not give those other names."""
+    coding, by_value = classes.coding, classes.coding.values is not None
+    keys = (coding.values or coding.colours or [])[: coding.classes]
+    palette = dict[int | None, int](zip(keys, coding.colours or [], strict=False))
+    listed = _read_names(folder, sorted(keys), palette if by_value else None) or {}
+    for key, name in zip(keys, classes.names, strict=True):
+        spelt = str(Code(key, None) if by_value else Code(None, key))
+        if name != spelt and listed.get(key) not in (None, "", name):
+            raise ArchspecError(
+                f"{NAMES_FILE} in {folder} calls {spelt} {quote(listed[key])}, and the network was "
+                f"trained with {quote(name)} there",
+                help="number the masks as those that it was trained on, or fine-tune it on these",
+            )
+
+
+def require_one_spelling(censuses: list[Census], coding: MaskCoding, options: DataOptions) -> None:
+    """Refuse to ignore 255 by convention where it looks like the foreground of 0/255 masks."""
+    void = str(_VOID)
+    if void not in coding.ignored or void in (options.ignore or ()):
+        return
+    values = [(census.name, {code.value for code in census.codes}) for census in censuses]
+    with_void = [(name, own) for name, own in values if _VOID in own]
+    binary = [name for name, own in with_void if own <= {0, _VOID}]
+    if 2 * len(binary) > len(with_void):
+        numbered = [name for name, own in values if not own <= {0, _VOID}]
+        other = f"{numbered[0]} numbers its classes" if numbered else "the classes are numbered"
+        raise ArchspecError(
+            f"{binary[0]} has only 0 and 255, but {other}, and then 255 would not count",
+            help="spell all masks in one way or, if 255 is to be left out, give --ignore 255",
+        )
 
 
 def count_pixels(censuses: list[Census], coding: MaskCoding) -> torch.Tensor:
@@ -178,20 +211,29 @@ def _parse_code(text: str) -> Code | None:
     return Code(int(text), None) if re.fullmatch(r"\d{1,4}", text, re.ASCII) else None
 
 
-def _read_names(file: Path, keys: list[int], by_value: bool) -> dict[int, str] | None:
-    """A line has a value or a colour, then a name. Names alone are for the values in order."""
-    if not file.is_file():
+def _read_names(
+    folder: Path | None, keys: list[int], palette: dict[int | None, int] | None
+) -> dict[int, str] | None:
+    """A line has a value or a colour, then a name. Names alone are for the values in order.
+
+    `palette` is None where the masks go by their colours.
+    """
+    if folder is None or not (file := folder / NAMES_FILE).is_file():
         return None
+    by_value = palette is not None
+    indices = {Code(None, colour): Code(value, None) for value, colour in (palette or {}).items()}
     lines = [class_name(line.strip()) for line in read_text(file).splitlines() if line.strip()]
     pattern = r"(#\w{6}|\d+(?:[, \t]+\d+[, \t]+\d+)?)(?:[:,; \t]+(.*))?"
     matches = [re.fullmatch(pattern, line) for line in lines]
     codes = [match and _parse_code(match[1]) for match in matches]
+    codes = [code and indices.get(code, code) for code in codes]
     if all(codes) and not any(by_value and code and code.value is None for code in codes):
         named = zip(filter(None, codes), filter(None, matches), strict=True)
         names = {code.value or 0 if by_value else code.appearance: m[2] or "" for code, m in named}
     elif not any(codes) and by_value:
         are_greys = not _are_numbered(keys if len(keys) < 3 else keys[:-1])
-        values = keys if are_greys and len(keys) == len(lines) else range(len(lines))
+        present = keys if are_greys else [key for key in keys if key != _VOID]
+        values = present if len(present) == len(lines) else range(len(lines))
         names = dict(zip(values, lines, strict=True))
     else:
         what = "value" if by_value else "colour"

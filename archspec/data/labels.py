@@ -63,7 +63,7 @@ def require_classes(data: Data) -> None:
         amount = f"{plural(len(counts), 'different number')} for {plural(counts.total(), 'sample')}"
         _ask(data, f"look like amounts, not classes: {amount}", "regression")
     for name in counts:
-        words = re.split("[;| ]+", name)
+        words = re.split("[;|, ]+", name)
         if len(words) > 1 and all(word in counts for word in words):
             _ask(data, f"look like lists of several labels, such as {quote(name)}", "multilabel")
 

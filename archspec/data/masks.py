@@ -19,6 +19,7 @@ NEGATIVE = 65_535  # the value that stands for any negative one, which is always
 GREY = 0x010101  # times a level, the colour of that grey
 
 _MOST_COLOURS = 256
+_WHITE_IN_16_BITS = 65_535
 _JPEG_NOISE = 48  # levels from black or white
 
 
@@ -142,7 +143,9 @@ def _from_image(image: Image.Image, name: str) -> Mask:
         palette[: len(given)] = given
         return Mask(name, np.asarray(image), _packed(palette.reshape(-1, 3)))
     if image.mode.startswith(("I", "F")):
-        return as_mask(np.asarray(image), name)
+        levels = np.asarray(image)
+        is_black_and_white = np.isin(levels, (0, _WHITE_IN_16_BITS)).all()
+        return as_mask(np.where(levels > 0, 255, 0) if is_black_and_white else levels, name)
     if image.mode in ("1", "L"):
         return Mask(name, np.asarray(image.convert("L")))
 
@@ -151,6 +154,9 @@ def _from_image(image: Image.Image, name: str) -> Mask:
     if alpha.min() < 255:  # a layer that was painted over the image
         if not colours[alpha > 0].any():  # in black
             return Mask(name, alpha)
+        if (alpha == 0).any() and not colours[alpha > 0].all():
+            help = "put a background under it, in a colour that no class has"
+            raise ArchspecError(f"{name} is in part transparent, black and coloured", help=help)
         colours = np.where(alpha == 0, 0, colours)
     if (colours == (colours & 255) * GREY).all():
         return Mask(name, (colours & 255).astype(np.uint8))

@@ -36,3 +36,8 @@ def decimal_mark(cells: list[str], delimiter: str) -> str | None:
     # A spreadsheet that writes decimal commas does not put commas between its cells.
     has_commas = any("," in cell for cell in distinct)
     return "." if delimiter == "," or (delimiter != ";" and not has_commas) else None
+
+
+def unit_of(cell: str) -> str:
+    """Its currency or per cent sign, if it has one."""
+    return "".join(re.findall("[$€£¥%]", unicodedata.normalize("NFKC", cell)))

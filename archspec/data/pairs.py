@@ -11,7 +11,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from archspec.data.coding import NAMES_FILE, Census, Classes, count_pixels, find_classes
+from archspec.data.coding import (
+    NAMES_FILE,
+    Census,
+    Classes,
+    count_pixels,
+    find_classes,
+    require_one_spelling,
+    require_same_names,
+)
 from archspec.data.images import image_size
 from archspec.data.labels import class_name
 from archspec.data.listing import Lister, is_image, split_named
@@ -56,8 +64,11 @@ def with_mask_classes(data: Data, folder: Path | None = None) -> Data:
     trained = data.options.trained
     if trained and trained.masks:
         classes = Classes(data.options.classes, trained.masks)
+        require_same_names(folder, classes)
     else:
         classes = find_classes(censuses[min(censuses)], data.options, folder)
+    for own in censuses.values():
+        require_one_spelling(own, classes.coding, data.options)
     counts = count_pixels([census for own in censuses.values() for census in own], classes.coding)
     parts = {}
     for (role, own), labels in zip(
@@ -76,6 +87,8 @@ def _censuses(samples: Samples) -> list[Census]:
             file = samples.file(index) if isinstance(samples, Files) else None
             if file and (size := image_size(file)) != mask.pixels.shape:
                 sizes = f"{show(mask.pixels.shape)}, and its image {show(size)}"
+                if size == mask.pixels.shape[::-1]:
+                    sizes += " when it is turned upright, as its EXIF tag may ask"
                 return f"{mask.name} is {sizes}"
             return Census.of(mask)
         except ArchspecError as error:

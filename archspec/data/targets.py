@@ -1,7 +1,6 @@
 """From labels as they are stored to targets, and to the task that they stand for."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -10,7 +9,8 @@ import torch
 from torch import Tensor
 
 from archspec.data.labels import classes_of, label_text, labels_for
-from archspec.data.numbers import decimal_mark, read_number
+from archspec.data.lists import is_bracketed, items_of, mark_in, parts_recur
+from archspec.data.numbers import decimal_mark, read_number, unit_of
 from archspec.diagnostics import ArchspecError, faults, listing, plural, quote
 from archspec.runs.records import DataOptions
 from archspec.runs.split import Array
@@ -23,7 +23,6 @@ TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 _FEW_VALUES = 10  # so few numbers may be classes, whatever they look like
 _COMMON = 20  # samples for each value, with which numbers may be codes
-_LIST_MARKS = ";|,"
 
 
 class Targets(NamedTuple):
@@ -42,13 +41,14 @@ class Cells(NamedTuple):
 
 def targets_in_table(cells: Cells, options: DataOptions) -> Targets:
     (name, texts), *others = cells.columns.items()
+    if not others and (columns := _vector_columns(name, texts, options)):
+        return targets_in_table(cells._replace(columns=columns), options)
     if not others and holds_lists(texts, options):
         return _from_lists(_lists(texts, options) or [])
     if not others and (options.task == "classification" or not _are_numbers(texts, options)):
         return _from_classes(name, texts, cells.places)
 
-    columns = [_numbers(name, texts, cells) for name, texts in cells.columns.items()]
-    values = np.stack(columns, 1)
+    values = np.stack([_numbers(name, texts, cells) for name, texts in cells.columns.items()], 1)
     if not others and task_of_numbers(values, options) == "classification":
         return _from_classes(name, texts, cells.places)
     return targets_of_numbers(values, list(cells.columns), cells.places, options)
@@ -129,36 +129,64 @@ def _numbers(column: str, texts: list[str], cells: Cells) -> Array:
         for place, text in zip(cells.places, texts, strict=True)
         if known[text] is None
     )
+    _require_one_unit(column, texts)
     return np.array([known[text] for text in texts], np.float64)
+
+
+def _require_one_unit(column: str, texts: list[str]) -> None:
+    """A price may lack its sign, but `0.15` beside `82%` may be either 0.15% or 15%."""
+    examples = {unit_of(text): text for text in dict.fromkeys(texts) if text != "0"}
+    if len(examples.keys() - {""}) > 1 or {"", "%"} <= examples.keys():
+        message = f"{quote(column)} has several units, as in {listing(examples.values())}"
+        raise ArchspecError(message, help="convert them to one")
 
 
 def _lists(texts: list[str], options: DataOptions) -> list[list[str]] | None:
     """Each cell's labels, if the column holds lists. An empty cell is then an empty list."""
     given = {text for text in texts if text}
-    is_bracketed = bool(given) and all(re.fullmatch(r"[\[({].*[\])}]", text) for text in given)
+    bracketed, mark = is_bracketed(given), mark_in(given)
     are_numbers = _are_numbers(texts, DataOptions())
     if are_numbers and all(text in ("0", "1") for text in map(label_text, given)):
         return None
-    mark = next((mark for mark in _LIST_MARKS if any(mark in text for text in given)), None)
-    if options.task is None and not is_bracketed and (mark is None or are_numbers):
+    if options.task is None and not bracketed and (mark is None or are_numbers):
         return None
     if all(text.lower() in TRUTHS for text in given):
         return None
 
-    def items(text: str) -> list[str]:
-        parts = (text[1:-1] if is_bracketed else text).split(mark)  # None splits at spaces
-        if is_bracketed and mark is None and (quoted := re.findall(r"'([^']+)'", text)):
-            parts = quoted
-        names = (label_text(part.strip().strip("'\"")) for part in parts)
-        return list(dict.fromkeys(filter(None, names)))
+    items = items_of(given)
+    if not (bracketed or parts_recur(items)):
+        if options.task is None:
+            return None
+        if mark is None:  # as in `traffic light`
+            items = {text: [label_text(text)] for text in given}
+    return [list(dict.fromkeys(items.get(text, []))) for text in texts]
 
-    lists = {text: items(text) for text in given}
-    # In `tench, Tinca tinca` the parts are one name, since neither occurs in any other way.
-    uses = Counter(name for names in lists.values() for name in names)
-    recur = any(len(names) > 1 and all(uses[n] > 1 for n in names) for names in lists.values())
-    if not (options.task or is_bracketed or recur):
-        return None
-    return [lists.get(text, []) for text in texts]
+
+def _vector_columns(name: str, texts: list[str], options: DataOptions) -> dict[str, list[str]]:
+    """A column for each place, if the cells are vectors such as `[0, 1, 1]` and no lists of ids."""
+    given = {text for text in texts if text}
+    if not given or _are_numbers(texts, DataOptions()):
+        return {}
+    items = items_of(given)
+    rows = [[read_number(item, ".") for item in own] for own in items.values()]
+    length = len(rows[0])
+    if length < 2 or any(len(row) != length or None in row for row in rows):
+        return {}
+    numbers = {number for row in rows for number in row if number is not None}
+    could_be_ids = (
+        all(len(set(row)) == length for row in rows)
+        and all(number % 1 == 0 and number >= 0 for number in numbers)
+        and not numbers <= {0, 1}
+    )
+    if could_be_ids and options.task is None:
+        raise ArchspecError(
+            f"does {quote(name)} list the numbers of labels, or hold {length} amounts?",
+            help="give --task multilabel or --task regression",
+        )
+    if could_be_ids and options.task != "regression":
+        return {}
+    blank = [""] * length
+    return {f"{name}_{n}": [items.get(text, blank)[n] for text in texts] for n in range(length)}
 
 
 def _from_lists(lists: list[list[str]]) -> Targets:
@@ -166,6 +194,10 @@ def _from_lists(lists: list[list[str]]) -> Targets:
     if odd := [name for name in classes if name in NO_VALUE]:
         help = "leave the cell empty for a sample without labels"
         raise ArchspecError(f"{listing(odd)} is among the labels", help=help)
+    spellings: dict[str, str] = {}
+    for name in classes:
+        if (first := spellings.setdefault(name.casefold(), name)) != name:
+            raise ArchspecError(f"the labels {listing([first, name])} differ only in case")
     labels = torch.zeros(len(lists), len(classes))
     rows = [row for row, names in enumerate(lists) for _ in names]
     labels[rows, labels_for((name for names in lists for name in names), classes)] = 1

@@ -103,7 +103,9 @@ def _export_source(source: Source, out: Path, overrides: Overrides, overwrite: b
     if not overwrite:
         _require_replaceable(out, trained=run is not None)
     with replacing(out) as draft:
-        python.write(network, resolved.classes, preprocessing, blank_seal(run is not None), draft)
+        masks = resolved.task.masks if resolved.task else None
+        seal = blank_seal(run is not None)
+        python.write(network, resolved.classes, preprocessing, masks, seal, draft)
         close_seal(draft)
     return Exported(out, network, resolved.classes, preprocessing)
 

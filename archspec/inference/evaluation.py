@@ -152,7 +152,8 @@ class Predictor:
         own = self.run.manifest.data.options if self.run else DataOptions()
         chosen = DataOptions.of(target or own.target, images, group).following(own)
         chosen = chosen.for_trained(self.task.record, self.classes)
-        return chosen.model_copy(update={"inputs": tuple(self.task.network.inputs)})
+        inputs = tuple(self.task.network.inputs)
+        return chosen.model_copy(update={"inputs": inputs, "ignore": own.ignore})
 
     def _matched(self, data: Data, class_order: str | None) -> Data:
         if self.named or not data.classes:

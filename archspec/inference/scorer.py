@@ -17,6 +17,16 @@ PASSES = (fold_norms, multiply_small_maps, avoid_channels_last)
 _CPU_ACTIVATIONS, _GPU_ACTIVATIONS = 2**27, 2**31  # values in a batch
 
 
+class _InFp32(nn.Module):
+    def __init__(self, layer: nn.Module) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, x: torch.Tensor) -> Any:
+        with torch.autocast(x.device.type, enabled=False):
+            return self.layer(x.float())
+
+
 class Scorer:
     """From a batch's inputs to what the task's loss takes. `model` is the plain module."""
 
@@ -24,6 +34,8 @@ class Scorer:
         self, model: nn.Module, task: Task, preprocessing: Preprocessing, hardware: Hardware
     ) -> None:
         self.model = hardware.place(rewrite(model, task.network, *task.passes, *PASSES)).eval()
+        for path in task.exact_layers if hardware.precision != "fp32" else ():
+            self.model.set_submodule(path, _InFp32(self.model.get_submodule(path)))
         self.task, self.preprocessing, self.hardware = task, preprocessing, hardware
         budget = _GPU_ACTIVATIONS if hardware.is_gpu else _CPU_ACTIVATIONS
         self.batch_size = max(1, min(256, budget // activations(task.network)))

@@ -122,6 +122,10 @@ class Task(ABC):
         """Get ready to train, or to train further."""
         self.recipe = recipe
 
+    def follow(self, earlier: TaskRecord) -> None:
+        """Hears what the weights that it starts from were trained as, before `start_head`."""
+        return
+
     def start_head(self, model: nn.Module, train: Samples, new_layers: set[str] | None) -> None:
         """Adapt a new run's head. `new_layers` got no weights; None means that none were given."""
         return
@@ -179,6 +183,11 @@ class Task(ABC):
         return scores.metrics[self.metrics[0].name]
 
     # Scoring and predicting.
+
+    @property
+    def exact_layers(self) -> list[str]:
+        """The paths of those that must run in fp32, whatever the precision."""
+        return []
 
     @abstractmethod
     def measure(self, predict: Predict, loader: Loader, indices: Tensor, batch: Batch) -> Measured:

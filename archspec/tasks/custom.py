@@ -182,6 +182,9 @@ class Custom(Task):
         assert function, "`use_objective` comes first"
         if isinstance(function, nn.Module):
             function.to(tree_leaves(output)[0].device)
+        if not torch.is_grad_enabled():  # it may change them in place, and others follow it
+            output, *copies = tree_map_only(Tensor, Tensor.clone, (output, *batch))
+            batch = Batch(*copies)
         inputs = batch.inputs[0] if len(batch.inputs) == 1 else batch.inputs
         extra = [inputs] if _takes_inputs(function) else []
         result = function(output, batch.targets, *extra)

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn.functional import huber_loss
 
 from archspec.data import Batch, Data, Loader, Samples
-from archspec.diagnostics import ArchspecError, listing
+from archspec.diagnostics import ArchspecError, listing, quote
 from archspec.network import Network
 from archspec.runs import files
 from archspec.runs.records import Case, Evaluation
@@ -28,6 +28,8 @@ from archspec.tasks.outcomes import Prediction, Scores, beside
 _MOST_POINTS = 1_000  # in the picture of one column
 _MOST_DRAWN = 12  # columns
 _UNSCALED_RANGE = 10  # what a network can learn to put out without help
+_FINEST_SPREAD = 2e-6  # of targets, as a part of their mean
+_OTHER_UNITS = 3  # deviations between two sets of targets, or the ratio of their deviations
 _NUMBER = Metric(name="value", title="")
 
 
@@ -71,10 +73,18 @@ class Regression(Task):
         self.mean = torch.tensor(self.record.mean or [0.0], dtype=torch.float64)
         self.std = torch.tensor(self.record.std or [1.0], dtype=torch.float64)
         self.heads = affine_heads(network)
+        self.loaded_units = self.mean, self.std  # of a head that comes with the weights
 
     @classmethod
     def plan(cls, network: Network, data: Data, train: Samples) -> Self:
         std, mean = torch.std_mean(train.labels, 0, correction=0)
+        for name, spread, middle in zip(data.classes, std, mean, strict=True):
+            if 1e-9 * abs(middle) < spread < _FINEST_SPREAD * abs(middle):
+                raise ArchspecError(
+                    f"{quote(name)} varies by only {spread:.3g} around {middle:.9g}, which is lost "
+                    "in a network's seven digits",
+                    help="subtract a constant from it",
+                )
         std = torch.where(std > 1e-9 * mean.abs(), std, mean.abs().clamp(min=1e-9) / 1000)
         if affine_heads(network) is None and train.labels.abs().max() > _UNSCALED_RANGE:
             raise ArchspecError(
@@ -89,6 +99,21 @@ class Regression(Task):
     def describe(cls, data: Data) -> str:
         return f"Regression on {listing(data.classes, limit=12)}"
 
+    def follow(self, earlier: TaskRecord) -> None:
+        """If a column's units have changed, its head is rescaled to the new ones."""
+        if not (earlier.mean and earlier.std and len(earlier.mean) == len(self.mean)):
+            return
+        mean, std = (
+            torch.tensor(each, dtype=torch.float64) for each in (earlier.mean, earlier.std)
+        )
+        small, large = torch.minimum(std, self.std), torch.maximum(std, self.std)
+        differ = (large > _OTHER_UNITS * small) | ((mean - self.mean).abs() > _OTHER_UNITS * large)
+        self.loaded_units = torch.where(differ, mean, self.mean), torch.where(differ, std, self.std)
+
+    @property
+    def exact_layers(self) -> list[str]:
+        return self.heads or []  # bf16 would round a year to a multiple of 8
+
     @torch.no_grad()
     def start_head(self, model: nn.Module, train: Samples, new_layers: set[str] | None) -> None:
         """A head that was loaded is in the user's units. A new one starts at the mean."""
@@ -99,8 +124,9 @@ class Regression(Task):
                 if "init" not in self.network.calls[path][0].arguments:
                     weight.zero_()
             else:
-                weight.copy_(weight / _by_row(self.std, weight))
-                bias.copy_((bias - self.mean) / self.std)
+                mean, std = self.loaded_units
+                weight.copy_(weight / _by_row(std, weight))
+                bias.copy_((bias - mean) / std)
 
     def for_use(self, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
         folded = {}

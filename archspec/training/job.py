@@ -97,6 +97,8 @@ def plan_job(
     task = kind.plan(network, data, splits.train)
     task.use_objective(objective)
     task.require_usable(recipe)
+    if weights and weights.provenance.task:
+        task.follow(weights.provenance.task)
     task.start_head(model, splits.train, set(map(layer_of, report.new)) if report else None)
     preprocessing = task.preprocessing(
         partial(choose_preprocessing, recipe, network, splits.train, blueprint, reporter)

@@ -1,5 +1,6 @@
 """A user's own loss and metrics."""
 
+import random
 import runpy
 from pathlib import Path
 
@@ -155,12 +156,13 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.mark.slow
-def test_the_character_gpt_learns_a_repeating_text(tmp_path, capsys):
-    (tmp_path / "text.txt").write_text("the quick brown fox jumps over a lazy dog. " * 1500)
+def test_the_character_gpt_learns_to_spell(tmp_path, capsys):
+    words = random.Random(0).choices(["quickly", "browsing", "foxes", "jumped"], k=8000)
+    (tmp_path / "text.txt").write_text(" ".join(words))
     example = runpy.run_path(str(EXAMPLES / "character_gpt.py"))
     example["main"](tmp_path / "text.txt", tmp_path / "run", epochs=3)
-    assert archspec.Run.open(tmp_path / "run").metrics[-1]["val_accuracy"] > 0.95
-    assert "quick brown fox" in capsys.readouterr().out[-200:]
+    assert archspec.Run.open(tmp_path / "run").metrics[-1]["val_accuracy"] > 0.85
+    assert " browsing " in capsys.readouterr().out[-200:]
 
 
 @pytest.mark.slow

@@ -74,6 +74,7 @@ def test_masks_as_people_have_them(scenes, scene, spelling):
     [
         (through(0, 255, 255), ".png"),
         (through(0, 1, 1), ".png"),
+        (through(0, 65535, 65535, kind=np.uint16), ".png"),
         (lambda labels: Image.fromarray(labels > 0), ".png"),
         (through(0, 255, 255), ".jpg"),
         (through((0, 0, 0, 0), (0, 0, 0, 255), (0, 0, 0, 255)), "_mask.png"),
@@ -105,6 +106,8 @@ def test_a_value_to_ignore(scenes, scene, values, ignore, classes):
     [
         (through(0, 1, 2), "\ufeffground\r\nred\r\ngreen\r\n"),
         (through(0, 127, 255), "ground\nred\ngreen"),
+        (through(1, 2, 3), "ground\nred\ngreen"),
+        (with_palette, "0 0 0 ground\n#008000 red\n128,64,128\tgreen"),
         (through(0, 5, 9), "0 ground\n5: red\n9,green"),
         (through(*COLOURS), "0 0 0 ground\n#008000 red\n128,64,128\tgreen"),
     ],
@@ -302,3 +305,30 @@ def test_masks_in_memory(train, scene, segmenter, tmp_path, source):
 def test_what_cannot_segment_is_explained(train, scenes, network, layers, settings, message):
     with pytest.raises(ArchspecError, match=message):
         train(network(f"input: [3, 16, 16]\nlayers: {layers}"), scenes(), **settings)
+
+
+def test_masks_of_0_and_255_are_not_mixed_with_numbered_ones(train, scenes, scene, segmenter):
+    white, numbered = scenes(through(0, 255, 255), "white"), scenes(through(0, 1, 1))
+    run = train(segmenter, numbered, epochs=1)
+    with pytest.raises(ArchspecError, match="has only 0 and 255"):
+        archspec.evaluate(run, white)
+    through(0, 1, 1)(scene(3)[1]).save(white / "train/masks/3.png")
+    with pytest.raises(ArchspecError, match=r"3\.png numbers its classes"):
+        open_data(white)
+    assert open_data(white, DataOptions.of(ignore=255)).classes == ["0", "1"]
+
+
+def test_eval_refuses_other_names_for_the_values(train, scenes, segmenter):
+    (names := scenes() / "classes.txt").write_text("0 ground\n1 red\n2 green")
+    run = train(segmenter, names.parent, epochs=1)
+    assert archspec.evaluate(run, names.parent).miou == run.best["miou"]
+    names.write_text("0 ground\n1 green\n2 red")
+    with pytest.raises(
+        ArchspecError, match="calls 1 `green`, and the network was trained with `red`"
+    ):
+        archspec.evaluate(run, names.parent)
+
+
+def test_black_is_not_merged_with_transparent(scenes):
+    with pytest.raises(ArchspecError, match="transparent, black and coloured"):
+        open_data(scenes(through((0, 0, 0, 0), (0, 0, 0, 255), (255, 0, 0, 255))))

@@ -173,3 +173,65 @@ def test_numbers_in_memory(train, network, tmp_path, source, task):
     linear = network("{input: [4], params: {n: 5}, layers: [linear: $n]}")
     run = train(linear, TensorDataset(x, y) if source == "dataset" else file, **QUICK)
     assert run.task == task and run.best["r2" if task == "regression" else "map"] > 0.95
+
+
+def quoted(text):
+    return '"' + text.replace('"', '""') + '"'
+
+
+@pytest.mark.parametrize(
+    ("cell", "options", "task", "classes"),
+    [
+        (lambda *own: str([int(x > 0.5) for x in own]), {}, "multilabel", ["y_0", "y_1", "y_2"]),
+        (lambda r, g, b: f"[{r:.2f} {g:.2f}]", {}, "regression", ["y_0", "y_1"]),
+        (lambda r, g, b: f"[{int(3 * r)}, 7]", {"task": "multilabel"}, "multilabel", list("0127")),
+        (
+            lambda r, g, b: json.dumps(["a, b", "café"][: 1 + (r > 0.5)]),
+            {},
+            "multilabel",
+            ["a, b", "café"],
+        ),
+        (
+            lambda r, g, b: "a light" if r > 0.5 else "car",
+            {"task": "multilabel"},
+            "multilabel",
+            ["a light", "car"],
+        ),
+    ],
+)
+def test_cells_with_several_items(tints, cell, options, task, classes):
+    table = tints(["y"], lambda *levels: [quoted(cell(*levels))])
+    data = open_data(table, DataOptions.of(**options))
+    assert (data.task, data.classes) == (task, classes)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["[1, 7]", "[2, 9]", "[1, 9]"], "numbers of labels, or hold 2 amounts"),
+        (["red", "RED;green", "green;RED"], "differ only in case"),
+        (["1", "2", "1,2"], "lists of several labels"),
+        (["0.15", "82%", "0.3"], "several units"),
+        (["$1.5", "¥80", "$2"], "several units"),
+    ],
+)
+def test_ambiguous_cells_are_refused(tints, cells, message):
+    with pytest.raises(ArchspecError, match=message):
+        archspec.describe_data(tints(["y"], lambda r, g, b: [quoted(cells[int(3 * r)])]))
+
+
+def test_fine_tuning_follows_a_change_of_units(train, tints, scorer, tmp_path):
+    dollars = train(scorer, tints(["price"], lambda r, g, b: [4e5 + 3e5 * r]), **QUICK)
+    table = tints(["price"], lambda r, g, b: [400 + 300 * r])
+    thousands = archspec.train(dollars, table, tmp_path / "again", epochs=1, lr=1e-9, quiet=True)
+    assert thousands.best["r2"] == pytest.approx(dollars.best["r2"], abs=0.02)
+
+
+def test_reduced_precision_keeps_the_digits_of_the_targets(train, tints, scorer):
+    run = train(scorer, tints(["latitude"], lambda r, g, b: [47.6 + r / 100]), **QUICK)
+    assert archspec.evaluate(run, precision="bf16").r2 == pytest.approx(run.best["r2"], abs=0.02)
+
+
+def test_targets_that_fp32_cannot_tell_apart_are_refused(train, tints, scorer):
+    with pytest.raises(ArchspecError, match="subtract a constant"):
+        train(scorer, tints(["time"], lambda r, g, b: [1.7e9 + 600 * r]))
