@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TESTS ?= -m "not slow"
 
-.PHONY: demo test lint
+.PHONY: demo test lint vsix
 
 demo: $(VENV)/installed
 	$(BIN)/archspec build specs/inception_resnet_v2.yaml
@@ -16,6 +16,9 @@ lint: $(VENV)/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+vsix:
+	cd editors/vscode && npm install --no-package-lock --no-audit --no-fund && npm run package
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from archspec.data.summary import describe_data as describe_data
     from archspec.diagnostics import ArchspecError as ArchspecError
     from archspec.diagnostics import SpecError as SpecError
+    from archspec.editor import analyze as analyze
     from archspec.experiments.sweeping import sweep as sweep
     from archspec.exporter import export as export
     from archspec.importer import import_model as import_model
@@ -35,6 +36,7 @@ _HOMES = {
     "Network": "network",
     "load": "network",
     "loads": "network",
+    "analyze": "editor",
     "build": "runtime",
     "op": "runtime.plugins",
     "export": "exporter",

@@ -9,7 +9,7 @@ import archspec
 from archspec.cli import cli as archspec_cli
 from archspec.ops import OPS
 
-pytest_plugins = ["training_fixtures"]
+pytest_plugins = ["browser_fixtures", "training_fixtures"]
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core
     os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -13,7 +13,7 @@ from archspec.cli.output import prepare_streams, report_error
 from archspec.diagnostics import ArchspecError, closest
 
 COMMANDS = (
-    *("new", "list", "check", "inspect", "diff", "sweep", "compare", "schema"),
+    *("new", "list", "check", "inspect", "diff", "sweep", "compare", "schema", "lsp"),
     *("build", "probe", "data", "train", "eval", "predict", "export", "import"),
 )
 

@@ -8,7 +8,8 @@ from archspec.cli.output import echo, print_json
 from archspec.diagnostics import printable
 from archspec.ops import OPS
 from archspec.spec import read_spec, shipped_specs
-from archspec.spec.steps import CONTAINERS, load_installed_ops
+from archspec.spec.installed import load_installed_ops
+from archspec.spec.steps import CONTAINERS
 
 
 @click.command("list")

@@ -1,7 +1,8 @@
 """A diagnostic, and the place in a file that it points at."""
 
 import re
-from dataclasses import dataclass
+from bisect import bisect_right
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -46,6 +47,8 @@ WarningCode = Literal[
 AllowedCode = Literal[WarningCode, "ambiguous-branch", "ambiguous-in"]
 Code = ErrorCode | WarningCode
 
+_LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # as YAML has them
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -56,16 +59,48 @@ class Source:
 
     @cached_property
     def lines(self) -> list[str]:
-        return re.split("\r\n|[\r\n\x85\u2028\u2029]", self.text)  # YAML's line breaks
+        return _LINE_BREAK.split(self.text)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in _LINE_BREAK.finditer(self.text))]
+
+    def offset(self, position: "Position") -> int:
+        """The index in `text` of a position, or of the end of its line if that is shorter."""
+        if position.line > len(self.lines):
+            return len(self.text)
+        column = min(position.column - 1, len(self.lines[position.line - 1]))
+        return self._line_starts[position.line - 1] + column
+
+    def position(self, offset: int) -> "Position":
+        line = bisect_right(self._line_starts, offset)
+        return Position(line, offset - self._line_starts[line - 1] + 1)
+
+
+class Position(NamedTuple):
+    """Lines and columns count from 1. A column is one character."""
+
+    line: int
+    column: int
 
 
 class Span(NamedTuple):
-    """A stretch of one line. Lines and columns count from 1."""
+    """A stretch of text. A terminal underlines `width` characters of its first line."""
 
     source: Source
     line: int = 1
     column: int = 1
     width: int = 1
+    until: Position | None = None  # where it ends, if it goes on past `width`
+
+    @property
+    def start(self) -> Position:
+        return Position(self.line, self.column)
+
+    @property
+    def end(self) -> Position:
+        """Just after its last character."""
+        return self.until or Position(self.line, self.column + self.width)
 
     @property
     def source_line(self) -> str:
@@ -83,6 +118,49 @@ class Note(NamedTuple):
     span: Span | None = None
 
 
+class Repair(NamedTuple):
+    """A change that cures a diagnostic: arguments for steps, or another input."""
+
+    title: str
+    steps: tuple[Span, ...] = ()
+    arguments: dict[str, Any] | None = None
+    input: tuple[int, ...] | None = None
+
+
+class TextEdit(NamedTuple):
+    """Text to put in place of what lies from `start` up to `end`."""
+
+    start: Position
+    end: Position
+    text: str
+
+
+class Fix(NamedTuple):
+    """Edits to one file, after which the spec was checked again and the diagnostic was gone."""
+
+    title: str
+    source: Source
+    edits: tuple[TextEdit, ...]
+    is_safe: bool = True  # to apply without asking, if it is the only one
+
+    @property
+    def file(self) -> str:
+        return self.source.name
+
+    def apply(self, text: str | None = None) -> str:
+        """Return the file's text with the edits made."""
+        text = self.source.text if text is None else text
+        for start, end, new in sorted(self.edits, reverse=True):
+            text = text[: self.source.offset(start)] + new + text[self.source.offset(end) :]
+        return text
+
+    def as_dict(self) -> dict[str, Any]:
+        edits = [
+            {**start._asdict(), **_ending(end), "text": text} for start, end, text in self.edits
+        ]
+        return {"title": self.title, "file": self.file, "safe": self.is_safe, "edits": edits}
+
+
 @dataclass(frozen=True)
 class Diagnostic:
     code: Code
@@ -91,6 +169,8 @@ class Diagnostic:
     label: str = ""
     notes: tuple[Note, ...] = ()
     help: str | None = None
+    repairs: tuple[Repair, ...] = field(default=(), compare=False, repr=False)
+    fixes: tuple[Fix, ...] = field(default=(), compare=False)  # `analyze` fills them in
 
     @property
     def severity(self) -> str:
@@ -115,4 +195,12 @@ class Diagnostic:
             for text, span in self.notes
         ]
         fields = ("severity", "code", "message", "file", "line", "column", "label", "help")
-        return {name: getattr(self, name) for name in fields} | {"notes": notes}
+        return (
+            {name: getattr(self, name) for name in fields}
+            | _ending(self.span.end if self.span else None)
+            | {"notes": notes, "fixes": [fix.as_dict() for fix in self.fixes]}
+        )
+
+
+def _ending(end: Position | None) -> dict[str, int | None]:
+    return {"end_line": end.line if end else None, "end_column": end.column if end else None}

@@ -4,6 +4,10 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from unicodedata import normalize
 
+# How alike two words are, from 0 to 1.
+_LIKELY = 0.65
+_SURE = 0.8
+
 
 def printable(text: str) -> str:
     """Escape control characters, so that users' text cannot drive a terminal."""
@@ -41,6 +45,14 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else ending)
 
 
+class Suggestion(str):
+    """The help "did you mean ...?". It keeps the words, so that it can become a fix."""
+
+    typed: str
+    options: list[str]  # the likeliest, and any that are as few typos away
+    is_sure: bool
+
+
 def closest(
     word: str, options: Iterable[str], synonyms: Mapping[str, str] | None = None, sure: bool = False
 ) -> str | None:
@@ -48,18 +60,26 @@ def closest(
 
     With `sure`, only one that is close enough to act on.
     """
-    from difflib import get_close_matches  # only a faulty file pays for this import
+    for option, likeness in _matches(word, options, synonyms).items():
+        if likeness >= _SURE or not sure:
+            return option
+    return None
 
-    def bare(text: str) -> str:
-        return normalize("NFKC", text[:100]).lower().replace("_", "").replace("-", "").strip()
 
-    known = {bare(option): option for option in islice(options, 2000)}
-    ours = set(known.values())
-    known = {bare(their): our for their, our in (synonyms or {}).items() if our in ours} | known
-    # A short word is near to too much, so it has to match exactly.
-    near = [text for text in known if len(text) > 2 or text == bare(word)]
-    matches = get_close_matches(bare(word), near, n=1, cutoff=0.8 if sure else 0.65)
-    return known[matches[0]] if matches else None
+def did_you_mean(
+    word: str, options: Iterable[str], synonyms: Mapping[str, str] | None = None, prefix: str = ""
+) -> Suggestion | None:
+    matches = _matches(word, options, synonyms)
+    if not matches:
+        return None
+    best, likeness = next(iter(matches.items()))
+    typos = {option: _count_typos(word, option) for option in matches}
+    rivals = [option for option in matches if typos[option] <= typos[best]]
+    suggestion = Suggestion(f"did you mean `{prefix}{best}`?")
+    suggestion.typed = word
+    suggestion.options = [best] if likeness == 1 else rivals
+    suggestion.is_sure = likeness >= _SURE or sorted(word) == sorted(best)
+    return suggestion
 
 
 def suggest(
@@ -67,8 +87,39 @@ def suggest(
 ) -> str | None:
     """Help for an unknown word: the likely one, or else the choices."""
     options = list(options)
-    if match := closest(word, options, synonyms):
-        return f"did you mean `{prefix}{match}`?"
+    if suggestion := did_you_mean(word, options, synonyms, prefix):
+        return suggestion
     if not options:
         return None
     return f"choose from {listing([prefix + option for option in options], 'or')}"
+
+
+def _matches(
+    word: str, options: Iterable[str], synonyms: Mapping[str, str] | None
+) -> dict[str, float]:
+    """The options that are like `word`, the best first, each with its likeness from 0 to 1."""
+    from difflib import SequenceMatcher, get_close_matches  # only a faulty file pays for it
+
+    known = {_bare(option): option for option in islice(options, 2000)}
+    ours = set(known.values())
+    known = {_bare(their): our for their, our in (synonyms or {}).items() if our in ours} | known
+    # A short word is near to too much, so it has to match exactly.
+    near = [text for text in known if len(text) > 2 or text == _bare(word)]
+    matches: dict[str, float] = {}
+    for text in get_close_matches(_bare(word), near, n=4, cutoff=_LIKELY):
+        matches.setdefault(known[text], SequenceMatcher(None, text, _bare(word)).ratio())
+    return matches
+
+
+def _count_typos(word: str, option: str) -> int:
+    """How many characters must be added, dropped or changed. Swapped ones count as one."""
+    from difflib import SequenceMatcher
+
+    if sorted(word) == sorted(option):
+        return 1
+    changes = SequenceMatcher(None, _bare(word), _bare(option)).get_opcodes()
+    return sum(max(i2 - i1, j2 - j1) for kind, i1, i2, j1, j2 in changes if kind != "equal")
+
+
+def _bare(text: str) -> str:
+    return normalize("NFKC", text[:100]).lower().replace("_", "").replace("-", "").strip()

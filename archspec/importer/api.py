@@ -2,7 +2,6 @@
 
 import copy
 import os
-import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,8 @@ import torch
 from torch import nn
 from torch.utils._pytree import MappingKey, tree_leaves_with_path
 
-from archspec.diagnostics import ArchspecError, SpecError, listing, plural, quote
+from archspec.diagnostics import ArchspecError, listing, plural, quote
+from archspec.editor import analyze
 from archspec.importer.document import Document, comment
 from archspec.importer.graph import Graph
 from archspec.importer.naming import name_steps, snake_case
@@ -29,7 +29,7 @@ from archspec.importer.tracing import BATCH, trace
 from archspec.network import Network, load
 from archspec.ops import Shape
 from archspec.saving import save_text
-from archspec.spec.steps import load_installed_ops
+from archspec.spec.installed import load_installed_ops
 
 Input = Sequence[int] | Mapping[str, Sequence[int]]
 
@@ -201,11 +201,8 @@ def _notes(unread: Sequence[str], extra: list[str], rearranged: bool) -> tuple[s
 
 
 def _check(text: str) -> Network:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "imported.yaml")
-        path.write_text(text, encoding="utf-8")
-        try:
-            return load(path)
-        except SpecError as error:
-            reason = error.diagnostics[0].message
-            raise ArchspecError(f"the model does not make a valid spec: {reason}") from error
+    analysis = analyze(text, "imported.yaml", fixes=False)
+    if analysis.network is None:
+        reason = analysis.diagnostics[0].message
+        raise ArchspecError(f"the model does not make a valid spec: {reason}")
+    return analysis.network

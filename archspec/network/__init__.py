@@ -1,6 +1,6 @@
 """Expands a spec into the checked tree, where every node has a path, a span, shapes and costs."""
 
-from archspec.network.check import check, load, loads
+from archspec.network.check import Analysis, check, load, loads
 from archspec.network.network import Network
 from archspec.network.tree import (
     Block,
@@ -18,6 +18,7 @@ from archspec.network.tree import (
 )
 
 __all__ = [
+    "Analysis",
     "Block",
     "Embedded",
     "Input",

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from archspec.diagnostics import Diagnostic, Findings, Note, SpecError, plural
@@ -12,6 +12,7 @@ from archspec.network.equivalence import difference
 from archspec.network.finishing import cut_after, finish
 from archspec.network.integers import infer_integers
 from archspec.network.network import Network
+from archspec.network.tree import Block
 from archspec.spec import Spec, read_spec
 from archspec.spec.files import parse_spec
 from archspec.spec.model import Patches
@@ -51,20 +52,52 @@ def loads(
     return check(parse_spec(text, "network").override(params, input, outputs, patch))
 
 
+@dataclass(frozen=True)
+class Analysis:
+    """All that checking has found, whether or not the spec has errors."""
+
+    diagnostics: list[Diagnostic]
+    spec: Spec | None = None  # None if it could not be read
+    root: Block | None = None  # after an error, sizes and costs that depend on it are UNKNOWN
+    network: Network | None = None  # only without errors
+
+    @property
+    def ok(self) -> bool:
+        return self.network is not None
+
+
 def check(spec: Spec, fixes: bool = True) -> Network:
     """Without `fixes`, errors come faster, but with no advice that needs inference to run again."""
+    analysis = analyze_spec(spec, fixes)
+    if analysis.network is None:
+        raise SpecError(analysis.diagnostics)
+    return analysis.network
+
+
+def analyze_spec(spec: Spec, fixes: bool = True) -> Analysis:
     attempt = Attempt(spec)
     findings = attempt.findings
     if not attempt.finished:
-        raise SpecError(_in_order(findings))
+        return Analysis(in_order(findings), spec)
     survey = Survey(spec, findings).run()
     if not any(found.code in _HIDE_USES for found in findings):
         findings.add(*lints.unread_overrides(spec, survey))
     if findings:
-        from archspec.network.repairs import with_fixes  # only a faulty spec pays for the import
+        from archspec.network.repairs import with_repairs  # only a faulty spec pays for the import
 
-        raise SpecError(_in_order(with_fixes(attempt) if fixes else findings))
+        errors = in_order(with_repairs(attempt) if fixes else findings)
+        finish(attempt.root, set())
+        return Analysis(errors, spec, attempt.root)
+    try:
+        network = _completed(attempt, survey)
+    except SpecError as error:
+        return Analysis(error.diagnostics, spec, attempt.root)
+    return Analysis(list(network.warnings), spec, network.root, network)
 
+
+def _completed(attempt: Attempt, survey: Survey) -> Network:
+    """What follows needs a whole tree: totals, the network's own expectations, and warnings."""
+    spec = attempt.spec
     network = Network(spec, attempt.root, attempt.inputs, attempt.outputs)
     cut_after(network.root, set(network.outputs.values()))
     finish(network.root, network.tapped)
@@ -82,7 +115,7 @@ def check(spec: Spec, fixes: bool = True) -> Network:
     return replace(
         network,
         integers=integers,
-        warnings=tuple(_in_order(silenceable)),
+        warnings=tuple(in_order(silenceable)),
         expectations=len(expectations.held),
         waived=len(expectations.waived),
     )
@@ -114,5 +147,5 @@ def _is_same(network: Network, spec: Spec) -> bool:
     return difference(network, other) is None
 
 
-def _in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+def in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     return sorted(diagnostics, key=lambda d: (d.file or "", d.line or 0, d.column or 0))

@@ -1,6 +1,7 @@
-"""Completes a tree that has no errors: paths, totals, and which activations may work in place."""
+"""Completes a tree: paths, totals, and which activations may work in place."""
 
 from archspec.network.tree import Layer, Merge, Node, Reuse, Sequence, Skipped
+from archspec.ops.shapes import UNKNOWN, is_known
 
 
 def cut_after(node: Node, outputs: set[Node]) -> None:
@@ -15,12 +16,14 @@ def cut_after(node: Node, outputs: set[Node]) -> None:
 def finish(node: Node, tapped: set[Node], path: str = "", counted: bool = True) -> None:
     """`path` is that of the module around `node`. Reused weights are not `counted` again."""
     node.path = f"{path}.{node.name}".lstrip(".") if node.name else path
-    if isinstance(node, Layer):
+    if node.has_failed:
+        node.parameters = node.macs = UNKNOWN
+    elif isinstance(node, Layer):
         node.parameters *= counted
     elif isinstance(node, Reuse):
         _keep_input(node.target)  # what was spare where it first ran may not be here
         finish(node.again, tapped, node.target.path.rpartition(".")[0], counted=False)
-        for ours, first in zip(node.again.walk(), node.target.walk(), strict=True):
+        for ours, first in zip(node.again.walk(), node.target.walk(), strict=False):
             if isinstance(ours, Layer) and isinstance(first, Layer):
                 ours.op = first.op
         node.macs = node.again.macs
@@ -34,7 +37,9 @@ def finish(node: Node, tapped: set[Node], path: str = "", counted: bool = True) 
         node.parameters = sum(part.parameters for part in node.parts)
         node.macs = sum(part.macs for part in node.parts)
         if isinstance(node, Merge):
-            node.macs += node.op.macs([branch.output for branch in node.branches])
+            shapes = [branch.output for branch in node.branches]
+            fits = all(map(is_known, [*shapes, node.output]))
+            node.macs += node.op.macs(shapes) if fits else UNKNOWN
 
 
 def _keep_input(node: Node) -> None:

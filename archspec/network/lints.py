@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from archspec.diagnostics import Diagnostic, Note, plural, quote, suggest
+from archspec.diagnostics import Diagnostic, Note, Repair, plural, quote, suggest
 from archspec.network.attempt import Attempt
 from archspec.network.tree import (
     Block,
@@ -260,6 +260,7 @@ def _bias_before_norm(node: Sequence, tapped: set[Node]) -> Iterator[Diagnostic]
                     layer.span,
                     notes=(Note("this subtracts it again", norm.span),),
                     help="give it `bias: false`",
+                    repairs=(Repair("Set `bias: false`", (layer.span,), {"bias": False}),),
                 )
 
 

@@ -38,7 +38,7 @@ def _at_stride(backbone: Node, wanted: Any, span: Span) -> Node:
     strides = wanted if isinstance(wanted, list) else [wanted]
     if not all(type(stride) in (int, float) for stride in strides):
         raise fault("bad-value", "`stride` must be a number, or a list of numbers", span)
-    if any(node.kind == "?" or not is_known(node.output) for node in backbone.walk()):
+    if any(node.has_failed or not is_known(node.output) for node in backbone.walk()):
         raise SpecError  # it has an error of its own, which may hide a stride
     outputs = stage_outputs(backbone)
     if found := [outputs[stride] for stride in strides if stride in outputs]:

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
-from archspec.diagnostics import Diagnostic, Note, quote
+from archspec.diagnostics import Diagnostic, Note, Repair, quote
 from archspec.network.attempt import Attempt
 from archspec.network.edits import Edit, kinds_of_edit
 from archspec.network.lints import misread_input
 from archspec.network.merging import Mismatch, rounding_layer
 from archspec.network.sizes import SizeSearch
 from archspec.network.tree import Node
-from archspec.ops import show
+from archspec.ops import Shape, show
 from archspec.ops.shapes import is_known
 from archspec.spec.model import as_value
 
@@ -21,7 +21,7 @@ _MOST_TRIES = 60
 _MOST_ERRORS = 5  # to find fixes for
 
 
-def with_fixes(attempt: Attempt) -> list[Diagnostic]:
+def with_repairs(attempt: Attempt) -> list[Diagnostic]:
     diagnostics = list(attempt.findings)
     for error in [d for d in diagnostics if d.code == "ambiguous-in"][:_MOST_ERRORS]:
         diagnostics[diagnostics.index(error)] = _count_features(attempt, error)
@@ -49,15 +49,23 @@ def _count_features(attempt: Attempt, error: Diagnostic) -> Diagnostic:
     if any(found == error or found not in attempt.findings for found in trial.findings):
         return error
     fix = quote(f'out: "{fixed}"', 140)
-    return replace(error, help=f"{fix} fits; `$shape[0]` is what 0.1.0 took")
+    repair = Repair(f"Set {fix}", (step,), {"out": fixed})
+    return replace(error, help=f"{fix} fits; `$shape[0]` is what 0.1.0 took", repairs=(repair,))
 
 
 def _enlarge(error: Diagnostic, search: SizeSearch) -> Diagnostic:
     given, smallest = search.input, search.smallest()
-    help = f"the smallest input that works is {show(smallest)}" if smallest else None
-    help = misread_input(given) or help
-    notes = (*error.notes, Note(f"the network's input is {show(given)}"))
-    return replace(error, notes=notes, help=help or error.help)
+    error = replace(error, notes=(*error.notes, Note(f"the network's input is {show(given)}")))
+    if help := misread_input(given):
+        return replace(error, help=help)
+    if smallest:
+        help = f"the smallest input that works is {show(smallest)}"
+        return replace(error, help=help, repairs=(_with_input(smallest),))
+    return error
+
+
+def _with_input(shape: Shape) -> Repair:
+    return Repair(f"Make the input {show(shape)}", input=shape)
 
 
 def _repair(
@@ -65,13 +73,19 @@ def _repair(
 ) -> Diagnostic:
     skips = mismatch.skips()
     found = (_best(attempt, error, mismatch.merge, edits) for edits in kinds_of_edit(mismatch))
-    fixes = [edit.describe(error.file) for edit in found if edit]
+    edits = [edit for edit in found if edit]
+    fixes = [edit.describe(error.file) for edit in edits]
+    repairs = [
+        Repair(f"Set {words}", tuple(node.span for node in edit.nodes), edit.arguments)
+        for edit, words in zip(edits, fixes, strict=True)
+    ]
 
     in_size_only = mismatch.axes and 0 not in mismatch.axes
     if in_size_only and (skips or not fixes or "input" in attempt.spec.changed):
-        inputs = [show(shape) for shape in (search.nearest(-1), search.nearest(1)) if shape]
+        inputs = [shape for shape in (search.nearest(-1), search.nearest(1)) if shape]
         if inputs:
-            fixes.insert(0, f"an input of {' or '.join(inputs)}")
+            fixes.insert(0, f"an input of {' or '.join(map(show, inputs))}")
+            repairs[:0] = map(_with_input, inputs)
     notes = error.notes
     nodes = set(attempt.root.walk()) if skips else set()
     for skip in skips[:1]:
@@ -79,7 +93,7 @@ def _repair(
             change = f"{show(layer.input[1:])} → {show(layer.output[1:])}"
             notes = (Note(f"the sizes part here: {change} is rounded", layer.span), *notes)
     help = "; so does ".join([f"{fixes[0]} fits", *fixes[1:]]) if fixes else error.help
-    return replace(error, notes=notes, help=help)
+    return replace(error, notes=notes, help=help, repairs=tuple(repairs))
 
 
 def _best(attempt: Attempt, error: Diagnostic, merge: Node, edits: Iterable[Edit]) -> Edit | None:
@@ -88,8 +102,8 @@ def _best(attempt: Attempt, error: Diagnostic, merge: Node, edits: Iterable[Edit
     tries = min(_MOST_TRIES, _BUDGET // (attempt.walk.budget.steps + 1))
     inside = {node.span for node in merge.walk()}
     for edit in islice(edits, tries):
-        arguments = as_value(edit.arguments, "fix").data
-        trial = Attempt(attempt.spec, {node.span: arguments for node in edit.nodes})
+        arguments = as_value(edit.arguments, "fix")
+        trial = Attempt(attempt.spec, {node.span: arguments.data for node in edit.nodes})
         new = [found for found in trial.findings if found not in attempt.findings]
         if error in trial.findings:
             continue
@@ -97,7 +111,8 @@ def _best(attempt: Attempt, error: Diagnostic, merge: Node, edits: Iterable[Edit
             return edit
         # What an error had hidden may now show further on, but the edit must not be its place.
         spans = [span for found in new for span in (found.span, *(n.span for n in found.notes))]
-        hidden = all(s is None or (s not in inside and s.source.name != "fix") for s in spans)
+        own = arguments.span.source
+        hidden = all(s is None or (s not in inside and s.source is not own) for s in spans)
         if hidden and _is_sound(trial, error):
             fallback = fallback or edit
     return fallback

@@ -103,7 +103,7 @@ def prepare(
 
 def _guess(spec: Spec, step: Step, name: object, scope: Scope) -> Signature | None:
     """What a misspelt step calls, if its arguments bear that out."""
-    meant = likely_callee(name, callees(spec), sure=True) if isinstance(name, str) else None
+    meant = likely_callee(name, callees(spec)) if isinstance(name, str) else None
     if meant is None or meant == scope.block:
         return None
     signature = resolve(spec, step.callee, meant)

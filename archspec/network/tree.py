@@ -43,6 +43,11 @@ class Node:
         return self.name is not None
 
     @property
+    def has_failed(self) -> bool:
+        """Whether an error kept its step from being built. Only a partial tree has such nodes."""
+        return self.kind == "?"
+
+    @property
     def own_macs(self) -> int:
         """Those that no child accounts for: a layer's, or a matrix product's."""
         return self.macs - sum(child.macs for child in self.children)

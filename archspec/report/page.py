@@ -14,7 +14,7 @@ from archspec.diagnostics import ArchspecError, printable
 from archspec.network import Layer, Network
 from archspec.ops import show
 from archspec.report import wording
-from archspec.report.diagram.drawing import Drawing, Group
+from archspec.report.diagram.drawing import Drawing, Group, Target
 from archspec.report.diagram.sheet import opens_within, title_of, to_svg
 from archspec.report.facts import facts
 from archspec.report.inspection import Inspection, rows_of
@@ -87,8 +87,8 @@ class _Explorer:
         drawing = Drawing(network, part, is_open, self.key)
         return Markup(to_svg([drawing.canvas], title_of(part)))  # ElementTree has escaped it
 
-    def key(self, group: Group) -> str:
-        self.groups.append(group)
+    def key(self, target: Target) -> str:
+        self.groups.append(target.shown)
         return f"panel-{len(self.groups)}"
 
 

@@ -124,7 +124,7 @@ def _carried_params(spec: Spec, trained: Provenance, exact: bool) -> dict[str, V
     def was_overridden(name: str) -> bool:
         written = spec.params[name]
         if trained.overrides is None:  # an old run, which did not record them
-            return exact or is_shipped(written)
+            return exact or is_shipped(written.span.source)
         return name in trained.overrides and trained.overrides[name] == written.plain()
 
     return {
@@ -166,7 +166,7 @@ def _at_trained_size(spec: Spec, trained: Provenance, exact: bool) -> Network:
 
     network = check(spec)
     # To fine-tune published weights at a size of one's own is usual.
-    takes_size = exact or then is not None or is_shipped(spec.input)
+    takes_size = exact or then is not None or is_shipped(spec.input.span.source)
     if takes_size and len(shape) == len(network.input) and shape[1:] != network.input[1:]:
         with suppress(SpecError):
             return load(network, input=(network.input[0], *shape[1:]))
@@ -182,7 +182,7 @@ def _with_trained_classes(network: Network, trained: Provenance, exact: bool) ->
     name = class_parameter(network, len(trained.classes))
     if name is None or name in _given(network.spec):
         return network
-    if exact or is_shipped(network.spec.params[name]):
+    if exact or is_shipped(network.spec.params[name].span.source):
         return load(network, params={name: len(trained.classes)})
     return network
 

@@ -2,7 +2,7 @@
 
 import re
 
-from archspec.diagnostics import closest, suggest
+from archspec.diagnostics import closest, did_you_mean, suggest
 from archspec.ops import OPS
 
 _CALLEE_SYNONYMS = {
@@ -54,11 +54,11 @@ def idiom(word: str, of_callee: bool) -> str | None:
     return next((text for words, text in idioms.items() if re.fullmatch(words, word, re.I)), None)
 
 
-def likely_callee(word: str, known: list[str], sure: bool = False) -> str | None:
+def likely_callee(word: str, known: list[str]) -> str | None:
+    """The op or block that `word` surely means."""
     if idiom(word, of_callee=True):
         return None
-    synonyms = {other: op.name for op in OPS.values() for other in op.synonyms} | _CALLEE_SYNONYMS
-    return closest(re.sub(r"^(torch\.)?nn\.", "", word), known, synonyms, sure)
+    return closest(_without_module(word), known, _callee_synonyms(), sure=True)
 
 
 def for_callee(word: str, known: list[str], params: list[str]) -> str:
@@ -66,9 +66,20 @@ def for_callee(word: str, known: list[str], params: list[str]) -> str:
         return f"for the parameter, write `${word}`"
     if typed := re.fullmatch(r"(\w+)[:( ]\s*([^()]+)\)?", word[:200]):
         return f"arguments follow a colon and a space: `{typed[1]}: {typed[2]}`"
-    if match := likely_callee(word, known):
-        return f"did you mean `{match}`?"
-    return idiom(word, of_callee=True) or "`archspec list` shows the ops; your own need `--plugin`"
+    if text := idiom(word, of_callee=True):
+        return text
+    if suggestion := did_you_mean(_without_module(word), known, _callee_synonyms()):
+        suggestion.typed = word
+        return suggestion
+    return "`archspec list` shows the ops; your own need `--plugin`"
+
+
+def _without_module(word: str) -> str:
+    return re.sub(r"^(torch\.)?nn\.", "", word)
+
+
+def _callee_synonyms() -> dict[str, str]:
+    return {other: op.name for op in OPS.values() for other in op.synonyms} | _CALLEE_SYNONYMS
 
 
 def for_argument(word: str, known: tuple[str, ...], is_step: bool) -> str | None:

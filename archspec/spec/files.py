@@ -11,9 +11,12 @@ from archspec.spec.model import BlockDefinition, Fallback, Override, Spec, built
 from archspec.spec.patches import parse_rounds
 from archspec.spec.schema import validate_structure
 from archspec.syntax import Value, dump_yaml, parse_yaml, read_yaml
+from archspec.syntax.loader import require_small
 
 MAX_FILES = 64
 SUFFIXES = (".yaml", ".yml")
+
+Unsaved = Mapping[str, str]  # texts to read in place of files, by their real paths
 
 
 def shipped_specs() -> dict[str, Path]:
@@ -23,17 +26,19 @@ def shipped_specs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
-def read_spec(source: str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
+def read_spec(
+    source: str | os.PathLike[str] | Mapping[str, Any], unsaved: Unsaved | None = None
+) -> Spec:
     """Read the spec at a path, with a name, or in a mapping."""
     if isinstance(source, Mapping):  # as YAML, it gets the same diagnostics as a file
         return parse_spec(dump_yaml(builtin(source, "network")), "network")
-    text = os.fspath(source)
-    return _read(_locate(text, Path(), Span(Source(text, ""))), None)
+    text, unsaved = os.fspath(source), unsaved or {}
+    return _read(locate(text, None, Span(Source(text, "")), unsaved), None, unsaved)
 
 
 def parse_spec(text: str | bytes, name: str) -> Spec:
     """Read a spec from its text. `name` is shown in errors, and stands for its path."""
-    reader = _Reader()
+    reader = _Reader({})
     spec = reader.assemble(Path(name), parse_yaml(text, name))
     return replace(spec, faults=tuple(reader.faults))
 
@@ -41,31 +46,43 @@ def parse_spec(text: str | bytes, name: str) -> Spec:
 def embedded_spec(around: Spec, name: str, written_at: Span) -> Spec:
     """The spec that a step of `around` names. It is looked for beside the file that names it."""
     if name not in around.embedded:
-        asker = Path(written_at.source.name)
-        folder = asker.parent if asker.is_file() else Path()  # as for a name from --set
-        around.embedded[name] = _read(_locate(name, folder, written_at, asker), written_at)
+        asker, unsaved = Path(written_at.source.name), around.unsaved
+        if not _is_file(asker, unsaved):  # as for a name from --set
+            asker = Path(asker.name)
+        path = locate(name, asker, written_at, unsaved)
+        around.embedded[name] = _read(path, written_at, unsaved)
     return around.embedded[name]
 
 
-def _read(path: Path, named_at: Span | None) -> Spec:
-    reader = _Reader()
+def _read(path: Path, named_at: Span | None, unsaved: Unsaved) -> Spec:
+    reader = _Reader(unsaved)
     spec = reader.read(path, named_at)
     return replace(spec, faults=tuple(reader.faults))
 
 
-def is_shipped(value: Value) -> bool:
-    """Whether it was written in a shipped spec, and so not by the user."""
-    return Path(value.span.source.name).resolve() in map(Path.resolve, shipped_specs().values())
+def is_shipped(source: Source) -> bool:
+    """Whether it is a shipped spec, and so not the user's."""
+    return Path(source.name).resolve() in map(Path.resolve, shipped_specs().values())
 
 
-def _locate(name: str, folder: Path, span: Span, asker: Path | None = None) -> Path:
-    """A file in `folder` comes first, but a file that names itself means the shipped spec."""
+def _is_file(path: Path, unsaved: Unsaved) -> bool:
+    return path.is_file() or (bool(unsaved) and os.path.realpath(path) in unsaved)
+
+
+def locate(name: str, asker: Path | None, span: Span, unsaved: Unsaved) -> Path:
+    """A file beside `asker` comes first, but a file that names itself means the shipped spec."""
+    if "\0" in name:
+        raise fault("file", f"{quote(name)} is no file name", span)
     if len(os.fsencode(name)) > 2000 or any(len(os.fsencode(p)) > 250 for p in Path(name).parts):
         raise fault("file", f"{quote(name)} is too long for a file name", span)
+    folder = asker.parent if asker else Path()
     beside = [folder / (name + suffix) for suffix in ("", *SUFFIXES)]
     shipped = shipped_specs()
     for path in beside:
-        if path.exists() and not path.is_dir() and not (path == asker and name in shipped):
+        if _is_file(path, unsaved) and not (path == asker and name in shipped):
+            return path
+        # The user may name a pipe. A spec may not, since reading one can wait for ever.
+        if asker is None and path.exists() and not path.is_dir():
             return path
     if name in shipped:
         return shipped[name]
@@ -77,15 +94,17 @@ def _locate(name: str, folder: Path, span: Span, asker: Path | None = None) -> P
     known = {stem: stem for stem in shipped} | {
         s.stem: str(typed.parent / s.name) for s in siblings
     }
-    match = closest(typed.stem, known)
-    help = f"did you mean `{known[match]}`?" if match else "`archspec list` shows the shipped specs"
+    help = "`archspec list` shows the shipped specs"
+    if match := closest(typed.stem, known):
+        help = f"did you mean `{known[match]}`?"
     raise fault(
         "file", f"there is no spec file or shipped spec {quote(name, 200)}", span, help=help
     )
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, unsaved: Unsaved) -> None:
+        self.unsaved = unsaved
         self.done: dict[str, Spec] = {}
         self.open: list[str] = []
         self.faults: list[Diagnostic] = []
@@ -100,12 +119,19 @@ class _Reader:
             if len(self.done) + len(self.open) >= MAX_FILES:
                 raise fault("limit", f"the spec spans over {MAX_FILES} files, the limit", named_at)
             self.open.append(key)
-            self.done[key] = self.assemble(path, read_yaml(path, named_at))
+            self.done[key] = self.assemble(path, self.document(path, named_at))
             self.open.pop()
         return self.done[key]
 
+    def document(self, path: Path, named_at: Span | None) -> Value:
+        text = self.unsaved.get(os.path.realpath(path))
+        if text is None:
+            return read_yaml(path, named_at)
+        require_small(text, str(path), named_at)
+        return parse_yaml(text, str(path))
+
     def follow(self, name: Value, path: Path) -> Spec:
-        return self.read(_locate(name.text, path.parent, name.span, path), name.span)
+        return self.read(locate(name.text, path, name.span, self.unsaved), name.span)
 
     def assemble(self, path: Path, document: Value) -> Spec:
         if not isinstance(document.data, dict):
@@ -115,6 +141,7 @@ class _Reader:
         self.faults += validate_structure(document)
         keys = {key: value for key, value in document.data.items() if value.data is not None}
         spec = _own(path, keys, Span(document.span.source))
+        spec = replace(spec, written=document, unsaved=self.unsaved)
         for name, inner in _table(keys.get("specs")).items():
             spec.embedded[name] = self.assemble(path.with_name(Path(name).name or "spec"), inner)
         included = [self.follow(name, path) for name in _words(keys.get("include"))]

@@ -4,43 +4,33 @@ import inspect
 from typing import Any
 
 from archspec.ops import MERGES, OPS
+from archspec.spec.installed import load_installed_ops
 from archspec.spec.patches import BRING_STEPS, PatchFile
 from archspec.spec.schema import Settings, SpecFile
-from archspec.spec.steps import CONTAINERS, HOLD_STEPS, load_installed_ops
+from archspec.spec.steps import COMMON_DESCRIPTIONS, CONTAINER_DESCRIPTIONS, CONTAINERS, HOLD_STEPS
 
 Schema = dict[str, Any]
 
 _STEP = {"$ref": "#/$defs/step"}
 _PATCHES = {"$ref": "#/$defs/patches"}
 _EXPRESSION = {"$ref": "#/$defs/expression"}
-_CONTAINERS = {
-    "sequence": "Steps in order.",
-    **{name: inspect.cleandoc(merge.__doc__ or "") for name, merge in MERGES.items()},
-    "residual": "shortcut(x) + scale * layers(x).",
-    "use": "The result of an earlier named step.",
-    "reuse": "Runs an earlier named step again, with the same weights.",
-    "branch": "A branch of a merge that `when` can leave out, or that `repeat` makes several of.",
-    "spec": "A whole spec as one step.",
-}
 
 
 def json_schema() -> Schema:
     load_installed_ops()
     schema = SpecFile.model_json_schema()
     settings = _fields(Settings.model_json_schema())
-    common = {
-        "name": {"description": "Its name in reports and in the state_dict."},
-        "repeat": settings["repeat"] | {"description": "Apply it N times; $i counts from 0."},
-        "when": {"description": "If false, the step passes its input through."},
-        "expect": settings["expect"] | {"description": "The shape that it must put out."},
-    }
+    common = {name: {"description": text} for name, text in COMMON_DESCRIPTIONS.items()}
+    common |= {name: settings[name] | common[name] for name in ("repeat", "expect")}
     branches = {"type": ["array", "object"], "items": _STEP, "additionalProperties": _STEP}
     known = settings | dict.fromkeys(HOLD_STEPS, _STEP) | {"branches": branches}
     known |= {key: {} for key in ("step", "stride", "until")}
     for merge in MERGES.values():
         known |= _fields(merge.model_json_schema())
     calls = {
-        name: _call({key: known[key] for key in signature.arguments}, common, _CONTAINERS[name])
+        name: _call(
+            {key: known[key] for key in signature.arguments}, common, CONTAINER_DESCRIPTIONS[name]
+        )
         for name, signature in CONTAINERS.items()
     } | {
         name: _call(_fields(op.model_json_schema()), common, inspect.cleandoc(op.__doc__ or ""))

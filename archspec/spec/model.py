@@ -51,6 +51,8 @@ class Spec:
     name: str
     span: Span
     description: str = ""
+    written: Value | None = None  # the whole of its own file
+    unsaved: Mapping[str, str] = field(default_factory=dict)  # texts that stand for files
     input: Value | None = None
     input_is_given: bool = False  # by the caller
     written_input: Value | None = None  # before any variant or caller changed it

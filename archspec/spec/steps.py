@@ -1,15 +1,23 @@
 """Reads one step: what it calls, and which argument is which."""
 
+import inspect
 from functools import cache
 from typing import NamedTuple
 
-from archspec.diagnostics import ArchspecError, Diagnostic, closest, fault, listing, quote
+from archspec.diagnostics import Diagnostic, closest, fault, listing, quote
 from archspec.ops import MERGES, OPS, Op
 from archspec.spec import advice
+from archspec.spec.installed import load_installed_ops
 from archspec.spec.model import BlockDefinition, Spec
 from archspec.syntax import Value
 
-COMMON = ("name", "repeat", "when", "expect")
+COMMON_DESCRIPTIONS = {
+    "name": "Its name in reports and in the state_dict.",
+    "repeat": "Apply it N times; $i counts from 0.",
+    "when": "If false, the step passes its input through.",
+    "expect": "The shape that it must put out.",
+}
+COMMON = tuple(COMMON_DESCRIPTIONS)  # the arguments that every step takes
 HOLD_STEPS = ("layers", "branches", "shortcut", "project")
 
 
@@ -36,6 +44,15 @@ CONTAINERS = {
         "branch": ("layers",),
         "spec": ("file", "params", "until", "head"),
     }.items()
+}
+CONTAINER_DESCRIPTIONS = {
+    "sequence": "Steps in order.",
+    **{name: inspect.cleandoc(merge.__doc__ or "") for name, merge in MERGES.items()},
+    "residual": "shortcut(x) + scale * layers(x).",
+    "use": "The result of an earlier named step.",
+    "reuse": "Runs an earlier named step again, with the same weights.",
+    "branch": "A branch of a merge that `when` can leave out, or that `repeat` makes several of.",
+    "spec": "A whole spec as one step.",
 }
 
 
@@ -101,22 +118,18 @@ def resolve(spec: Spec, callee: Value, name: object, inside: str | None = None) 
 
 
 @cache
-def load_installed_ops() -> None:
-    """Import the ops that installed packages offer. It is slow, so it waits for an unknown name."""
-    from importlib.metadata import entry_points
-
-    for entry in entry_points(group="archspec.ops"):
-        try:
-            entry.load()
-        except Exception as error:  # another package's code may raise anything
-            message = f"the installed plugin {quote(entry.value)} failed: {error}"
-            raise ArchspecError(message, help="repair or uninstall its package") from error
-
-
-@cache
 def _signature(op: type[Op]) -> Signature:
     required = tuple(name for name, field in op.model_fields.items() if field.is_required())
     return Signature(op.name, tuple(op.model_fields), required, op=op)
+
+
+def signature_of(spec: Spec, name: str) -> Signature | None:
+    """What a step of this name calls, as far as the text says. It may be a `$parameter`."""
+    param = spec.params.get(name[1:]) if name.startswith("$") else None
+    name = param.text if param else name
+    if name not in callees(spec):
+        return None
+    return resolve(spec, Value(name, spec.span), name)
 
 
 def callees(spec: Spec) -> list[str]:

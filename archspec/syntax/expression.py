@@ -47,7 +47,7 @@ def narrow(value: Value, start: int, end: int) -> Span:
     at = value.span.source_line.find(value.text.strip(), value.span.column - 1)
     if at < 0:
         return value.span
-    return value.span._replace(column=at + start + 1, width=max(end - start, 1))
+    return value.span._replace(column=at + start + 1, width=max(end - start, 1), until=None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 from yaml.reader import Reader, ReaderError
 
-from archspec.diagnostics import Findings, Note, Source, Span, fault, quote
+from archspec.diagnostics import Findings, Note, Position, Source, Span, fault, quote
 from archspec.syntax import typos
 from archspec.syntax.value import CONSTANTS, FLOAT, INTEGER, Value
 
@@ -31,9 +31,14 @@ def read_yaml(path: str | Path, named_at: Span | None = None) -> Value:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise fault("file", f"cannot read {path}: {error.strerror}", named_at or start) from None
-    if len(data) > MAX_BYTES:
-        raise fault("limit", f"{path} is larger than the limit of 1 MB", named_at or start)
+    require_small(data, str(path), named_at)
     return parse_yaml(data, str(path))
+
+
+def require_small(data: str | bytes, name: str, named_at: Span | None = None) -> None:
+    if len(data) > MAX_BYTES:
+        span = named_at or Span(Source(name, ""))
+        raise fault("limit", f"{name} is larger than the limit of 1 MB", span)
 
 
 def parse_yaml(data: str | bytes, name: str) -> Value:
@@ -76,8 +81,10 @@ class _Composer:
 
     def span(self, event: Any) -> Span:
         start, end = event.start_mark, event.end_mark
-        width = end.column - start.column if end.line == start.line else 1
-        return Span(self.source, start.line + 1, start.column + 1, max(width, 1))
+        line, column = start.line + 1, start.column + 1
+        if end.line == start.line:
+            return Span(self.source, line, column, max(end.column - start.column, 1))
+        return Span(self.source, line, column, until=_position(end))
 
     def grow(self, size: int, depth: int, span: Span) -> None:
         self.count += size
@@ -140,12 +147,18 @@ class _Composer:
         return Value(text, span, text)
 
     def collection(self, start: Any, span: Span, depth: int) -> Value:
-        items = []
+        items, last = [], start
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
-            items.append(self.value(event, depth, start.flow_style))
-        end: Any = event.end_mark
-        if start.flow_style and end.line + 1 == span.line:
-            span = span._replace(width=end.column + 1 - span.column)
+            items.append(self.value(last := event, depth, start.flow_style))
+        if start.flow_style:
+            end = _position(event.end_mark)
+        else:  # the parser ends it where the next thing starts, past any comments
+            is_nested = isinstance(last, yaml.CollectionStartEvent)
+            end = items[-1].span.end if is_nested else _position(last.end_mark)
+        if start.flow_style and end.line == span.line:
+            span = span._replace(width=end.column - span.column)
+        else:
+            span = span._replace(until=end)
         if isinstance(start, yaml.SequenceStartEvent):
             return Value(items, span)
         return Value(self.mapping(items[::2], items[1::2]), span)
@@ -174,6 +187,10 @@ class _Composer:
                     )
             own[key.text] = value
         return _merge(own) if "<<" in own else own
+
+
+def _position(mark: Any) -> Position:
+    return Position(mark.line + 1, mark.column + 1)
 
 
 def _merge(own: dict[str, Value]) -> dict[str, Value]:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from archspec.diagnostics import Diagnostic, SpecError, quote, suggest
+from archspec.diagnostics import Diagnostic, SpecError, Suggestion, quote, suggest
 from archspec.diagnostics.errors import MAX_ERRORS
 from archspec.syntax.value import Value
 
@@ -62,8 +62,8 @@ def explain(
             found.setdefault(here, _bad_value(detail, here))
     for detail in details:
         path, here = detail["loc"], value.at(detail["loc"])
-        misspelt = any(d.help == f"did you mean `{path[-1]}`?" for d in found.values() if path)
-        if detail["type"] == "missing" and not misspelt:
+        meant = [d.help.options[0] for d in found.values() if isinstance(d.help, Suggestion)]
+        if detail["type"] == "missing" and path[-1] not in meant:
             message = f"{quote(path[-1])} is missing"
             found[path] = Diagnostic("missing-key", message, here.place)
     return list(found.values())

@@ -13,7 +13,6 @@ from oracles import count_macs
 import archspec
 from archspec.ops import OPS
 from archspec.runtime.plugins import load_plugin
-from archspec.spec.steps import load_installed_ops
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "plugin"
 HEADER = "import torch\nfrom torch import nn\nimport archspec\n"
@@ -163,7 +162,7 @@ def test_an_entry_point_is_loaded_for_an_unknown_name(plugin, tmp_path, monkeypa
     (package / "METADATA").write_text("Name: mine\nVersion: 1.0\n")
     (package / "entry_points.txt").write_text("[archspec.ops]\nmine = mine\n")
     monkeypatch.syspath_prepend(tmp_path)
-    load_installed_ops.cache_clear()
+    monkeypatch.setattr("archspec.spec.installed._is_settled", False)
     assert network("{input: [3, 5, 5], layers: [project: 4]}").output == (4, 5, 5)
 
 

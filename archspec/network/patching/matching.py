@@ -97,4 +97,4 @@ def _embedded_in(node: Node) -> Iterator[Node]:
 
 def _hides_steps(top: Node) -> bool:
     """Whether a step has failed, so that others may be missing from the tree."""
-    return any(node.kind == "?" for node in top.walk())
+    return any(node.has_failed for node in top.walk())

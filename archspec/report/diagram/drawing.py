@@ -1,6 +1,7 @@
 """What to draw for each part of a network."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from archspec.analysis.forms import settings
 from archspec.analysis.outline import Part
@@ -18,15 +19,25 @@ _MOST_FUSED = 3
 Group = list[Part]  # what one box stands for: a step, and the norm and activation that end it
 
 
+class Target(NamedTuple):
+    """What a click on a box is about."""
+
+    step: Part  # as it is written
+    shown: Group  # the same or, for a block that is drawn as its few layers, those
+
+
+Key = Callable[[Target], str]  # gives a box its `data-opens`, and so makes it a button
+
+
 class Drawing:
-    """One part from its input to its output. `key` makes a box open on a click in the page."""
+    """One part from its input to its output."""
 
     def __init__(
         self,
         network: Network,
         top: Part,
         is_open: Callable[[Part], bool],
-        key: Callable[[Group], str] | None = None,
+        key: Key | None = None,
     ) -> None:
         self.network, self.top, self.is_open, self.key = network, top, is_open, key
         self.outputs = {n: name for name, n in network.outputs.items() if network.returns_dict}
@@ -173,7 +184,7 @@ class Drawing:
             notes = [f"reads {name}" for name in dict.fromkeys(map(self._name, read))] + notes
             box = self._block_box(part, notes)
         box.tooltip = printable(part.path)
-        box.key = self.key(layers or group) if self.key else ""
+        box.key = self.key(Target(part, layers or group)) if self.key else ""
         self.homes.update(dict.fromkeys(inside, box))
         self.reads += [(target, box) for target in read]
         return box

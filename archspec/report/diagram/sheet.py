@@ -8,7 +8,7 @@ from archspec.analysis.outline import Part
 from archspec.diagnostics import ArchspecError, printable
 from archspec.network import Network, Repeat
 from archspec.report.diagram.canvas import CAPTION, FONT, SMALL, Canvas, element
-from archspec.report.diagram.drawing import MAX_BOXES, Drawing, is_container
+from archspec.report.diagram.drawing import MAX_BOXES, Drawing, Key, is_container
 from archspec.report.inspection import Inspection
 from archspec.report.wording import compact, shorten
 
@@ -18,11 +18,11 @@ _INLINE_LAYERS = 8  # a larger block within a block gets a drawing of its own
 _ASPECT = 1.5  # width to height, as far as the drawings allow
 
 
-def diagram(inspection: Inspection) -> str:
+def diagram(inspection: Inspection, key: Key | None = None) -> str:
     """With a depth, one drawing that is open to that depth."""
     network, top = inspection.network, inspection.top
     if top.path and not inspection.depth:
-        main = Drawing(network, top, opens_within(top))
+        main = Drawing(network, top, opens_within(top), key)
     else:
         inline = 0 if inspection.depth else _INLINE_LAYERS
         main = Drawing(
@@ -31,6 +31,7 @@ def diagram(inspection: Inspection) -> str:
             lambda part: (
                 part in inspection.opened or (is_container(part) and part.layers <= inline)
             ),
+            key,
         )
     panels = [_captioned(main, title_of(top), _costs(top))]
     if not inspection.depth:
@@ -58,7 +59,7 @@ def _details(network: Network, main: Drawing) -> Iterator[Canvas]:
             others = alike.setdefault(_topology(part), [])
             others.append(part)
             if len(others) == 1:
-                drawings.append(Drawing(network, part, opens_within(part)))
+                drawings.append(Drawing(network, part, opens_within(part), main.key))
                 boxes += drawings[-1].boxes
             if boxes > MAX_BOXES:
                 message = f"the blocks' diagrams are past the limit of {MAX_BOXES:,} boxes"
