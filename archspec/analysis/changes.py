@@ -69,7 +69,7 @@ def _between(old: Node, new: Node) -> list[Change]:
     costs = new.parameters - old.parameters, new.macs - old.macs
     if old.kind != new.kind or type(old) is not type(new):
         own_costs = (0, new.own_macs - old.own_macs) if _is_open(new) else costs
-        return [Change("changed", new, {"op": (_kind(old), _kind(new))} | shapes, *own_costs)]
+        return [Change("changed", new, {"op": _kinds(old, new)} | shapes, *own_costs)]
     if isinstance(new, Layer | Use | Reuse):
         if written.get("out") == (*old.output[:1], *new.output[:1]) and len(new.output) == 1:
             shapes = {}  # it would say the same twice
@@ -92,6 +92,18 @@ def _between(old: Node, new: Node) -> list[Change]:
 def _costs(node: Node) -> tuple[int, int]:
     """Its parameters and MACs, without those of layers that are compared by themselves."""
     return (0, node.own_macs) if _is_open(node) else (node.parameters, node.macs)
+
+
+def _kinds(old: Node, new: Node) -> tuple[str, str]:
+    """A block that has an op's name is known by what it holds."""
+    if _kind(old) != _kind(new):
+        return _kind(old), _kind(new)
+    return _content(old), _content(new)
+
+
+def _content(node: Node) -> str:
+    kinds = dict.fromkeys(inner.kind for inner in node.walk() if isinstance(inner, Layer))
+    return node.kind if isinstance(node, Layer) else f"block of {', '.join(kinds) or 'nothing'}"
 
 
 def _kind(node: Node) -> str:

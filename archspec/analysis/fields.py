@@ -30,9 +30,20 @@ def receptive_fields(network: Network) -> dict[Node, Field]:
 
 
 def last_local_field(fields: dict[Node, Field]) -> Field:
-    """The field of the last feature map that has a stride: that of the backbone."""
-    ends = (fields[node] for node in reversed(fields) if not isinstance(node, Input))
-    return next((field for field in ends if field.stride), Field())
+    """The field of the last feature map that has a stride: that of the backbone.
+
+    Attention after that map widens it, to the whole input or by an amount that is not tracked.
+    """
+    attention: list[Field] = []
+    for node in reversed(fields):
+        field = fields[node]
+        if field.stride and not isinstance(node, Input):
+            if any(later.is_global for later in attention):
+                return field._replace(size=(inf,) * len(field.size))
+            return Field() if attention else field
+        if isinstance(node, Layer) and node.op.family == "attention":
+            attention.append(field)
+    return Field()
 
 
 class _Fields(Flow[Field]):
@@ -49,6 +60,8 @@ class _Fields(Flow[Field]):
         reach = self.reaches[key]
         if reach == () and len(node.input) > 1:
             return Field()
+        if node.op.family == "attention":  # over all tokens, or only the earlier ones
+            return Field() if vars(node.op).get("causal") else Field((inf,))
         if order := node.op.reorders(node.input):
             return _reordered(field, order)
         if field.order:
@@ -68,6 +81,9 @@ class _Fields(Flow[Field]):
     def merge(self, node: Merge, fields: list[Field]) -> Field:
         rank = len(node.output) - 1
         if node.own_macs:  # a matrix product
+            return Field((inf,) * rank)
+        are_tokens = not any(field.stride for field in fields)
+        if are_tokens and any(field.is_global for field in fields):
             return Field((inf,) * rank)
         if any(len(field.size) != rank or field.order != fields[0].order for field in fields):
             return Field()

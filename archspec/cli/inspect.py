@@ -60,7 +60,7 @@ def command(
     spec = run.network().spec if run else read_spec(source)
     network = check(spec.override(params, input, outputs))
     given = {key: value for key, value in training.items() if value is not None}
-    inspection = Inspection(network, path, depth, Training(**given))
+    inspection = Inspection(network, path, depth, _training(run)._replace(**given))
     if time:
         from archspec.experiments.timing import Timer
 
@@ -68,7 +68,8 @@ def command(
         nodes = [node for part in parts for node in part.nodes]
         inspection.timings = Timer(device or "auto", time_batch_size).stages(network, nodes)
     if svg or html:
-        _write_files(inspection, run, svg, html)
+        is_as_trained = not (params or input or outputs)  # or else the run's scores are not its
+        _write_files(inspection, run if is_as_trained else None, svg, html)
     comparison = _effect(spec, outputs, network) if params or input else None
 
     if as_json:
@@ -99,6 +100,14 @@ def _run_at(source: str) -> "RunFolder | None":
     from archspec.runs import RunFolder, is_run  # a spec does not pay for this import
 
     return RunFolder.open(source) if is_run(source) else None
+
+
+def _training(run: "RunFolder | None") -> Training:
+    if run is None:
+        return Training()
+    from archspec.report.run_page import training_of
+
+    return training_of(run)
 
 
 def _write_files(

@@ -83,5 +83,10 @@ class Run:
     def __fspath__(self) -> str:
         return str(self.path)
 
+    def _repr_html_(self) -> str:
+        from archspec.report.notebook import run_html  # only a notebook asks for this
+
+        return run_html(self.folder)
+
     def __repr__(self) -> str:
         return f"<Run {self.path}: {self.status}>"

@@ -100,6 +100,11 @@ class Network:
         """The nodes whose result is read again later: by a `use`, or as an output."""
         return set(self.uses) | set(self.outputs.values()) - {self.root}
 
+    def _repr_html_(self) -> str:
+        from archspec.report.notebook import network_html  # only a notebook asks for this
+
+        return network_html(self)
+
     def __repr__(self) -> str:
         costs = f"{self.parameters:,} parameters, {self.macs:,} MACs"
         return f"<Network {self.name}: {show(self.input)} → {show(self.output)}, {costs}>"

@@ -1,35 +1,24 @@
 """One HTML page about a network, with everything in it, so that it works offline."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
-from markupsafe import Markup
 
-from archspec.analysis.fields import last_local_field
+from archspec.analysis.fields import Field, last_local_field
 from archspec.analysis.outline import Part
 from archspec.diagnostics import ArchspecError, printable
 from archspec.network import Layer, Network
 from archspec.ops import show
 from archspec.report import wording
-from archspec.report.diagram.drawing import Drawing, Group, Target
-from archspec.report.diagram.sheet import opens_within, title_of, to_svg
+from archspec.report.explorer import Explorer
 from archspec.report.facts import facts
 from archspec.report.inspection import Inspection, rows_of
 from archspec.report.stages import figures, header
 
 MAX_PARTS = 10_000  # after folding
 _MOST_BARS = 24
-
-
-class Panel(NamedTuple):
-    """What a click on a box opens."""
-
-    title: str
-    svg: Markup | None  # of a block
-    parts: Group
 
 
 def network_page(inspection: Inspection) -> str:
@@ -42,11 +31,29 @@ def render(name: str, inspection: Inspection, **values: Any) -> str:
         inspection=inspection,
         network=inspection.network,
         top=inspection.top,
-        field=last_local_field(inspection.fields),
+        field=_field(inspection),
+        overrides=_overrides(inspection.network),
         facts=facts(inspection),
         header=header(inspection),
         **values,
     )
+
+
+def _field(inspection: Inspection) -> Field:
+    top, fields = inspection.top, inspection.fields
+    return fields[top.nodes[-1]] if top.path else last_local_field(fields)
+
+
+def _overrides(network: Network) -> list[str]:
+    """What the caller has changed."""
+    spec = network.spec
+    given = [(each.name, each.value.plain()) for each in spec.overrides if not each.from_file]
+    if spec.input_is_given:
+        given.append(("input", network.input))
+    words = [f"{name} = {wording.setting_text(value)}" for name, value in given]
+    for patches in spec.patches[len(spec.patches) - spec.given_rounds :]:
+        words += [wording.setting_text(spec.plain_patch(patch)) for patch in patches]
+    return words
 
 
 def template(name: str) -> Template:
@@ -60,7 +67,7 @@ def details(inspection: Inspection) -> dict[str, Any]:
     if len(parts) > MAX_PARTS:
         message = f"the page would have {len(parts):,} parts, past the limit of {MAX_PARTS:,}"
         raise ArchspecError(message, help="show one block, by giving its path")
-    explorer = _Explorer(inspection)
+    explorer = Explorer(inspection)
     return {
         "overview": explorer.overview,
         "panels": explorer.panels,
@@ -68,28 +75,6 @@ def details(inspection: Inspection) -> dict[str, Any]:
         "by_stage": _by_stage(inspection),
         "by_op": _by_op(top),
     }
-
-
-class _Explorer:
-    """Draws the overview, then what each of its boxes opens, and so on down to the layers."""
-
-    def __init__(self, inspection: Inspection) -> None:
-        self.groups: list[Group] = []
-        network = inspection.network
-        self.overview = self.draw(network, inspection.top, inspection.opened.__contains__)
-        self.panels: list[Panel] = []
-        for group in self.groups:  # which grows
-            part = group[0]
-            svg = self.draw(network, part, opens_within(part)) if part.children else None
-            self.panels.append(Panel(title_of(part), svg, group))
-
-    def draw(self, network: Network, part: Part, is_open: Callable[[Part], bool]) -> Markup:
-        drawing = Drawing(network, part, is_open, self.key)
-        return Markup(to_svg([drawing.canvas], title_of(part)))  # ElementTree has escaped it
-
-    def key(self, target: Target) -> str:
-        self.groups.append(target.shown)
-        return f"panel-{len(self.groups)}"
 
 
 def _by_stage(inspection: Inspection) -> list[tuple[str, int, int]]:

@@ -108,12 +108,15 @@ def spell(value: Any) -> str:
 
 def spread(values: Sequence[Any]) -> str:
     """A value that may differ between folded repetitions, as a range from first to last."""
-    first, last = spell(values[0]), spell(values[-1])
+    first, last = values[0], values[-1]
+    if all(type(value) is int for value in values):  # the ends need not be the extremes
+        first, last = sorted((min(values), max(values)), reverse=first > last)
+    first, last = spell(first), spell(last)
     return first if first == last else f"{first}–{last}"
 
 
 def shape_spread(shapes: Sequence[Shape]) -> str:
-    axes = (spread(sizes) for sizes in zip(shapes[0], shapes[-1], strict=False))
+    axes = (spread(sizes) for sizes in zip(*shapes, strict=False))
     return "×".join(f"({size})" if "–" in size else size for size in axes)
 
 

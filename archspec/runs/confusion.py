@@ -52,3 +52,19 @@ def most_confused(entries: Counts, classes: int, most: int) -> Confusion:
             mistakes.update({true: count, predicted: count})
     worst_first = sorted(range(classes), key=lambda label: -mistakes[label])
     return Confusion(sorted(worst_first[:most]), counts, totals)
+
+
+class Pair(NamedTuple):
+    true: int
+    predicted: int
+    samples: int
+    share: float  # of the true class's samples
+
+
+def confused_pairs(entries: Counts) -> list[Pair]:
+    """Each kind of mistake, the most frequent first."""
+    totals: Counter[int] = Counter()
+    for true, _, count in entries:
+        totals[true] += count
+    pairs = [Pair(true, other, n, n / totals[true]) for true, other, n in entries if true != other]
+    return sorted(pairs, key=lambda pair: (pair.samples, pair.share), reverse=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import nan
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,8 @@ def migrate_checkpoint(checkpoint: Json) -> Json:
     position = dict(checkpoint["position"])
     if "best_top1" in position:  # format 1
         position["best_score"] = position.pop("best_top1")
-        position["tallies"] = [position.pop("right")]
+        # It did not sum the plain loss, which is therefore unknown for an epoch under way.
+        position["tallies"] = [position.pop("right"), nan if position["images"] else 0.0]
     return {"task": None, "as_trained": {}} | checkpoint | {"position": position}
 
 

@@ -35,6 +35,7 @@ class Metric(Record):
 
 
 LOSS = Metric(name="loss", title="Loss", higher_is_better=False)
+PLAIN_LOSS = "plain_loss"  # the training loss, measured as the validation loss is
 ACCURACIES = (
     Metric(name="top1", title="Top-1", is_share=True),
     Metric(name="top5", title="Top-5", is_share=True),

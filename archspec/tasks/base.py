@@ -19,7 +19,7 @@ from archspec.ops import show
 from archspec.passes import Pass
 from archspec.runs.recipe import Augment, Recipe
 from archspec.runs.records import Evaluation, Suspect
-from archspec.runs.tasks import LOSS, Metric, TaskRecord
+from archspec.runs.tasks import LOSS, PLAIN_LOSS, Metric, TaskRecord
 from archspec.runtime.distributed import Ranks
 from archspec.runtime.rewriting import channels_last
 from archspec.tasks import pictures
@@ -56,7 +56,7 @@ class TuningRates(NamedTuple):
 class Task(ABC):
     name: ClassVar[str]
     metrics: ClassVar[tuple[Metric, ...]] = ()  # the main one first
-    tallies: ClassVar[tuple[str, ...]] = ()  # those that training can count as it goes
+    tallies: ClassVar[tuple[str, ...]] = (PLAIN_LOSS,)  # the figures that training sums as it goes
     passes: ClassVar[tuple[Pass, ...]] = ()  # which make the network put out what the loss takes
     augmentations: ClassVar[tuple[str, ...]] = ("crop", "shift", "flip", "policy", "erase")
     augments_by_default: ClassVar[bool] = False  # a crop may cut away what a target counts
@@ -152,7 +152,9 @@ class Task(ABC):
     ) -> Tensor:
         """The sums over a batch of the loss, and then of each of `tallies`."""
         images, targets = self.augmented(batch)
-        return self.total_loss(forward(*self.inputs(images, preprocessing)), targets)[None]
+        output = forward(*self.inputs(images, preprocessing))
+        plain = self.plain_loss(self.scored(output)[0].detach(), targets)
+        return torch.stack([self.total_loss(output, targets), plain])
 
     def total_loss(self, output: Output, targets: Tensor) -> Tensor:
         """Of the main output, and of each auxiliary one that has its shape."""
@@ -166,6 +168,10 @@ class Task(ABC):
     def loss(self, scores: Tensor, targets: Tensor) -> Tensor:
         """The sum over a batch."""
         raise NotImplementedError
+
+    def plain_loss(self, scores: Tensor, targets: Tensor) -> Tensor:
+        """The same as validation measures it, without any smoothing or weighting."""
+        return self.loss(scores, targets)
 
     def observe(self, requests: list[Request]) -> None:
         """Hears which samples the last step has trained on."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from archspec.data import Batch, Data, Loader, Preprocessing, Samples
 from archspec.data.augment import mix
@@ -18,7 +19,7 @@ from archspec.runs import files
 from archspec.runs.confusion import Counts, balanced_accuracy, class_scores
 from archspec.runs.recipe import Augment, Recipe
 from archspec.runs.records import Evaluation, Mistake, Suspect
-from archspec.runs.tasks import ACCURACIES
+from archspec.runs.tasks import ACCURACIES, PLAIN_LOSS
 from archspec.runtime.distributed import Ranks
 from archspec.runtime.rewriting import channels_last
 from archspec.tasks import pictures
@@ -51,7 +52,7 @@ class Classes(Prediction):
 class Classification(Task):
     name = "classification"
     metrics = ACCURACIES
-    tallies = ("top1",)
+    tallies = ("top1", PLAIN_LOSS)
     passes = (end_in_logits,)
     augmentations = (*Task.augmentations, "mixup", "cutmix")
     augments_by_default = True
@@ -86,10 +87,14 @@ class Classification(Task):
             self._verdicts.append((logits, labels))
         else:  # blended images say little about any one label
             labels = targets.argmax(1)
-        return torch.stack([self.total_loss(output, targets), (logits.argmax(1) == labels).sum()])
+        right, plain = (logits.argmax(1) == labels).sum(), self.plain_loss(logits, targets)
+        return torch.stack([self.total_loss(output, targets), right, plain])
 
     def loss(self, scores: Tensor, targets: Tensor) -> Tensor:
         return self._loss(scores, targets)
+
+    def plain_loss(self, scores: Tensor, targets: Tensor) -> Tensor:
+        return cross_entropy(scores, targets, reduction="sum")
 
     def observe(self, requests: list[Request]) -> None:
         for request, verdict in zip(requests, self._verdicts, strict=False):

@@ -52,6 +52,7 @@ class Outputs(Prediction):
 
 class Custom(Task):
     name = "custom"
+    tallies = ()
     augmentations = ()  # the Dataset makes its own
 
     _loss: Callable[..., Any] | None = None

@@ -167,6 +167,9 @@ class Segmentation(Task):
         cross_entropies, dice = pixel_losses(scores, targets, self._weights)
         return cross_entropies.sum() + len(scores) * dice
 
+    def plain_loss(self, scores: Tensor, targets: Tensor) -> Tensor:
+        return pixel_losses(scores, targets)[0].sum()
+
     def measure(self, predict: Predict, loader: Loader, indices: Tensor, batch: Batch) -> Measured:
         assert isinstance(loader, MaskLoader)
         logits = self.scored(predict(batch.inputs))[0]

@@ -3,22 +3,22 @@
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from archspec.runs.curves import curves_of
 from archspec.runs.records import Epoch
-from archspec.runs.tasks import LOSS, Metric
+from archspec.runs.tasks import TaskRecord
 from archspec.tasks.pictures import png
 
 
-def curves(epochs: list[Epoch], metrics: tuple[Metric, ...]) -> bytes:
-    """Of the loss, and of the first other metric."""
-    shown = [LOSS, *(metric for metric in metrics if metric != LOSS)][:2]
-    rows = [epoch.model_dump() for epoch in epochs]
+def curves(epochs: list[Epoch], task: TaskRecord) -> bytes:
+    """Of the loss and, if there is one, the main metric."""
+    shown = curves_of(epochs, task)[: min(2, len(task.metrics))]
     figure = Figure((4.5 * len(shown), 3.5))
     figure.subplots_adjust(0.18 / len(shown), 0.14, 0.98, 0.9, wspace=0.25)
-    for axes, metric in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
-        for split, name, colour in (("train", "training", "C0"), ("val", "validation", "C1")):
-            key = f"{split}_{metric.name}"
-            if points := [(row["epoch"], row[key]) for row in rows if row.get(key) is not None]:
-                axes.plot(*zip(*points, strict=True), ".-", label=name, color=colour)
+    row = figure.subplots(1, len(shown), squeeze=False)[0]
+    for axes, (metric, lines) in zip(row, shown, strict=True):
+        for number, (name, points) in enumerate(lines.items()):
+            if points:
+                axes.plot(*zip(*points, strict=True), ".-", label=name, color=f"C{number}")
         axes.set_title(metric.title, parse_math=False)
         axes.set_xlabel("epoch")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -169,7 +169,7 @@ class Loop:
             "epoch": epoch,
             "step": at.step,
             "train_loss": at.loss / at.images,
-            **{f"train_{name}": total / at.images for name, total in tallies},
+            **{f"train_{name}": finite(total / at.images) for name, total in tallies},
             "val_loss": scores.loss,
             **{f"val_{name}": finite(value) for name, value in scores.metrics.items()},
             "lr": self._lr(min(at.step, self.schedule.steps) - 1),

@@ -65,7 +65,7 @@ class Store(RunWriter):
     def draw(self) -> None:
         run = self.folder
         if (epochs := run.metrics()) and (best := run.validation()):
-            self.write(files.CURVES, curves(epochs, self.task.record.metrics))
+            self.write(files.CURVES, curves(epochs, self.task.record))
             for name, picture in self.task.pictures(best).items():
                 self.write(name, picture)
             write_run_page(self.path)

@@ -77,3 +77,9 @@ def test_the_changes_add_up_to_the_totals(names):
     found = changes(old, new)
     assert sum(change.parameters for change in found) == new.parameters - old.parameters
     assert sum(change.macs for change in found) == new.macs - old.macs
+
+
+def test_a_block_that_shadows_an_op_is_known_by_what_it_holds(cli, spec_file):
+    block = "batch_norm: {params: {init: ones}, layers: [group_norm: {groups: 8}]}"
+    shadowed = spec_file(f"extends: resnet18\nblocks: {{{block}}}")
+    assert "batch_norm → block of group_norm" in cli("diff", "resnet18", shadowed).stdout

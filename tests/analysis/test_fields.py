@@ -71,8 +71,12 @@ def test_a_gate_or_a_norm_over_the_map_sees_everything_and_keeps_the_stride(netw
     assert field.stride == (4, 4)
 
 
-def test_tokens_have_no_field():
+def test_attention_sees_everything():
     net = archspec.load("vit_b_16")
     fields = receptive_fields(net)
-    assert last_local_field(fields)[:2] == ((16, 16), (16, 16))
-    assert not any(any(fields[layer]) for layer in net.layers if layer.kind == "attention")
+    assert last_local_field(fields).is_global
+    assert all(fields[layer].is_global for layer in net.layers if layer.kind == "attention")
+
+
+def test_windowed_attention_leaves_the_field_unknown():
+    assert not any(last_local_field(receptive_fields(archspec.load("swin_t"))))

@@ -33,7 +33,7 @@ def test_nor_have_long_skips_that_interleave(visit, wired, tmp_path, depth):
 
 
 def test_skips_drawn_without_regard_would_be_caught(visit, wired, tmp_path, monkeypatch):
-    monkeypatch.setattr("archspec.report.diagram.skips._is_clear", lambda *_: True)
+    monkeypatch.setattr("archspec.report.diagram.skips._Room.is_open", lambda *_: True)
     (tmp_path / "wired.svg").write_text(draw(wired), "utf-8")
     with pytest.raises(AssertionError):
         assert_tidy(visit(tmp_path / "wired.svg"))
