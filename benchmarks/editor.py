@@ -53,9 +53,8 @@ def main():
             if edit % (options.edits // 5) == 0:
                 print(f"after {edit:,} edits: {server.memory_info().rss / 1e6:.1f} MB")
         client.close()
-    print(
-        f"keystroke: median {median(times):.1f} ms, 99th percentile {quantiles(times, n=100)[98]:.1f} ms"
-    )
+    slow = quantiles(times, n=100)[98]
+    print(f"keystroke: median {median(times):.1f} ms, 99th percentile {slow:.1f} ms")
 
 
 if __name__ == "__main__":

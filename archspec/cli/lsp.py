@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -33,4 +34,7 @@ def command(plugins: tuple[str, ...]) -> None:
             load_plugin(plugin)
         except ArchspecError as error:
             server.problems.append(f"archspec: {error.diagnostics[0].message}")
+    # Many short collections, which pass over the modules, go unnoticed while typing.
+    gc.freeze()
+    gc.set_threshold(5_000, 2, 2)
     server.start_io(stdout=messages)
