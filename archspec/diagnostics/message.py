@@ -125,6 +125,7 @@ class Repair(NamedTuple):
     steps: tuple[Span, ...] = ()
     arguments: dict[str, Any] | None = None
     input: tuple[int, ...] | None = None
+    is_safe: bool = False  # it changes nothing but what is at fault
 
 
 class TextEdit(NamedTuple):

@@ -1,5 +1,6 @@
 """Small helpers for the wording of messages."""
 
+import re
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from unicodedata import normalize
@@ -50,7 +51,7 @@ class Suggestion(str):
 
     typed: str
     options: list[str]  # the likeliest, and any that are as few typos away
-    is_sure: bool
+    is_sure: bool  # it is another spelling of the likeliest, and no other word
 
 
 def closest(
@@ -78,7 +79,7 @@ def did_you_mean(
     suggestion = Suggestion(f"did you mean `{prefix}{best}`?")
     suggestion.typed = word
     suggestion.options = [best] if likeness == 1 else rivals
-    suggestion.is_sure = likeness >= _SURE or sorted(word) == sorted(best)
+    suggestion.is_sure = likeness == 1 or is_slip(word, best)
     return suggestion
 
 
@@ -109,6 +110,12 @@ def _matches(
     for text in get_close_matches(_bare(word), near, n=4, cutoff=_LIKELY):
         matches.setdefault(known[text], SequenceMatcher(None, text, _bare(word)).ratio())
     return matches
+
+
+def is_slip(word: str, option: str) -> bool:
+    """Whether they are one typo apart. A number or a lone letter, as in `block_a`, is no typo."""
+    marks = [re.findall(r"\d+|(?<![^_])[a-z](?![^_])", each.lower()) for each in (word, option)]
+    return _count_typos(word, option) <= 1 and marks[0] == marks[1]
 
 
 def _count_typos(word: str, option: str) -> int:

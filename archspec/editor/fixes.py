@@ -49,7 +49,7 @@ def _checked(
         return None
     if new and target.severity == "warning":
         return None
-    if target.severity == "warning" or any(found.code == "unmet-expectation" for found in new):
+    if any(found.code == "unmet-expectation" for found in new):
         return fix._replace(is_safe=False)
     return fix
 
@@ -90,7 +90,7 @@ class _Proposer:
             changes += edits.set_arguments(
                 self.document(source), step, first, repair.arguments or {}
             )
-        yield Fix(repair.title, source, tuple(changes))
+        yield Fix(repair.title, source, tuple(changes), repair.is_safe)
 
     def to_input(self, repair: Repair, spec: Spec) -> Iterator[Fix]:
         """Only where the spec's own file gives the first input as plain numbers."""
@@ -99,6 +99,5 @@ class _Proposer:
             given = given.items()[0]
         is_own = given and given.span.source is spec.span.source
         if given and is_own and not any(is_expression(part.data) for part in given.walk()):
-            yield Fix(
-                repair.title, given.span.source, tuple(edits.replace_value(given, repair.input))
-            )
+            changes = edits.replace_value(given, repair.input)
+            yield Fix(repair.title, given.span.source, tuple(changes), repair.is_safe)

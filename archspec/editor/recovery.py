@@ -9,11 +9,13 @@ from archspec.diagnostics import Diagnostic, Position, Source, SpecError
 from archspec.spec import Spec
 from archspec.spec.files import Unsaved
 
-_MOST_TRIES = 24
+_MOST_TRIES = 40
 _MOST_READ = 400_000  # characters over all tries, so that a large file does not stall an editor
 _MOST_UNBALANCED = 2
 _ITEM = re.compile(r" *(- +)*-(?= |$)")
-_BLANK_STEP = " ~"  # it fails to build, so no size after it is trusted
+_KEY = re.compile(r" *\S+:(?= |$)")
+_BLANK_STEP = " ~"
+_UNKNOWN_ENTRY = "half_typed: 0"
 
 # What can follow from the loss of a step: its name, or its use of a parameter, is gone.
 _CONSEQUENCES = ("unknown-step", "bad-step", "unknown-parameter")
@@ -69,11 +71,40 @@ def _without_a_line(source: Source, error: Diagnostic) -> Iterator[tuple[str, bo
     """Texts that each lack one suspect line, and whether a blank step has taken its place."""
     for number in _suspects(source, error):
         last = _end_of_body(source, number)
-        if item := _ITEM.match(source.lines[number - 1]):
-            yield _blanked(source, number, last, item[0] + _BLANK_STEP), True
+        for stand_in in _stand_ins(source, number):
+            yield _blanked(source, number, last, stand_in), stand_in.endswith(_BLANK_STEP)
         yield _blanked(source, number, number), False
         if last > number:
             yield _blanked(source, number, last), False
+
+
+def _stand_ins(source: Source, number: int) -> Iterator[str]:
+    """Lines that can be read but not built, so that no size which depends on them is trusted."""
+    line = source.lines[number - 1]
+    depth = _indent(line.expandtabs())
+    above = (_ITEM.match(source.lines[n]) for n in range(number - 2, -1, -1))
+    neighbour = next((item[0] for item in above if item and len(item[0]) <= depth + 1), None)
+    if item := _ITEM.match(line):
+        yield item[0] + _BLANK_STEP
+    if neighbour and depth and (line.lstrip().startswith("-") or depth <= len(neighbour) + 1):
+        yield neighbour + _BLANK_STEP  # a step without its dash, or indented wrongly
+    elif key := _KEY.match(line):
+        if closers := _closers(_content(line)):  # its other entries still hold
+            yield line[: _indent(line)] + _content(line) + " " + closers
+        yield f"{key[0]} {{{_UNKNOWN_ENTRY}}}"
+    elif not item:
+        yield " " * depth + _UNKNOWN_ENTRY
+
+
+def _closers(text: str) -> str:
+    """For the braces that it leaves open. Empty within a list, which may yet get more items."""
+    open_brackets = []
+    for character in text:
+        if character in "[{":
+            open_brackets.append(character)
+        elif character in "]}" and open_brackets:
+            open_brackets.pop()
+    return "" if "[" in open_brackets else "}" * len(open_brackets)
 
 
 def _suspects(source: Source, error: Diagnostic) -> list[int]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
-from archspec.diagnostics import quote
+from archspec.diagnostics import Span, quote
 from archspec.network.merging import Mismatch, steps_of
 from archspec.network.tree import Block, Embedded, Layer, Node, Residual
 from archspec.ops import UNKNOWN
@@ -18,9 +18,12 @@ class Edit(NamedTuple):
     nodes: list[Node]
     arguments: dict[str, Any]
 
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        return tuple(node.span for node in self.nodes)
+
     def describe(self, file: str | None) -> str:
-        settings = quote(self.arguments, 140)[2:-2]
-        spans = [node.span for node in self.nodes]
+        settings, spans = quote(self.arguments, 140)[2:-2], self.spans
         places = dict.fromkeys(f"line {s.line}" if s.source.name == file else str(s) for s in spans)
         kinds = " and ".join(dict.fromkeys(f"`{node.kind}`" for node in self.nodes))
         article = "the" if len(self.nodes) == 1 else "each"
@@ -46,6 +49,12 @@ def _was_meant(mismatch: Mismatch) -> bool:
 def _has_stride(mismatch: Mismatch) -> bool:
     strides = (vars(n.op).get("stride") for n in mismatch.merge.walk() if isinstance(n, Layer))
     return any(mismatch.axes) and any(stride not in (None, 1) for stride in strides)
+
+
+def _even_padding(mismatch: Mismatch) -> str:
+    """The one that keeps the size. Beside a causal layer, any other would let in the future."""
+    paddings = (vars(n.op).get("padding") for n in mismatch.merge.walk() if isinstance(n, Layer))
+    return "causal" if "causal" in paddings else "half"
 
 
 def _written(branch: Node, argument: str) -> list[Any]:
@@ -76,7 +85,7 @@ def _to_layers(mismatch: Mismatch) -> Iterator[Edit]:
     for branch in odd if any(mismatch.axes) else ():
         shrinking = {n.span: n for n in mismatch.changes(branch) if "padding" in _takes(n)}
         if len(shrinking) > 1 and not _has_stride(mismatch):
-            yield Edit(list(shrinking.values()), {"padding": "half"})
+            yield Edit(list(shrinking.values()), {"padding": _even_padding(mismatch)})
     yield from _single(mismatch, parted)
     yield from _single(mismatch, others)
 
@@ -90,7 +99,8 @@ def _single(mismatch: Mismatch, nodes: list[Node]) -> Iterator[Edit]:
         options["out"] = ["$in", *passed, *list(widths)[:4]]
     if any(mismatch.axes):
         passed = filter(is_expression, _written(layers, "stride")[:1])
-        options |= {"padding": [0, "half", "same", 1], "stride": [*passed, 2, 1]}
+        options["padding"] = [0, _even_padding(mismatch), "same", 1]
+        options["stride"] = [*passed, 2, 1]
     for argument, values in options.items():
         for value, node in product(values, nodes):
             now = node.arguments[argument].plain() if argument in node.arguments else ...

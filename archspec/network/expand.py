@@ -372,7 +372,9 @@ def _is_same(a: Shape, b: Shape) -> bool:
 
 
 def _measure(op: Op, shape: Shape) -> tuple[Shape, int, int]:
-    return (op.output(shape), op.parameters(shape), op.macs(shape)) if shape else ((), 0, 0)
+    if not shape:
+        return (), UNKNOWN, UNKNOWN
+    return op.output(shape), op.parameters(shape), op.macs(shape)
 
 
 def _misfit(error: ShapeError, site: Site) -> SpecError:

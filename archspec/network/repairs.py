@@ -15,6 +15,7 @@ from archspec.network.tree import Node
 from archspec.ops import Shape, show
 from archspec.ops.shapes import is_known
 from archspec.spec.model import as_value
+from archspec.syntax import is_expression
 
 _BUDGET = 60_000  # steps to expand for one kind of fix
 _MOST_TRIES = 60
@@ -49,7 +50,7 @@ def _count_features(attempt: Attempt, error: Diagnostic) -> Diagnostic:
     if any(found == error or found not in attempt.findings for found in trial.findings):
         return error
     fix = quote(f'out: "{fixed}"', 140)
-    repair = Repair(f"Set {fix}", (step,), {"out": fixed})
+    repair = Repair(f"Set {fix}", (step,), {"out": fixed}, is_safe=True)
     return replace(error, help=f"{fix} fits; `$shape[0]` is what 0.1.0 took", repairs=(repair,))
 
 
@@ -76,7 +77,7 @@ def _repair(
     edits = [edit for edit in found if edit]
     fixes = [edit.describe(error.file) for edit in edits]
     repairs = [
-        Repair(f"Set {words}", tuple(node.span for node in edit.nodes), edit.arguments)
+        Repair(f"Set {words}", edit.spans, edit.arguments, is_safe=_is_local(attempt, error, edit))
         for edit, words in zip(edits, fixes, strict=True)
     ]
 
@@ -94,6 +95,16 @@ def _repair(
             notes = (Note(f"the sizes part here: {change} is rounded", layer.span), *notes)
     help = "; so does ".join([f"{fixes[0]} fits", *fixes[1:]]) if fixes else error.help
     return replace(error, notes=notes, help=help, repairs=tuple(repairs))
+
+
+def _is_local(attempt: Attempt, error: Diagnostic, edit: Edit) -> bool:
+    """Whether it replaces no expression, and no step outside the merge shares its text."""
+    replaced = (node.arguments.get(name) for node in edit.nodes for name in edit.arguments)
+    if any(value and is_expression(value.data) for value in replaced):
+        return False
+    nodes = list(attempt.root.walk())
+    inside = {inner for node in nodes if node.span == error.span for inner in node.walk()}
+    return all(node in inside for node in nodes if node.span in edit.spans)
 
 
 def _best(attempt: Attempt, error: Diagnostic, merge: Node, edits: Iterable[Edit]) -> Edit | None:

@@ -9,7 +9,7 @@ from archspec.network import Network
 from archspec.ops import show
 from archspec.report.records import Record
 from archspec.report.tables import bold, dim, line, markdown_table, screen_width, widths_of
-from archspec.report.wording import compact, describe, spell
+from archspec.report.wording import compact, describe, folded_path, spell
 
 _MARKS = {
     "added": ("+", "green"),
@@ -72,7 +72,7 @@ class Comparison:
             "changes": [
                 {
                     "change": change.kind,
-                    "path": _path(change),
+                    "path": folded_path(change.paths),
                     "paths": change.paths,
                     "op": change.node.kind,
                     "differences": {
@@ -90,7 +90,7 @@ class Comparison:
         return [
             {
                 "change": change.kind,
-                "path": _path(change),
+                "path": folded_path(change.paths),
                 "count": len(change.paths),
                 "what": _what(change),
                 "parameters": change.parameters,
@@ -123,16 +123,6 @@ def _growth(was: int, now: int) -> str:
     return f"{was:,} → {now:,} ({now - was:+,}{ratio})"
 
 
-def _path(change: Change) -> str:
-    """Several repetitions as one path: `stage.5–9.conv`."""
-    words = []
-    for own in zip(*(path.split(".") for path in change.paths), strict=True):
-        numbers = sorted(map(int, set(own))) if len(set(own)) > 1 else []
-        gapless = numbers and numbers[-1] - numbers[0] == len(numbers) - 1
-        words.append(f"{numbers[0]}–{numbers[-1]}" if gapless else "*" if numbers else own[0])
-    return ".".join(words)
-
-
 def _what(change: Change) -> str:
     node = change.node
     if not change.differences:
@@ -147,4 +137,4 @@ def _cells(change: Change) -> tuple[str, ...]:
     times = f" ×{len(change.paths)}" * (len(change.paths) > 1)
     parameters = f"{change.parameters:+,}" if change.parameters else ""
     macs = "+" * (change.macs > 0) + compact(change.macs) if change.macs else ""
-    return printable(_path(change)) + times, printable(_what(change)), parameters, macs
+    return printable(folded_path(change.paths)) + times, printable(_what(change)), parameters, macs

@@ -8,11 +8,11 @@ from markupsafe import Markup
 
 from archspec.analysis.outline import Part
 from archspec.diagnostics import Span
-from archspec.network import Layer, Use
+from archspec.network import Layer, Reuse, Use
 from archspec.report.diagram.drawing import Drawing, Target
 from archspec.report.diagram.sheet import opens_within, title_of, to_svg
 from archspec.report.inspection import Inspection
-from archspec.report.wording import compact, describe, field_size, shape_spread
+from archspec.report.wording import compact, describe, field_size, folded_path, shape_spread
 
 
 class About(NamedTuple):
@@ -53,7 +53,7 @@ class Explorer:
     def _add(self, target: Target, parent: str) -> str:
         step, shown = target
         nodes = [*step.repeats, *step.nodes]
-        if not shown[0].children:
+        if not (shown[0].children or isinstance(step.node, Reuse)):
             nodes += [inner for part in (step, *shown) for n in part.nodes for inner in n.walk()]
         panel = Panel(
             f"panel-{len(self.panels) + 1}",
@@ -83,7 +83,8 @@ class Explorer:
         figures = list(filter(None, figures))
         if part.children:
             return About(title_of(part), "", figures, node.span)
-        return About(", ".join(describe(part)), part.path, figures, node.span)
+        path = folded_path([each.path for each in part.nodes])
+        return About(", ".join(describe(part)), path, figures, node.span)
 
 
 def _cost(unit: str, counts: list[int], spell: Callable[[int], str]) -> str:

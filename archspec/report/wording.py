@@ -120,6 +120,20 @@ def shape_spread(shapes: Sequence[Shape]) -> str:
     return "×".join(f"({size})" if "–" in size else size for size in axes)
 
 
+def folded_path(paths: Sequence[str]) -> str:
+    """Several repetitions as one path: `stage.5–9.conv`."""
+    words = []
+    for own in zip(*(path.split(".") for path in paths), strict=False):
+        numbers = sorted(int(word) for word in set(own) if word.isdigit())
+        if len(set(own)) == 1:
+            words.append(own[0])
+        elif len(set(own)) == len(numbers) == numbers[-1] - numbers[0] + 1:
+            words.append(f"{numbers[0]}–{numbers[-1]}")
+        else:
+            words.append("*")
+    return ".".join(words)
+
+
 def describe(part: Part) -> list[str]:
     """What a step is, then what else there is to know: `3×3 conv, 64` and `stride 2`."""
     node = part.node

@@ -3,6 +3,7 @@
 import re
 
 from archspec.diagnostics import closest, did_you_mean, suggest
+from archspec.diagnostics.words import is_slip
 from archspec.ops import OPS
 
 _CALLEE_SYNONYMS = {
@@ -69,6 +70,9 @@ def for_callee(word: str, known: list[str], params: list[str]) -> str:
     if text := idiom(word, of_callee=True):
         return text
     if suggestion := did_you_mean(_without_module(word), known, _callee_synonyms()):
+        # Another tool's op may be only a relative of ours, as `SwiGLU` is of `glu`.
+        own_name = re.sub(r"[123]d$", "", _without_module(word), flags=re.I)
+        suggestion.is_sure = is_slip(own_name, suggestion.options[0])
         suggestion.typed = word
         return suggestion
     return "`archspec list` shows the ops; your own need `--plugin`"

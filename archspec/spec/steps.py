@@ -123,13 +123,13 @@ def _signature(op: type[Op]) -> Signature:
     return Signature(op.name, tuple(op.model_fields), required, op=op)
 
 
-def signature_of(spec: Spec, name: str) -> Signature | None:
+def signature_of(spec: Spec, name: str, inside: str | None = None) -> Signature | None:
     """What a step of this name calls, as far as the text says. It may be a `$parameter`."""
     param = spec.params.get(name[1:]) if name.startswith("$") else None
     name = param.text if param else name
     if name not in callees(spec):
         return None
-    return resolve(spec, Value(name, spec.span), name)
+    return resolve(spec, Value(name, spec.span), name, inside)
 
 
 def callees(spec: Spec) -> list[str]:

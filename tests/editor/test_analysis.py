@@ -5,6 +5,7 @@ import pytest
 
 import archspec
 from archspec.ops import UNKNOWN
+from archspec.ops.shapes import is_known
 from archspec.spec import shipped_specs
 
 HEAD = "input: [3, 32, 32]\nlayers:\n  - conv: {name: first, out: 8, kernel: 3}\n  - max_pool: 2\n"
@@ -56,6 +57,25 @@ def test_no_size_after_a_half_typed_step_is_trusted():
     assert [found.code for found in analysis.diagnostics] == ["yaml-syntax"]
     assert [node.output for node in analysis.root.children[2:]] == [()] * 4
     assert analysis.root.parameters is UNKNOWN and analysis.root.children[0].parameters == 224
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "  - conv:\n      out: 8\n      kernel: [3,",
+        "  - conv:\n      out: 8\n      stride 2",
+        *("  max_pool: 2", "   - max_pool: 2", "\t- max_pool: 2", "    max_pool: 2"),
+    ],
+)
+def test_a_broken_line_is_not_just_left_out(line):
+    analysis = archspec.analyze(f"{HEAD}{line}\n  - relu\n")
+    assert analysis.root.children[0].output == (8, 30, 30)
+    assert not is_known(analysis.root.children[-1].output)
+
+
+@pytest.mark.parametrize("defaults", [" {conv: {padding: half", "\n  conv: {padding: half"])
+def test_defaults_hold_before_their_brace_is_closed(defaults):
+    assert shapes(archspec.analyze(f"defaults:{defaults}\n{HEAD}"))["first"] == (8, 32, 32)
 
 
 def test_other_errors_stay_while_a_step_is_typed():

@@ -194,6 +194,18 @@ def test_definition(opened, spec_file, tmp_path, text, file, line):
     assert SPEC.splitlines()[place.range.start.line].startswith(line)
 
 
+def test_inside_a_block_with_its_name_an_op_is_itself(opened):
+    text = "input: [3, 8, 8]\nblocks:\n  conv: {layers: [conv: {out: 4}]}\nlayers: [conv]"
+    assert "stride" in hover(*opened(marked("[co‸nv: {out", text))).contents.value
+    assert definitions(*opened(marked("[co‸nv: {out", text))) == []
+    assert "stride" in [item.label for item in completions(*opened(marked("{‸out", text)))]
+
+
+@pytest.mark.parametrize("text", ["extends: resnet_18", "extends: gone\noutputs: [a]"])
+def test_a_missing_base_is_reported(opened, text):
+    assert [found.code for found in opened(text)[0].analysis.diagnostics] == ["file"]
+
+
 def test_outline(opened):
     def names(found):
         return {each.name: names(each.children or []) for each in found}

@@ -71,6 +71,14 @@ def test_a_projection_can_be_added_in_any_layout(layers):
         "layers: [residual: [conv: 4]]",  # its width, or a projection
         "layers: [xelu]",
         "layers: [softmin]",  # it is like `softmax`, but not enough
+        "layers: [pixel_unshuffle: 2]",
+        "layers: [swiglu]",
+        "layers: [conv: {no_bias: true}]",
+        "params: {width1: 4}\nlayers: [conv: $width2]",
+        "layers: [relu: {name: part_a}, use: part_b]",
+        "layers: [conv: {kernel: 3, stride: 2, repeat: 5}]",  # only a larger input would do
+        "params: {p: 0}\nlayers: [add: [relu, conv: {kernel: 3, padding: $p}]]",
+        "blocks: {unit: {layers: [conv: {kernel: 3}]}}\nlayers: [unit, add: [relu, unit]]",
         "layers: [conv: 4, batch_norm]",  # only a warning
         "layers: [residual: [conv: {kernel: 3}]]\nexpect: {parameters: 1}",
         "layers: [conv: &same {kernel: 3}, residual: [conv: *same]]",
@@ -80,6 +88,11 @@ def test_a_choice_is_left_to_the_user(cli, spec_file, text):
     file = spec_file(INPUT + text)
     assert "Fixed" not in cli("check", "--fix", file).output
     assert file.read_text() == INPUT + text
+
+
+def test_a_fix_keeps_a_network_causal():
+    text = "input: [8, 16]\nlayers: [add: [conv: {kernel: 3, padding: causal}, conv: {kernel: 3}]]"
+    assert "half" not in "".join(fix.apply() for fix in archspec.analyze(text).diagnostics[0].fixes)
 
 
 def test_inputs_that_fit_are_offered():

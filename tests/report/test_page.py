@@ -216,3 +216,14 @@ def test_in_a_notebook(visit, run, hostile, tmp_path):
     assert page.locator("script, img").count() == 0 and page.locator("svg.diagram").count() == 1
     assert page.locator("tbody tr").first.inner_text().split()[-7:-5] == ["4×8×8", "16"]
     assert page.locator(".chart").first.locator("circle").count() == 2 * 3
+
+
+def test_a_link_leads_to_the_step_and_not_to_its_reuse(page_of, wired):
+    page = page_of(wired)
+    page.evaluate("location.hash = '#/tower.0'")
+    expect(last_panel(page)).to_contain_text("224 parameters")
+    page.evaluate("location.hash = '#/c.1'")
+    expect(last_panel(page)).to_contain_text("c.0–2")
+    page.evaluate("location.hash = '#/tower.99'")
+    expect(page.locator("#hint")).to_contain_text("no step tower.99")
+    expect(page.locator("#hint")).to_be_in_viewport()

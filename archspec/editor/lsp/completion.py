@@ -122,9 +122,9 @@ def _arguments(signatures: list[Signature]) -> Iterator[Offer]:
 
 def _callees(spec: Spec, inside: str | None) -> Iterator[Offer]:
     """Blocks come first. None may call itself."""
-    blocks = [name for name in spec.blocks if name != inside]
-    for name in (*blocks, *(name for name in callees(spec) if name not in spec.blocks)):
-        if signature := signature_of(spec, name):
+    for name in dict.fromkeys([*spec.blocks, *callees(spec)]):
+        signature = signature_of(spec, name, inside)
+        if signature and not (signature.block and name == inside):
             detail = "block" if signature.block else "op" if signature.op else "container"
             kind = Kind.Class if signature.block else Kind.Function
             yield Offer(name, kind, detail, reference(signature))

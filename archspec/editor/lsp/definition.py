@@ -12,6 +12,7 @@ from archspec.editor.lsp.cursor import Cursor, cursor_at
 from archspec.editor.lsp.document import Document
 from archspec.network import Node
 from archspec.spec.files import locate
+from archspec.spec.steps import signature_of
 
 _MOST_PLACES = 20
 
@@ -32,8 +33,10 @@ def _places(document: Document, cursor: Cursor) -> Iterator[Span]:
         case roles.Parameter():
             inherited = (each.replaced for each in spec.overrides if each.name == word)
             yield from (value.place for value in inherited if value)
-        case roles.Callee() | roles.CalleeAsValue() if word in spec.blocks:
-            yield spec.blocks[word].span
+        case roles.Callee() | roles.CalleeAsValue():
+            signature = signature_of(spec, word, cursor.block)
+            if signature and signature.block:
+                yield signature.block.span
         case roles.ArgumentOf(signatures):
             blocks = (each.block for each in signatures if each.block)
             yield from (block.params[word].place for block in blocks if word in block.params)

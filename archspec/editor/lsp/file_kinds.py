@@ -17,6 +17,7 @@ FileKind = Literal["spec", "recipe"]
 
 _ENTRY = re.compile(r"""^["']?([\w.-]+)["']?[ \t]*:(?=\s|$)[ \t]*([^#\r\n]*)""", re.MULTILINE)
 _SHAPE = re.compile(r"""\binput["']?:\s*(\{?\s*\w+:\s*)?[\[-]\s*["$\d]""")
+_VARIANT_KEYS = {"params", "patch", "input", "layers", "blocks", "outputs", "expect"}
 _MOST_BASES = 16
 
 
@@ -50,10 +51,12 @@ def _is_spec(path: Path, text: str, depth: int = 0) -> bool:
     if "extends" not in ours:
         return False
     # Linters and CI systems extend files too, but then go on with keys of their own.
-    is_variant = ours == entries.keys() and bool(ours & {"params", "patch", "input", "layers"})
-    if is_variant or entries == {"extends": ""} or entries["extends"] in shipped_specs():
+    name, shipped = entries["extends"], shipped_specs()
+    is_like_ours = closest(name, shipped, sure=True) or any(s.startswith(name) for s in shipped)
+    is_variant = ours == entries.keys() and (is_like_ours or ours & _VARIANT_KEYS)
+    if is_variant or name in shipped:
         return True
-    bases = (path.parent / (entries["extends"] + suffix) for suffix in ("", *SUFFIXES))
+    bases = (path.parent / (name + suffix) for suffix in ("", *SUFFIXES))
     for base in bases if depth < _MOST_BASES else ():
         if base_text := small_text(base):
             return _is_spec(base, base_text, depth + 1)

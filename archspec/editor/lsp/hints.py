@@ -1,11 +1,12 @@
 """Each step's output shape, as an inlay hint."""
 
+import re
+
 from lsprotocol import types
 
 from archspec.diagnostics import Position
 from archspec.editor.lsp.document import Document
-from archspec.editor.lsp.steps import WrittenStep, built, shape_range, written_steps
-from archspec.network import Skipped
+from archspec.editor.lsp.steps import WrittenStep, built, is_off, shape_range, written_steps
 from archspec.ops import show
 from archspec.report.wording import compact
 
@@ -30,12 +31,12 @@ def _place(step: WrittenStep) -> Position:
     if step.end.line == step.callee.line and step.end != step.callee.end:
         return step.end
     line, column = step.callee.end
-    has_colon = step.callee.source_line[column - 1 :].startswith(":")
-    return Position(line, column + 1) if has_colon else step.callee.end
+    colon = re.match(r":( +\*[\w-]+)?", step.callee.source_line[column - 1 :])  # and an alias
+    return Position(line, column + colon.end()) if colon else step.callee.end
 
 
 def _label(step: WrittenStep) -> str:
-    if all(isinstance(node, Skipped) for node in step.nodes):
+    if all(map(is_off, step.nodes)):
         return "not built"
     shapes = shape_range([node.output for node in built(step.nodes)])
     return f"→ {shapes}" if shapes else ""

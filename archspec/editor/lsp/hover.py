@@ -12,7 +12,7 @@ from archspec.editor.lsp.names import parameters_at
 from archspec.editor.lsp.reference import as_code, markdown, reference
 from archspec.editor.lsp.roles import ArgumentOf, Callee, CalleeAsValue, Variable, role_at, spec_of
 from archspec.editor.lsp.steps import WrittenStep, built, shape_range, written_steps
-from archspec.network import Block, Network, Node
+from archspec.network import Block, Layer, Network, Node, Repeat
 from archspec.ops import UNKNOWN, show
 from archspec.report.wording import compact, field_size, per_axis
 from archspec.spec.steps import COMMON_DESCRIPTIONS, signature_of
@@ -33,8 +33,10 @@ def hover(document: Document, position: Position) -> types.Hover | None:
 
 def _of_step(document: Document, step: WrittenStep) -> Iterator[str]:
     nodes, network = built(step.nodes), document.analysis.network
-    for kind in dict.fromkeys(node.kind for node in nodes):
-        if signature := signature_of(spec_of(document), kind):
+    for kind, node in {node.kind: node for node in nodes}.items():
+        # A block may have an op's name, and then that op is called only inside it.
+        inside = kind if any(isinstance(n, Layer) for n in (node, *_repetitions(node))) else None
+        if signature := signature_of(spec_of(document), kind, inside):
             yield reference(signature)
     inputs = shape_range([node.input for node in nodes])
     outputs = shape_range([node.output for node in nodes])
@@ -43,11 +45,16 @@ def _of_step(document: Document, step: WrittenStep) -> Iterator[str]:
         lines.append(f"Built {len(nodes):,} times")
     elif nodes[0].name and network:
         lines.append(f"Path: {as_code(nodes[0].path)}")
-    lines += _cost("Parameters", [node.parameters for node in nodes], "{:,}".format)
-    lines += _cost("MACs", [node.macs for node in nodes], compact)
+    if not any(node.has_failed for node in step.nodes):
+        lines += _cost("Parameters", [node.parameters for node in nodes], "{:,}".format)
+        lines += _cost("MACs", [node.macs for node in nodes], compact)
     if network:
         lines += _field(network, nodes)
     yield "\n".join(f"- {line}" for line in lines)
+
+
+def _repetitions(node: Node) -> list[Node]:
+    return node.children if isinstance(node, Repeat) else []
 
 
 def _cost(title: str, counts: list[int], spell: Callable[[int], str]) -> list[str]:

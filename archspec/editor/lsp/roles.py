@@ -125,7 +125,7 @@ def _in_model(model: type[BaseModel], keys: list[str], cursor: Cursor) -> Role |
 def _in_steps(spec: Spec, keys: list[str], cursor: Cursor) -> Role | None:
     if not keys:
         return Callee()
-    signature = signature_of(spec, keys[0])
+    signature = signature_of(spec, keys[0], cursor.block)
     if signature is None:
         return None
     keys = keys[1:]

@@ -100,20 +100,19 @@ class Server(LanguageServer):
                 self._publish(uri, document, await self.with_fixes(document))
 
         roots = [Path(path_of(folder.uri)) for folder in self.workspace.folders.values()]
-        folders = [Path(path_of(uri)).parent for uri in changed if self.files.document(uri)]
-        if folders:
-            closed = await self._in_background(lambda: closed_texts(folders + roots, list(opened)))
-            for uri in dependents(changed, opened | closed):
-                await self._check_again(uri)
+        folders = [Path(path_of(uri)).parent for uri in changed]
+        closed = await self._in_background(lambda: closed_texts(folders + roots, list(opened)))
+        for uri in dependents(changed, opened | closed):
+            await self._check_again(uri)
         self._changed_lately = set()
 
     async def _check_again(self, uri: str) -> None:
-        if document := self.files.document(uri):
-            if uri not in self.files.texts:
-                analysis = await self._in_background(lambda: document.analyze(fixes=False))
-                self._publish(uri, document, analysis)
-            elif document not in self._fixed:  # it may depend on the change through a closed file
-                self._publish(uri, document, document.analysis)
+        document = self.files.document(uri)
+        if document is None:
+            self._publish(uri, None, None)
+        elif document not in self._fixed:
+            analysis = await self._in_background(lambda: document.analyze(fixes=False))
+            self._publish(uri, document, analysis)
 
     def _can_refresh_hints(self) -> bool:
         workspace = self.client_capabilities.workspace

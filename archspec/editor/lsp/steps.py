@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from archspec.diagnostics import Position, Span
 from archspec.editor.lsp.document import Document
-from archspec.network import Input, Node, Skipped
+from archspec.network import Input, Node, Repeat, Skipped
 from archspec.ops import UNKNOWN, Shape, show
 from archspec.ops.shapes import is_known
 
@@ -48,7 +48,11 @@ def _is_a_step(node: Node) -> bool:
 
 
 def built(nodes: list[Node]) -> list[Node]:
-    return [node for node in nodes if not (node.has_failed or isinstance(node, Skipped))]
+    return [node for node in nodes if not (node.has_failed or is_off(node))]
+
+
+def is_off(node: Node) -> bool:
+    return isinstance(node, Skipped) or (isinstance(node, Repeat) and not node.steps)
 
 
 def shape_range(shapes: Sequence[Shape]) -> str:

@@ -16,6 +16,7 @@ from archspec.spec.files import SUFFIXES
 _MOST_FOLDERS = 500  # that are searched for specs, below each root
 _MOST_FILES = 1_000
 _MOST_DEPENDENTS = 100
+_LINK = re.compile(r"\b(extends|include|spec)\b")
 _NOT_SEARCHED = ("node_modules", "site-packages", "__pycache__")
 
 
@@ -63,6 +64,7 @@ def path_of(uri: str) -> str:
 def dependents(uris: set[str], texts: dict[str, str]) -> list[str]:
     """Those of `texts` that mention one of `uris` by its name, or mention such a file in turn."""
     found, pending = set(uris), list(uris)
+    texts = {uri: text for uri, text in texts.items() if _LINK.search(text)}
     for uri in pending:  # which grows
         name = re.compile(rf"(?<!\w){re.escape(Path(path_of(uri)).stem)}(?!\w)")
         new = [other for other, text in texts.items() if other not in found and name.search(text)]

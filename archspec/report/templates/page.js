@@ -66,7 +66,8 @@ function followAddress() {
   document.getElementById("hint").textContent = isUnknown
     ? `There is no step ${location.hash.slice(2)} to show.`
     : "Click a box to open it.";
-  if (template && location.hash) reveal(panel);
+  if (isUnknown) document.getElementById("hint").scrollIntoView({ block: "nearest" });
+  else if (template && location.hash) reveal(panel);
 }
 
 // A box opens in the next column, in place of what was open there. A second click closes it.
@@ -94,7 +95,7 @@ const search = document.getElementById("search");
 const found = document.getElementById("found");
 
 function* matches(query) {
-  const words = query.toLowerCase().replace(/(?<=\d)x(?=\d)/g, "×").split(/\s+/).filter(Boolean);
+  const words = query.toLowerCase().replace(/(?<=\d)x(?=\d)/g, "×").split(/[\s*]+/).filter(Boolean);
   if (byPath.has(query)) yield [query, byPath.get(query)];
   for (const template of words.length ? templates : []) {
     const fits = (path) => {
