@@ -9,6 +9,9 @@ from archspec.cli.options import json_option, outputs_option, spec_options, weig
 from archspec.cli.output import echo, print_diagnostics, print_json
 from archspec.diagnostics import listing, plural, printable
 from archspec.exporter import FORMATS, Exported, export_file
+from archspec.exporter.records import Int8Options, Int8Report
+from archspec.report.scores import text_table
+from archspec.report.wording import in_bytes, milliseconds
 from archspec.runs.resolution import Overrides
 
 
@@ -23,6 +26,15 @@ from archspec.runs.resolution import Overrides
 )
 @weights_option
 @click.option("--overwrite", is_flag=True, help="Replace FILE even if it is no unedited export.")
+@click.option("--int8", is_flag=True, help="Quantise an ONNX file, and measure what that does.")
+@click.option("--data", metavar="DATA", help="For --int8. By default, the run's own.")
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(min=0),
+    default=Int8Options.tolerance,
+    metavar="POINTS",
+    help="How much of the main metric --int8 may lose. By default 1.",
+)
 @spec_options
 @outputs_option
 @json_option
@@ -31,6 +43,9 @@ def command(
     out: Path,
     weights: tuple[str, ...] | None,
     overwrite: bool,
+    int8: bool,
+    data: str | None,
+    tolerance: float,
     as_json: bool,
     **overrides: Any,
 ) -> None:
@@ -47,13 +62,20 @@ def command(
     """
     if out.suffix.lower() not in FORMATS:
         raise click.BadParameter(f"it must end in {listing(FORMATS, 'or')}", param_hint="--out")
-    exported = export_file(source, out.expanduser(), weights, Overrides(**overrides), overwrite)
+    if data and not int8:
+        raise click.UsageError("--data is for --int8.")
+    options = Int8Options(data, tolerance) if int8 else None
+    exported = export_file(
+        source, out.expanduser(), weights, Overrides(**overrides), overwrite, options
+    )
     if as_json:
         print_json(_as_dict(exported))
         return
     print_diagnostics(exported.network.warnings)
     for note in exported.notes:
         echo("\n".join(map(printable, f"note: {note}".split("\n"))), err=True)
+    if exported.int8:
+        echo(_int8_table(exported.int8, exported.path.stat().st_size))
     echo(printable(_summary(exported)))
 
 
@@ -63,11 +85,26 @@ def _as_dict(exported: Exported) -> dict[str, Any]:
         "file": str(exported.path),
         "bytes": exported.path.stat().st_size,
         "difference": exported.difference,
+        "int8": exported.int8 and exported.int8.model_dump(),
         "classes": exported.classes,
         "preprocessing": exported.preprocessing,
         "notes": exported.notes,
         "diagnostics": [warning.as_dict() for warning in exported.network.warnings],
     }
+
+
+def _int8_table(report: Int8Report, size: int) -> str:
+    metric, times = report.metric, report.milliseconds
+    rows = [["", metric.title, "Time", "Size"], ["PyTorch", "", milliseconds(times["pytorch"]), ""]]
+    for name, count in (("fp32", report.fp32_bytes), ("int8", size)):
+        score = metric.with_unit(report.scores[name])
+        rows.append([f"ONNX {name}", score, milliseconds(times[name]), in_bytes(count)])
+    return (
+        f"{text_table(rows)}\n\n"
+        f"Scored on {plural(report.samples, 'sample')}, and timed at batch 1 on "
+        f"{plural(report.threads, 'CPU thread')}: int8 runs at {times['fp32'] / times['int8']:.1f} "
+        f"times the speed of fp32. Layers in float: {report.layers_in_float} of {report.layers}."
+    )
 
 
 def _summary(exported: Exported) -> str:

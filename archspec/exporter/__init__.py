@@ -6,10 +6,12 @@ Its parts:
     python       standalone source; the only format that needs no torch
     subject      the module with its weights, class names and preprocessing
     onnx, pt2 and safetensors each write their file, and read it back as a function
+    int8         scores what `quantization` makes of an ONNX file, and keeps it if it is as good
     seal         a digest in each file, which tells an unedited export
     comparison   holds the function that was read back against the module
 """
 
-from archspec.exporter.exporting import FORMATS, Exported, ExportWarning, export, export_file
+from archspec.exporter.exporting import FORMATS, ExportWarning, export, export_file
+from archspec.exporter.records import Exported
 
 __all__ = ["FORMATS", "ExportWarning", "Exported", "export", "export_file"]

@@ -14,7 +14,6 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from archspec.diagnostics import ArchspecError, printable, quote
-from archspec.exporter.seal import close_seal
 from archspec.exporter.subject import Subject
 from archspec.ops import show
 from archspec.runtime.verification import example_inputs
@@ -29,7 +28,7 @@ def write_and_compare(subject: Subject, format: ModuleType, file: Path) -> float
 
     `format` has `write`, and `read`, which makes a function like the module of the finished file.
     """
-    with _reporting_failure(subject, file), torch.no_grad():
+    with reporting_failure(subject, file), torch.no_grad():
         if not _draws(subject):
             return _compare(subject, _written(subject, format, file))
         # Two runtimes draw different numbers, so values are compared on a twin that draws none.
@@ -61,7 +60,6 @@ def _draws(subject: Subject) -> bool:
 
 def _written(subject: Subject, format: ModuleType, file: Path) -> Callable[..., Any]:
     format.write(subject, file)
-    close_seal(file)
     exported: Callable[..., Any] = format.read(subject, file)
     return exported
 
@@ -105,7 +103,7 @@ def _difference(what: str, expected: Tensor, found: Tensor) -> float:
 
 
 @contextmanager
-def _reporting_failure(subject: Subject, file: Path) -> Iterator[None]:
+def reporting_failure(subject: Subject, file: Path) -> Iterator[None]:
     """PyTorch's exporters print graphs, log and warn at length. The user gets the cause alone."""
     level, sink = logging.root.manager.disable, io.StringIO()
     logging.disable(logging.ERROR)

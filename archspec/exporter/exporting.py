@@ -4,21 +4,21 @@ import os
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from archspec.diagnostics import ArchspecError, listing
 from archspec.exporter import python
+from archspec.exporter.records import Exported, Int8Options
 from archspec.exporter.seal import blank_seal, close_seal, read_seal
-from archspec.network import Network
 from archspec.runs import files, is_run
 from archspec.runs.resolution import Overrides, Source, find_run, resolve
 from archspec.saving import replacing
 from archspec.spec.pixels import InputFormat
 
 if TYPE_CHECKING:
+    from archspec.data import DataSource
     from archspec.runtime.weights.placing import WeightsSource
 
 FORMATS = (".py", ".onnx", ".pt2", ".safetensors")
@@ -26,16 +26,6 @@ FORMATS = (".py", ".onnx", ".pt2", ".safetensors")
 
 class ExportWarning(UserWarning):
     """The export is untrained, or differs from its spec or its weights so that the two fit."""
-
-
-@dataclass(frozen=True)
-class Exported:
-    path: Path
-    network: Network
-    classes: list[str] | None = None
-    preprocessing: dict[str, Any] | None = None
-    difference: float | None = None  # from the module's outputs, as a part of their largest value
-    notes: tuple[str, ...] = ()
 
 
 def export(
@@ -46,14 +36,22 @@ def export(
     weights: "WeightsSource | None" = None,
     outputs: Sequence[str] | None = None,
     overwrite: bool = False,
+    *,
+    int8: bool = False,
+    data: "DataSource | None" = None,
+    tolerance: float = Int8Options.tolerance,
 ) -> Exported:
     """Write a spec or a run as `.py`, `.onnx`, `.pt2` or `.safetensors`, by the suffix of `out`.
 
     `params`, `input` and `outputs` are as for `load`. `weights` is a file, a run, `hf:REPO` or a
     state_dict; a run brings its own. Without `overwrite`, only an unedited export is replaced.
+
+    With `int8`, an ONNX file is quantised on the run's data, or on `data`. It may lose up to
+    `tolerance` points of the task's main metric.
     """
     overrides = Overrides(params, input, outputs)
-    exported = export_file(source, Path(out).expanduser(), weights, overrides, overwrite)
+    options = Int8Options(data, tolerance) if int8 else None
+    exported = export_file(source, Path(out).expanduser(), weights, overrides, overwrite, options)
     for note in exported.notes:
         warnings.warn(note, ExportWarning, stacklevel=2)
     return exported
@@ -65,11 +63,16 @@ def export_file(
     weights: "WeightsSource | None",
     overrides: Overrides,
     overwrite: bool,
+    int8: Int8Options | None = None,
 ) -> Exported:
     """As `export`, for callers that show the notes themselves."""
     suffix = out.suffix.lower()
     if suffix not in FORMATS:
         raise ArchspecError(f"{out} does not end in {listing(FORMATS, 'or')}")
+    if int8 and suffix != ".onnx":
+        raise ArchspecError("--int8 is for an .onnx file")
+    if int8 and overrides.outputs:
+        raise ArchspecError("--int8 scores the whole network, so it takes no --outputs")
     _protect_inputs_and_runs(out, [source, *_named_files(weights)])
     if suffix == ".py":
         if weights is not None:
@@ -86,10 +89,19 @@ def export_file(
         _require_replaceable(out, trained=blueprint.is_trained)
     format = import_module(f"archspec.exporter{suffix}")
     subject = Subject.of(blueprint)
+    difference = report = None
     with replacing(out) as draft:
-        difference = write_and_compare(subject, format, draft)
+        if int8:
+            from archspec.exporter.int8 import write_int8
+            from archspec.inference import Predictor
+
+            predictor = Predictor(source, weights, overrides.params, blueprint.network.input, "cpu")
+            report = write_int8(subject, predictor, int8, draft)
+        else:
+            difference = write_and_compare(subject, format, draft)
+        close_seal(draft)
     classes, preprocessing = subject.provenance.classes, subject.provenance.preprocessing
-    return Exported(out, subject.network, classes, preprocessing, difference, subject.notes)
+    return Exported(out, subject.network, classes, preprocessing, difference, subject.notes, report)
 
 
 def _export_source(source: Source, out: Path, overrides: Overrides, overwrite: bool) -> Exported:

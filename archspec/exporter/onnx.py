@@ -9,14 +9,14 @@ from torch import Tensor
 
 from archspec.diagnostics import ArchspecError
 from archspec.exporter.subject import Subject
+from archspec.inference.onnx_file import start_session
 from archspec.network import Network
 from archspec.passes import simplify_pools
-from archspec.runs.provenance import HEADER_KEY
+from archspec.runs.provenance import HEADER_KEY, ONNX_KEY
 from archspec.runtime.rewriting import rewrite
 
 try:
     import onnx
-    import onnxruntime
     import onnxscript  # noqa: F401  (PyTorch's exporter needs it)
 except ImportError as error:
     help = 'install it with `pip install "archspec-torch[onnx]"`'
@@ -42,19 +42,16 @@ def write(subject: Subject, file: Path) -> None:
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with paths of the exporting machine
+    program.model.metadata_props[ONNX_KEY] = subject.provenance.model_dump_json()
     program.model.metadata_props[HEADER_KEY] = json.dumps(subject.about | {"seal": subject.seal})
     # Past 1.5 GiB, `program.save` would move the weights to a second file.
     onnx.save_model(program.model_proto, file, format="protobuf")
 
 
 def read(subject: Subject, file: Path) -> Callable[..., list[Tensor]]:
-    """From the file's bytes alone, so that it cannot depend on anything beside it."""
     content = file.read_bytes()
     onnx.checker.check_model(content, full_check=True)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    options.log_severity_level = 4  # what goes wrong is raised as well
-    session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+    session = start_session(content)
 
     def run(*inputs: Tensor) -> list[Tensor]:
         feed = {name: x.numpy() for name, x in zip(subject.network.inputs, inputs, strict=True)}

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import torch
 
@@ -12,10 +12,11 @@ from archspec.data import Data, DataSource, Preprocessing, Samples, Workers, ope
 from archspec.data.labels import match_targets, match_unnamed
 from archspec.data.lineage import own_data
 from archspec.data.listing import Lister, left_out_notes
+from archspec.data.samples import Selection
 from archspec.diagnostics import ArchspecError, listing, quote
 from archspec.inference.choosing import SPLITS, given_split, own_samples, unseen_samples
 from archspec.inference.inputs import Inputs, loader_to_predict, samples_to_predict
-from archspec.inference.scorer import Scorer
+from archspec.inference.scorer import Scorer, Scoring
 from archspec.inference.scoring import score
 from archspec.runs import RunFolder
 from archspec.runs.records import DataOptions
@@ -37,7 +38,7 @@ _MEMORY_ADVICE = "use a smaller --batch-size"
 
 
 class Predictor:
-    """A run, or a spec with weights, ready to score samples. Open it once to use it often."""
+    """A run, its ONNX file, or a spec with weights, ready to score. Open it once, use it often."""
 
     def __init__(
         self,
@@ -53,18 +54,22 @@ class Predictor:
         tile: int | None = None,
     ) -> None:
         """`task` is for weights that do not say theirs. `tile` is for segmentation."""
-        hardware, self.reporter = Hardware.choose(device, precision), Reporter(quiet)
-        blueprint = Blueprint.of(source, weights, Overrides(params, input), exact=True)
+        self.reporter, session = Reporter(quiet), None
+        if _is_onnx(source):
+            from archspec.inference.onnx_file import OnnxScorer, open_onnx  # it needs the extra
+
+            if weights or params or input or precision != "fp32" or device not in ("auto", "cpu"):
+                message = "an ONNX file runs as it is, on the CPU"
+                raise ArchspecError(message, help="give its run for other settings")
+            session, blueprint = open_onnx(source)
+        else:
+            blueprint = Blueprint.of(source, weights, Overrides(params, input), exact=True)
         network = blueprint.network
         if blueprint.weights is None:
             help = "give a run's folder, or add --weights FILE, RUN or hf:OWNER/NAME"
             raise ArchspecError(f"the spec {network.name} has no trained weights", help=help)
         self.task = _task_of(blueprint.resolved, task, tile)
-        with torch.random.fork_rng([]):
-            model, report = blueprint.build()
         self.reporter.say(*blueprint.resolved.notes)
-        if report and not report.complete:
-            self.reporter.say(str(report))
 
         self.weights = blueprint.weights.without_tensors()
         self.run = RunFolder.open(self.weights.run) if self.weights.run else blueprint.run
@@ -73,8 +78,20 @@ class Predictor:
         preprocessing = self.task.preprocessing(
             lambda: Preprocessing.of(network.input, blueprint.preprocessing(self.reporter.say))
         )
-        self.scorer = Scorer(model, self.task, preprocessing, hardware)
+        self.scorer: Scoring
+        if session:
+            self.scorer = OnnxScorer(session, self.task, preprocessing)
+        else:
+            hardware = Hardware.choose(device, precision)
+            self.scorer = Scorer(self._model(blueprint), self.task, preprocessing, hardware)
         self.scorer.batch_size = batch_size or self.scorer.batch_size
+
+    def _model(self, blueprint: Blueprint) -> torch.nn.Module:
+        with torch.random.fork_rng([]):
+            model, report = blueprint.build()
+        if report and not report.complete:
+            self.reporter.say(str(report))
+        return model
 
     def evaluate(
         self,
@@ -89,24 +106,36 @@ class Predictor:
     ) -> Scores:
         """See `archspec.evaluate`."""
         self.task.use_objective(Objective(loss, metrics))
+        return self.score(*self.choose(data, split, target, images, group, class_order))
+
+    def choose(
+        self,
+        data: DataSource | None,
+        split: str | None,
+        target: str | Sequence[str] | None = None,
+        images: str | None = None,
+        group: str | None = None,
+        class_order: str | None = None,
+    ) -> tuple[Selection, list[str]]:
+        """The samples that `evaluate` scores, and the names of their classes."""
         _require_choice("split", split, [*SPLITS, "all"])
         _require_choice("class_order", class_order, ["sorted", "numeric"])
-        if data is not None:
-            opened = open_data(data, self._options(target, images, group))
-            self.reporter.say(*opened.notes)
-            chosen = self._matched(given_split(opened, split), class_order)
-            samples: Samples = chosen.samples
-            if split not in ("train", "all"):
-                samples = unseen_samples(chosen, opened, self.weights, self.reporter)
-        elif self.run:
+        if data is None:
+            if self.run is None:
+                raise ArchspecError("there is nothing to score", help="give --data")
             chosen = self._matched(own_data(self.run), class_order)
-            samples = own_samples(self.run, chosen, split, self.reporter)
-        else:
-            raise ArchspecError("there is nothing to score", help="give --data")
+            return own_samples(self.run, chosen, split, self.reporter), chosen.classes
+        opened = open_data(data, self._options(target, images, group))
+        self.reporter.say(*opened.notes)
+        chosen = self._matched(given_split(opened, split), class_order)
+        if split in ("train", "all"):
+            return chosen.samples, chosen.classes
+        return unseen_samples(chosen, opened, self.weights, self.reporter), chosen.classes
 
+    def score(self, samples: Samples, classes: list[str]) -> Scores:
         loader = self.task.loader(samples, self.scorer.preprocessing, None, 0)
         loader.require_same_units()
-        self.task.classes = chosen.classes  # weights without names take the data's
+        self.task.classes = classes  # weights without names take the data's
         with (
             memory_advice(_MEMORY_ADVICE),
             Workers(self.scorer.hardware.workers(), [loader]) as workers,
@@ -212,6 +241,12 @@ def predict(
     masks are written. See `Predictor` for the other options.
     """
     return Predictor(source, **options).predict(images, top, folder, out)
+
+
+def _is_onnx(source: Source) -> TypeGuard[str | os.PathLike[str]]:
+    if not isinstance(source, str | os.PathLike):
+        return False
+    return Path(source).suffix.lower() == ".onnx" and not Path(source).is_dir()
 
 
 def _task_of(resolved: Resolved, name: str | None, tile: int | None) -> Task:

@@ -1,6 +1,6 @@
 """A trained model made fast for scoring."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import nn
@@ -17,6 +17,17 @@ PASSES = (fold_norms, multiply_small_maps, avoid_channels_last)
 _CPU_ACTIVATIONS, _GPU_ACTIVATIONS = 2**27, 2**31  # values in a batch
 
 
+class Scoring(Protocol):
+    """From a batch's inputs to what the task's loss takes."""
+
+    task: Task
+    preprocessing: Preprocessing
+    hardware: Hardware
+    batch_size: int
+
+    def __call__(self, inputs: Any) -> Any: ...
+
+
 class _InFp32(nn.Module):
     def __init__(self, layer: nn.Module) -> None:
         super().__init__()
@@ -28,7 +39,7 @@ class _InFp32(nn.Module):
 
 
 class Scorer:
-    """From a batch's inputs to what the task's loss takes. `model` is the plain module."""
+    """Scoring with PyTorch. `model` is the plain module."""
 
     def __init__(
         self, model: nn.Module, task: Task, preprocessing: Preprocessing, hardware: Hardware

@@ -6,7 +6,7 @@ import torch
 
 from archspec.data import Loader, Workers
 from archspec.data.seeds import seeded
-from archspec.inference.scorer import Scorer
+from archspec.inference.scorer import Scoring
 from archspec.runtime.distributed import Ranks
 from archspec.tasks.base import Measured
 from archspec.tasks.outcomes import Scores
@@ -14,7 +14,7 @@ from archspec.tasks.outcomes import Scores
 
 @torch.no_grad()
 def score(
-    scorer: Scorer,
+    scorer: Scoring,
     loader: Loader,
     ranks: Ranks,
     workers: Workers,

@@ -13,6 +13,7 @@ from archspec.runs.tasks import TaskRecord
 from archspec.spec import Spec
 
 HEADER_KEY = "archspec"  # of the JSON in a safetensors header, a checkpoint or an export
+ONNX_KEY = "archspec.provenance"  # in an ONNX file, apart from what serving needs
 # Among a run's overrides: how many rounds of patches the spec had before the caller gave more.
 GIVEN_PATCHES = "(patches)"
 

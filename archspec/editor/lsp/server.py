@@ -61,6 +61,13 @@ class Server(LanguageServer):
         if self._refresh:
             self._refresh.cancel()
         self._refresh = asyncio.create_task(self._check_changes())
+        self._drop_finished_futures()
+
+    def _drop_finished_futures(self) -> None:
+        """pygls keeps one for every notification, and so would grow with each keystroke."""
+        futures = self.protocol._request_futures
+        for key in [key for key, future in futures.items() if future.done()]:
+            del futures[key]
 
     async def document(self, uri: str) -> Document | None:
         """Requests wait for the check, so a burst of keystrokes costs only one."""

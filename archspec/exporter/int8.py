@@ -1,0 +1,143 @@
+"""An ONNX file in 8 bits. It is kept only if it scores about as well as the one in fp32."""
+
+from collections.abc import Callable
+from functools import partial
+from math import ceil
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+
+from archspec.data.samples import Selection
+from archspec.diagnostics import ArchspecError
+from archspec.exporter import onnx as onnx_format
+from archspec.exporter.comparison import reporting_failure, write_and_compare
+from archspec.exporter.quantization import Feed, by_sensitivity, endings, layers_of, quantize
+from archspec.exporter.records import Int8Options, Int8Report
+from archspec.exporter.subject import Subject
+from archspec.inference import Predictor
+from archspec.inference.onnx_file import OnnxScorer, start_session
+from archspec.runs.tasks import Metric
+
+_CALIBRATION_SAMPLES = 64
+_MOST_SCORED = 2_000
+_SHARES_IN_FLOAT = (0, 0.1, 0.25, 0.5)  # of the layers, tried in turn
+_TIMING_SECONDS = 1.5
+
+
+def write_int8(
+    subject: Subject, predictor: Predictor, options: Int8Options, out: Path
+) -> Int8Report:
+    """`predictor` is for the same weights, and chooses the samples."""
+    task, preprocessing = predictor.task, predictor.scorer.preprocessing
+    if task.record.loss:
+        message = "--int8 cannot tell what a network with a loss of its own would lose"
+        raise ArchspecError(message, help="export it in fp32")
+    if options.data is None and predictor.run is None:
+        raise ArchspecError("--int8 needs samples to calibrate and to score on", help="give --data")
+    validation, classes = predictor.choose(options.data, None)
+    validation, metric = _some(validation, _MOST_SCORED), task.record.metrics[0]
+
+    def scorer(content: bytes) -> OnnxScorer:
+        return OnnxScorer(start_session(content), task, preprocessing)
+
+    def score(candidate: OnnxScorer) -> float:
+        predictor.scorer = candidate
+        return predictor.score(validation, classes).metrics[metric.name]
+
+    with TemporaryDirectory() as folder:
+        write_and_compare(subject, onnx_format, file := Path(folder, "fp32.onnx"))
+        model, fp32 = onnx.load(file), scorer(file.read_bytes())
+        feeds = _calibration_feeds(predictor, options, fp32)
+        before, kept = score(fp32), endings(model)
+        layers = [node.name for node in layers_of(model)]
+        if kept.issuperset(layers):
+            raise ArchspecError(f"{subject.network.name} has no layer to quantise before its last")
+
+        scores: list[float] = []
+        for share in _SHARES_IN_FLOAT:
+            if share and len(scores) == 1:
+                layers = by_sensitivity(model, feeds)
+            in_float = kept.union(layers[: ceil(share * len(layers))])
+            if in_float.issuperset(layers):
+                break
+            with reporting_failure(subject, file):
+                content = _with_header(quantize(file, feeds, in_float), model)
+                int8 = scorer(content)
+            scores.append(score(int8))
+            if _loss(metric, before, scores[-1]) <= options.tolerance:
+                out.write_bytes(content)
+                return Int8Report(
+                    metric=metric,
+                    samples=len(validation),
+                    scores={"fp32": before, "int8": scores[-1]},
+                    milliseconds=_latencies(subject, fp32, int8, feeds[0]),
+                    threads=torch.get_num_threads(),
+                    fp32_bytes=file.stat().st_size,
+                    layers=len(layers),
+                    layers_in_float=len(in_float.intersection(layers)),
+                )
+            predictor.reporter.say(
+                f"With {len(in_float.intersection(layers))} of {len(layers)} layers in float, "
+                f"{metric.in_a_sentence} goes from {metric.with_unit(before)} to "
+                f"{metric.with_unit(scores[-1])}"
+            )
+    best = max(scores) if metric.higher_is_better else min(scores)
+    needed = ceil(_loss(metric, before, best))
+    raise ArchspecError(
+        f"in 8 bits, {metric.in_a_sentence} goes from {metric.with_unit(before)} to at best "
+        f"{metric.with_unit(best)} on {len(validation):,} samples, so nothing was written",
+        help=f"export it in fp32, or accept that with --tolerance {needed}",
+    )
+
+
+def _some(samples: Selection, count: int) -> Selection:
+    return samples[np.sort(samples.spread(count))]
+
+
+def _calibration_feeds(predictor: Predictor, options: Int8Options, fp32: OnnxScorer) -> list[Feed]:
+    samples = _some(predictor.choose(options.data, "train")[0], _CALIBRATION_SAMPLES)
+    loader = predictor.task.loader(samples, fp32.preprocessing, None, 0)
+    return [fp32.feed(loader.load(request).inputs) for request in loader.in_order(1)]
+
+
+def _with_header(quantized: onnx.ModelProto, original: onnx.ModelProto) -> bytes:
+    onnx.helper.set_model_props(
+        quantized, {each.key: each.value for each in original.metadata_props}
+    )
+    onnx.checker.check_model(quantized)
+    content: bytes = quantized.SerializeToString()
+    return content
+
+
+def _loss(metric: Metric, before: float, after: float) -> float:
+    """In the units of the tolerance. It is rounded, so that just one point counts as one."""
+    worse_by = before - after if metric.higher_is_better else after - before
+    return round(100 * worse_by / (1 if metric.is_share else max(abs(before), 1e-12)), 6)
+
+
+@torch.inference_mode()
+def _latencies(
+    subject: Subject, fp32: OnnxScorer, int8: OnnxScorer, feed: Feed
+) -> dict[str, float]:
+    """Medians for one sample. They take turns, so that a busy moment slows all alike."""
+    runs: dict[str, Callable[[], Any]] = {
+        "pytorch": partial(subject.model, *map(torch.from_numpy, feed.values())),
+        "fp32": partial(fp32.session.run, None, feed),
+        "int8": partial(int8.session.run, None, feed),
+    }
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    end = perf_counter() + _TIMING_SECONDS
+    while not times["int8"] or perf_counter() < end:
+        for name, run in runs.items():
+            for turn in range(8):
+                began = perf_counter()
+                run()
+                if turn >= 3:  # by now it has the caches and the cores to itself
+                    times[name].append(1000 * (perf_counter() - began))
+    return {name: median(own) for name, own in times.items()}
