@@ -7,6 +7,8 @@ from archspec.diagnostics import SpecError, fault
 from archspec.network import Layer, Network, Node, check, load
 from archspec.network.dataflow import Dataflow
 
+_EARLY_SHARE = 0.03  # of the parameters
+
 
 def is_dense(network: Network) -> bool:
     """Whether it puts out a map, and not one row of scores."""
@@ -77,3 +79,18 @@ def activations(network: Network) -> int:
 def _scored_outputs(network: Network, graph: Dataflow) -> list[Node]:
     """The main output, and the auxiliary ones, which have its shape."""
     return [node for node in graph.outputs.values() if node.output == network.output]
+
+
+def early_layers(network: Network) -> list[str]:
+    """The paths of the stem and the first stage, which have few weights and large maps."""
+    first, parameters = [], 0
+    for layer in network.layers:
+        parameters += layer.parameters
+        if parameters > _EARLY_SHARE * network.parameters:
+            break
+        first.append(layer)
+    while first and not (
+        len(first[-1].output) == 3 and 5 * first[-1].output[1] > network.input[-2]
+    ):
+        first.pop()
+    return [layer.path for layer in first if layer.parameters]

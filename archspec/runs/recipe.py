@@ -21,6 +21,8 @@ CURES = ("lr", "clip")
 MACHINE = ("device", "workers", "recompute", "compile", "checkpoint_minutes", "tensorboard")
 RESUMABLE = ("epochs", "max_steps", "early_stop", *CURES, "precision", *MACHINE)
 
+FIRST_STAGE = "first_stage"  # under `freeze`, with the stem
+
 _SYNONYMS = {
     "learning_rate": "lr",
     "optimiser": "optimizer",
@@ -82,6 +84,11 @@ class Recipe(StrictModel):
     compile: bool = False
     checkpoint_minutes: NotNegative = 10.0
     tensorboard: bool = False
+
+    @property
+    def trains_most(self) -> bool:
+        """Whether at most the first stage is frozen."""
+        return set(self.freeze) <= {FIRST_STAGE}
 
     def to_yaml(self) -> str:
         return dump_yaml(self.model_dump())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from archspec.data import Batch, Data, Loader, Preprocessing, Samples
@@ -24,6 +24,7 @@ from archspec.runtime.distributed import Ranks
 from archspec.runtime.rewriting import channels_last
 from archspec.tasks import pictures
 from archspec.tasks.base import SHOWN, Measured, Output, Predict, Task, joined, require_finite
+from archspec.tasks.heads import affine_heads
 from archspec.tasks.losses import BalancedCrossEntropy
 from archspec.tasks.margins import Margins
 from archspec.tasks.outcomes import Prediction, Scores
@@ -74,6 +75,14 @@ class Classification(Task):
         )
         self._margins = Margins(len(train), device)
         self._verdicts: list[tuple[Tensor, Tensor]] = []  # the last step's logits and labels
+
+    @torch.no_grad()
+    def start_head(self, model: nn.Module, train: Samples, new_layers: set[str] | None) -> None:
+        """On trained layers it starts at zero, or its random errors would be sent into them."""
+        network = end_in_logits(self.network).network
+        for path in (new_layers or set()).intersection(affine_heads(network) or ()):
+            if "init" not in network.calls[path][0].arguments:
+                model.get_parameter(f"{path}.weight").zero_()
 
     def step(
         self, forward: Callable[..., Output], batch: Batch, preprocessing: Preprocessing

@@ -8,10 +8,11 @@ from archspec.analysis.heads import activations
 from archspec.analysis.memory import Training, training_memory
 from archspec.data import Data, Samples
 from archspec.network import Network
-from archspec.runs.recipe import Augment, Recipe
+from archspec.runs.recipe import FIRST_STAGE, Augment, Recipe
 from archspec.runtime.device import Hardware
 from archspec.runtime.weights import Weights
 from archspec.tasks import task_named
+from archspec.tasks.base import TuningRates
 from archspec.training.fitting import gives_floats, typical_side
 from archspec.training.schedule import steps_per_epoch
 
@@ -23,6 +24,9 @@ _OPTIMIZERS = {
     "rmsprop": (1e-4, 0.0),
     "sgd": (0.1, 5e-4),
 }
+_TRANSFER_RATES = TuningRates(trained=3.5, new=3.5)
+_ENOUGH_FOR_FEW_EPOCHS = 1_000  # samples
+_PHOTOGRAPH = 96  # pixels a side; below it, the first stage sees things that it was not trained on
 _BATCH_ACTIVATIONS = 2**29  # values on a CPU, or 2 GiB in fp32
 _GPU_SHARE = 0.5  # of its memory; the estimate leaves out workspace and slack
 _AUGMENT_EPOCHS = 5  # a shorter run has no time to learn its images by heart
@@ -49,20 +53,22 @@ def resolve(
     )
     per_step = min(batch * recipe.accumulate, len(samples))
     per_epoch = steps_per_epoch(len(samples), batch * recipe.accumulate)
-    epochs = recipe.epochs or _epochs(recipe, per_epoch, len(samples), tuning)
+    is_transfer = weights is not None and _is_transfer(recipe, networks, data, weights)
+    epochs = recipe.epochs or _epochs(recipe, per_epoch, len(samples), tuning, is_transfer)
     steps = min(epochs * per_epoch, recipe.max_steps or epochs * per_epoch)
     suits_muon = all(_suits_muon(network, per_step, tuning) for network in networks)
     optimizer = recipe.optimizer or ("muon" if suits_muon else "adamw")
     smallest = min(networks, key=lambda network: math.prod(network.input[1:]))
     lr, weight_decay = _OPTIMIZERS[optimizer]
     lr *= min(2, math.sqrt(per_step / 128)) * (1 if all(map(_has_batch_norm, networks)) else 0.5)
-    scale = task.tuning_rates.trained * _rate_scale(weights, optimizer) if weights else 1
+    rates = _TRANSFER_RATES if is_transfer else task.tuning_rates
+    scale = rates.trained * _rate_scale(weights, optimizer) if weights else 1
     choices = {
         "batch_size": batch,
         "epochs": epochs,
         "optimizer": optimizer,
         "lr": float(f"{lr * scale:.2g}"),
-        "new_layer_boost": round(task.tuning_rates.new / scale, 1) if weights else None,
+        "new_layer_boost": round(rates.new / scale, 1) if weights else None,
         "weight_decay": weight_decay,
         "warmup_steps": min(steps // 10, 5 * per_epoch),
         "milestones": _milestones(epochs) if recipe.schedule == "steps" else None,
@@ -70,8 +76,29 @@ def resolve(
     }
     if task.augments_by_default:
         choices["augment"] = _augment(smallest, data, samples, steps / per_epoch)
-    return recipe.model_copy(
-        update={k: v for k, v in choices.items() if getattr(recipe, k) is None}
+    chosen: dict[str, object] = {
+        key: value for key, value in choices.items() if getattr(recipe, key) is None
+    }
+    if is_transfer and all(min(network.input[1:]) >= _PHOTOGRAPH for network in networks):
+        chosen["freeze"] = [FIRST_STAGE]  # it is much of the work, and little of what is learnt
+    return recipe.model_copy(update=chosen)
+
+
+def _is_transfer(recipe: Recipe, networks: Sequence[Network], data: Data, weights: Weights) -> bool:
+    """Whether a published network with batch norm learns new classes, in a way that is left to us.
+
+    Such a network bears a high rate, and then needs half the epochs.
+    """
+    if recipe.lr or recipe.optimizer or "freeze" in recipe.model_fields_set:
+        return False
+    is_ours = any(each.provenance.spec for each in (weights, *weights.parts))
+    has_head = any(w.dim() > 1 and len(w) == len(data.classes) for w in weights.state.values())
+    return (
+        data.task == "classification"
+        and not (is_ours or has_head)
+        and all(
+            _has_batch_norm(each) and each.input[0] == 3 == len(each.input) for each in networks
+        )
     )
 
 
@@ -116,9 +143,11 @@ def _rate_scale(weights: Weights, optimizer: str) -> float:
     return 0.1 if optimizer == "sgd" or not sizes else min(1, max(0.1, 4 * median(sizes)))
 
 
-def _epochs(recipe: Recipe, per_epoch: int, count: int, tuning: bool) -> int:
+def _epochs(recipe: Recipe, per_epoch: int, count: int, tuning: bool, is_transfer: bool) -> int:
     if recipe.max_steps:
         return math.ceil(recipe.max_steps / per_epoch)
+    if is_transfer and count >= _ENOUGH_FOR_FEW_EPOCHS:
+        return 5
     return 10 if tuning or count >= 10_000 else 30
 
 

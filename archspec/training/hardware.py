@@ -29,7 +29,7 @@ def should_recompute(network: Network, recipe: Recipe, hardware: Hardware, proce
     if recompute:
         needed = memory.fixed + batch * memory.kept_per_sample * share_kept(network)
     # Linux would kill the process without a word. Frozen layers need less than the estimate.
-    if needed > free and not recipe.freeze:
+    if needed > free and recipe.trains_most:
         raise OutOfMemory(
             f"there is not enough memory: batch size {batch:,} needs about {needed / 1e9:,.1f} GB, "
             f"and {free / 1e9:,.1f} GB is free",

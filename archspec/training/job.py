@@ -196,7 +196,7 @@ def _check_fit(network: Network, recipe: Recipe, samples: int, processes: int) -
     )
     if smallest == 0:
         raise ArchspecError(f"a step has fewer images than the {processes} processes that share it")
-    for layer in network.layers if smallest == 1 and not recipe.freeze else ():
+    for layer in network.layers if smallest == 1 and recipe.trains_most else ():
         if layer.kind == "batch_norm" and math.prod(layer.input[1:]) == 1:
             raise ArchspecError(
                 f"{layer.path} would get one value a channel, from a batch of one image",

@@ -10,16 +10,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from archspec.analysis.heads import heads
+from archspec.analysis.heads import early_layers, heads
 from archspec.data import Batch, Preprocessing
 from archspec.diagnostics import ArchspecError, quote, suggest
+from archspec.network import Network
 from archspec.passes import (
     Pass,
     avoid_channels_last,
     multiply_small_maps,
     recompute_blocks,
 )
-from archspec.runs.recipe import Recipe
+from archspec.runs.recipe import FIRST_STAGE, Recipe
 from archspec.runtime.device import Hardware
 from archspec.runtime.distributed import Ranks
 from archspec.runtime.rewriting import rewrite
@@ -59,7 +60,7 @@ class Learner:
         model = rewrite(copy.deepcopy(plain) if recipe.ema else plain, network, *passes)
         self.model = hardware.place(model).train()
         self._measured = hardware.place(rewrite(plain, network, *usual)).eval()  # for its norms
-        _freeze(model, recipe.freeze, [*new_layers, *head_paths])
+        _freeze(model, network, recipe.freeze, [*new_layers, *head_paths])
         self.optimizers = make_optimizers(model, recipe, head_paths, new_layers, hardware.dtype)
         self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
         self._parallel = None
@@ -174,16 +175,18 @@ class Learner:
         torch._foreach_lerp_(averages, latest, 1 - decay)
 
 
-def _freeze(model: nn.Module, patterns: list[str], new_layers: list[str]) -> None:
-    """`backbone` stands for every layer but the heads and those that no weights were found for."""
+def _freeze(model: nn.Module, network: Network, patterns: list[str], new_layers: list[str]) -> None:
+    """`backbone` and `first_stage` leave out the heads, and the layers that got no weights."""
     modules = dict(model.named_modules())
     for pattern in patterns:
         paths = [path for path in modules if fnmatchcase(path, pattern)]
         if not paths and pattern == "backbone":
             leaves = [path for path, module in modules.items() if not any(module.children())]
             paths = [path for path in leaves if path not in new_layers]
-        if not paths:
-            help = suggest(pattern, ["backbone", *dict(model.named_children())])
+        if not paths and pattern == FIRST_STAGE:
+            paths = [path for path in early_layers(network) if path not in new_layers]
+        elif not paths:
+            help = suggest(pattern, ["backbone", FIRST_STAGE, *dict(model.named_children())])
             raise ArchspecError(f"there is no layer {quote(pattern)} to freeze", help=help)
         for inner in (inner for path in paths for inner in modules[path].modules()):
             inner.requires_grad_(False)

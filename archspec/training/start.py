@@ -172,10 +172,11 @@ def _loop(job: Job, folder: Path, session: Session) -> Loop:
     manifest = job.manifest.model_copy(update=_machine(learner, job.workers))
     loop = Loop(learner, job, Store(folder, manifest, job.split, job.task), reporter)
     processes = f" with {ranks.size} processes" if ranks.size > 1 else ""
+    frozen = f", with {listing(recipe.freeze)} frozen" if recipe.freeze else ""
     reporter.say(
         f"Training {job.network.name} ({job.network.parameters:,} parameters) on {hardware.device} "
         f"in {hardware.precision}{processes}: {plural(loop.schedule.steps, 'step')} at batch size "
-        f"{recipe.batch_size}, {recipe.optimizer} at {recipe.lr:g}"
+        f"{recipe.batch_size}, {recipe.optimizer} at {recipe.lr:g}{frozen}"
     )
     return loop
 

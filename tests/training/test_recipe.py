@@ -112,3 +112,17 @@ def test_an_epoch_sees_each_sample_once(ranks, accumulate):
             seen += [request.indices for share in shares for request in share]
         assert sorted(torch.cat(seen).tolist()) == list(range(samples))
         assert all(2 <= len(batch) <= 5 for batch in seen)
+
+
+def test_a_published_network_learns_new_classes_above_its_first_stage(photos, tmp_path):
+    start = archspec.build("resnet18").state_dict()
+
+    def changed(name, **settings):
+        options = {"weights": start, "input": (3, 96, 96), "max_steps": 2, "batch_size": 4}
+        run = archspec.train("resnet18", photos, tmp_path / name, **options, **settings)
+        state = run.model().state_dict()
+        return {key.split(".")[0] for key in start if not torch.equal(state[key], start[key])}
+
+    assert changed("default") == {"layer2", "layer3", "layer4", "fc"}
+    assert {"conv1", "layer1"} <= changed("own rate", lr=1e-3)
+    assert {"conv1", "layer1"} <= changed("nothing frozen", freeze=[])

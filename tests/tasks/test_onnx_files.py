@@ -1,0 +1,134 @@
+"""For each task: scoring with an exported ONNX file, and exporting it in 8 bits."""
+
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+from PIL import Image
+
+import archspec
+from archspec import ArchspecError
+from archspec.exporter import int8
+from archspec.exporter.quantization import by_sensitivity
+
+QUICK = {"epochs": 10, "lr": 0.05}
+
+
+@pytest.fixture
+def job(scenes, tints, segmenter, scorer):
+    """A spec that ends in some step, and its data."""
+
+    def make(task, ending="identity"):
+        spec = segmenter if task == "segmentation" else scorer
+        network = archspec.load(
+            spec, patch={"at": "head" if spec == segmenter else "fc", "after": ending}
+        )
+        if task == "segmentation":
+            return network, scenes()
+        cells = {
+            "classification": lambda r, g, b: ["red" if r > g else "green"],
+            "multilabel": lambda r, g, b: [int(r > 0.5), int(g > 0.5)],
+            "regression": lambda r, g, b: [4e5 + 3e5 * r],
+        }
+        return network, tints(["a", "b"] if task == "multilabel" else ["y"], cells[task])
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("task", "ending"),
+    [
+        ("classification", "softmax"),
+        ("multilabel", "sigmoid"),
+        pytest.param("classification", "identity", marks=pytest.mark.slow),
+        pytest.param("regression", "identity", marks=pytest.mark.slow),
+        pytest.param("segmentation", "softmax", marks=pytest.mark.slow),
+    ],
+)
+def test_the_file_scores_as_its_run_does(train, job, tmp_path, task, ending):
+    network, data = job(task, ending)
+    run = train(network, data, **QUICK)
+    archspec.export(run, file := tmp_path / "model.onnx")
+    scores = archspec.evaluate(file, data)
+    assert (scores.samples, scores.loss) == (
+        run.best["samples"],
+        pytest.approx(run.best["loss"], rel=1e-3),
+    )
+    assert scores.metrics == pytest.approx(archspec.evaluate(run).metrics, rel=1e-3)
+
+
+def test_the_file_is_not_scored_on_its_training_samples(train, tiny, photos, tmp_path):
+    run = train(tiny, photos)
+    archspec.export(run, file := tmp_path / "model.onnx")
+    assert archspec.evaluate(file, photos).samples == run.best["samples"]
+    with pytest.raises(ArchspecError, match="runs as it is"):
+        archspec.evaluate(file, photos, precision="bf16")
+
+
+def test_other_files_are_refused(cli, photos, tmp_path):
+    (file := tmp_path / "other.onnx").write_bytes(b"nonsense")
+    assert "is no ONNX file" in cli("eval", file, "--data", photos).stderr
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "regression",
+        *(
+            pytest.param(t, marks=pytest.mark.slow)
+            for t in ("classification", "multilabel", "segmentation")
+        ),
+    ],
+)
+def test_int8_reports_what_the_file_scores(cli, train, job, tmp_path, task):
+    network, data = job(task)
+    run, file = train(network, data, **QUICK), tmp_path / "model.onnx"
+    result = cli("export", run.path, "--out", file, "--int8", "--tolerance", 20, "--json")
+    report = json.loads(result.stdout)["int8"]
+    name = report["metric"]["name"]
+    assert report["scores"]["fp32"] == pytest.approx(run.best[name], rel=1e-3)
+    assert report["scores"]["int8"] == pytest.approx(archspec.evaluate(file, data).metrics[name])
+    assert onnx.TensorProto.INT8 in {
+        tensor.data_type for tensor in onnx.load(file).graph.initializer
+    }
+    assert str(tmp_path).encode() not in file.read_bytes()
+
+    image = Image.open(next(tmp_path.rglob("0.png"))).convert("RGB")
+    sample = run.preprocessing(image)[None]
+    (found,) = onnxruntime.InferenceSession(file).run(None, {"input": sample.numpy()})
+    expected = run.model()(sample).detach().numpy()
+    assert np.abs(found - expected).max() < 0.15 * np.abs(expected).max()
+    assert cli("export", run.path, "--out", file).exit_code == 0  # it is known as our own
+
+
+def test_a_file_that_has_lost_too_much_is_not_written(cli, train, job, tmp_path, monkeypatch):
+    quantize = int8.quantize
+
+    def with_wrong_ranges(source, feeds, in_float):
+        return quantize(source, [{"input": feed["input"] / 100} for feed in feeds], in_float)
+
+    monkeypatch.setattr(int8, "quantize", with_wrong_ranges)
+    run = train(*job("regression"), **QUICK)
+    (file := tmp_path / "model.onnx").touch()
+    result = cli("export", run.path, "--out", file, "--int8")
+    assert (result.exit_code, file.read_bytes()) == (
+        1,
+        b"",
+    ) and "nothing was written" in result.stderr
+
+
+@pytest.mark.slow
+def test_the_layer_with_drowned_channels_is_the_first_to_stay_in_float(tmp_path):
+    network = archspec.loads(
+        "{input: [4, 8, 8], layers: [conv: {repeat: 2}, tanh, conv: {name: uneven}, tanh, conv]}"
+    )
+    torch.manual_seed(0)
+    state = archspec.build(network).state_dict()
+    state["uneven.weight"][0] *= 1000
+    archspec.export(network, file := tmp_path / "model.onnx", weights=state)
+    model = onnx.load(file)
+    first = by_sensitivity(model, [{"input": torch.randn(1, 4, 8, 8).numpy()}])[0]
+    assert next(node for node in model.graph.node if node.name == first).input[1] == "uneven.weight"
