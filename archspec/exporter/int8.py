@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from math import ceil
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
@@ -17,16 +17,16 @@ from archspec.data.samples import Selection
 from archspec.diagnostics import ArchspecError
 from archspec.exporter import onnx as onnx_format
 from archspec.exporter.comparison import reporting_failure, write_and_compare
-from archspec.exporter.quantization import Feed, by_sensitivity, endings, layers_of, quantize
+from archspec.exporter.quantization import Feed, beginning, endings, layers_of, quantize
 from archspec.exporter.records import Int8Options, Int8Report
 from archspec.exporter.subject import Subject
 from archspec.inference import Predictor
 from archspec.inference.onnx_file import OnnxScorer, start_session
-from archspec.runs.tasks import Metric
+from archspec.runs.tasks import TaskRecord
 
 _CALIBRATION_SAMPLES = 64
 _MOST_SCORED = 2_000
-_SHARES_IN_FLOAT = (0, 0.1, 0.25, 0.5)  # of the layers, tried in turn
+_SHARES_IN_FLOAT = (0, 0.1, 0.25, 0.5, 0.75)  # of the layers, tried in turn
 _TIMING_SECONDS = 1.5
 
 
@@ -61,16 +61,14 @@ def write_int8(
 
         scores: list[float] = []
         for share in _SHARES_IN_FLOAT:
-            if share and len(scores) == 1:
-                layers = by_sensitivity(model, feeds)
-            in_float = kept.union(layers[: ceil(share * len(layers))])
+            in_float = kept | beginning(model, share)
             if in_float.issuperset(layers):
                 break
             with reporting_failure(subject, file):
                 content = _with_header(quantize(file, feeds, in_float), model)
                 int8 = scorer(content)
             scores.append(score(int8))
-            if _loss(metric, before, scores[-1]) <= options.tolerance:
+            if _loss(task.record, before, scores[-1]) <= options.tolerance:
                 out.write_bytes(content)
                 return Int8Report(
                     metric=metric,
@@ -88,7 +86,7 @@ def write_int8(
                 f"{metric.with_unit(scores[-1])}"
             )
     best = max(scores) if metric.higher_is_better else min(scores)
-    needed = ceil(_loss(metric, before, best))
+    needed = ceil(_loss(task.record, before, best))
     raise ArchspecError(
         f"in 8 bits, {metric.in_a_sentence} goes from {metric.with_unit(before)} to at best "
         f"{metric.with_unit(best)} on {len(validation):,} samples, so nothing was written",
@@ -115,10 +113,10 @@ def _with_header(quantized: onnx.ModelProto, original: onnx.ModelProto) -> bytes
     return content
 
 
-def _loss(metric: Metric, before: float, after: float) -> float:
-    """In the units of the tolerance. It is rounded, so that just one point counts as one."""
-    worse_by = before - after if metric.higher_is_better else after - before
-    return round(100 * worse_by / (1 if metric.is_share else max(abs(before), 1e-12)), 6)
+def _loss(task: TaskRecord, before: float, after: float) -> float:
+    """In points: hundredths of a share, or of the deviation of a regression's targets."""
+    worse_by = before - after if task.metrics[0].higher_is_better else after - before
+    return round(100 * worse_by / fmean(task.std or [1]), 6)  # so that just one point is one
 
 
 @torch.inference_mode()

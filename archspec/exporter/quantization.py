@@ -1,23 +1,19 @@
-"""ONNX Runtime's static quantisation, and which layers it is likely to harm."""
+"""ONNX Runtime's static quantisation, and which nodes to leave out of it."""
 
 from collections.abc import Collection
+from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import onnx
 from onnxruntime import quantization
-
-from archspec.inference.onnx_file import start_session
 
 Feed = dict[str, Any]  # one sample's arrays, by the names of the inputs
 
 _WITH_WEIGHTS = ("Conv", "Gemm", "MatMul")
 # These are quantised too, so that a tensor can stay in 8 bits from one convolution to the next.
 _BETWEEN = ("Add", "Relu", "Clip", "Concat", "MaxPool", "AveragePool", "GlobalAveragePool")
-_LEVELS = 255
-_MOST_MEASURED = 16  # samples
 
 
 class _Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
@@ -62,30 +58,8 @@ def endings(model: onnx.ModelProto) -> set[str]:
     return found
 
 
-def by_sensitivity(model: onnx.ModelProto, feeds: list[Feed]) -> list[str]:
-    """The names of its layers, first those whose input or output loses most in 8 bits."""
-    layers = layers_of(model)
-    known = {value.name for value in (*model.graph.input, *model.graph.initializer)}
-    names = list({name for node in layers for name in (node.input[0], node.output[0])} - known)
-    probe = onnx.ModelProto()
-    probe.CopyFrom(model)
-    probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    session = start_session(probe.SerializeToString())
-
-    noise = dict.fromkeys(names, 0.0)
-    for feed in feeds[:_MOST_MEASURED]:
-        for name, values in zip(names, session.run(names, feed), strict=True):
-            noise[name] += _rounding_noise(values[0])
-
-    def harm(node: onnx.NodeProto) -> float:
-        return max(noise.get(node.input[0], 0), noise.get(node.output[0], 0))
-
-    return [node.name for node in sorted(layers, key=harm, reverse=True)]
-
-
-def _rounding_noise(values: Any) -> float:
-    """As a part of a channel's power, on average. All channels share a step, so weak ones drown."""
-    step = (max(values.max(), 0) - min(values.min(), 0)) / _LEVELS
-    power = np.square(values.reshape(len(values), -1) if values.ndim > 1 else values[None]).mean(1)
-    power = power[power > 0]
-    return float(np.minimum(step**2 / 12 / power, 1).mean()) if power.size else 0.0
+def beginning(model: onnx.ModelProto, share: float) -> set[str]:
+    """The nodes up to this share of its layers. Rounding does the most harm there."""
+    layers, nodes = layers_of(model), [node.name for node in model.graph.node]
+    count = ceil(share * len(layers))
+    return set(nodes[: nodes.index(layers[count].name)] if count < len(layers) else nodes)

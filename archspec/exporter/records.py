@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Int8Options:
     data: "DataSource | None" = None  # by default the run's own
-    tolerance: float = 1.0  # in points of a share, and else in per cent of the metric
+    tolerance: float = 1.0  # in points
 
 
 class Int8Report(Record):

@@ -12,7 +12,6 @@ from PIL import Image
 import archspec
 from archspec import ArchspecError
 from archspec.exporter import int8
-from archspec.exporter.quantization import by_sensitivity
 
 QUICK = {"epochs": 10, "lr": 0.05}
 
@@ -87,6 +86,7 @@ def test_int8_reports_what_the_file_scores(cli, train, job, tmp_path, task):
     network, data = job(task)
     run, file = train(network, data, **QUICK), tmp_path / "model.onnx"
     result = cli("export", run.path, "--out", file, "--int8", "--tolerance", 20, "--json")
+    assert result.exit_code == 0, result.output
     report = json.loads(result.stdout)["int8"]
     name = report["metric"]["name"]
     assert report["scores"]["fp32"] == pytest.approx(run.best[name], rel=1e-3)
@@ -121,14 +121,20 @@ def test_a_file_that_has_lost_too_much_is_not_written(cli, train, job, tmp_path,
 
 
 @pytest.mark.slow
-def test_the_layer_with_drowned_channels_is_the_first_to_stay_in_float(tmp_path):
+def test_early_layers_stay_in_float_where_8_bits_would_drown_the_signal(tmp_path):
+    """The class is in a channel a thousand times weaker than its neighbour."""
     network = archspec.loads(
-        "{input: [4, 8, 8], layers: [conv: {repeat: 2}, tanh, conv: {name: uneven}, tanh, conv]}"
+        "{input: [2, 4, 4], layers: [conv: {repeat: 4}, global_avg_pool, linear: 2]}"
     )
-    torch.manual_seed(0)
-    state = archspec.build(network).state_dict()
-    state["uneven.weight"][0] *= 1000
-    archspec.export(network, file := tmp_path / "model.onnx", weights=state)
-    model = onnx.load(file)
-    first = by_sensitivity(model, [{"input": torch.randn(1, 4, 8, 8).numpy()}])[0]
-    assert next(node for node in model.graph.node if node.name == first).input[1] == "uneven.weight"
+    state = {
+        key: torch.zeros_like(each) for key, each in archspec.build(network).state_dict().items()
+    }
+    for number, scales in enumerate([(1000, 1), (0.001, 1), (1, 1), (1, 1)]):
+        state[f"conv.{number}.weight"][:, :, 0, 0] = torch.diag(torch.tensor(scales))
+    state["linear.weight"][:, 1] = torch.tensor([-1.0, 1.0])
+    inputs = torch.randn(100, 2, 4, 4, generator=torch.Generator().manual_seed(0))
+    data = torch.utils.data.TensorDataset(inputs, (inputs[:, 1].mean((1, 2)) > 0).long())
+    options = {"weights": state, "lr": 1e-12, "epochs": 1, "val_fraction": 0.4}
+    run = archspec.train(network, data, tmp_path / "run", **options)
+    report = archspec.export(run, tmp_path / "model.onnx", int8=True, data=data, tolerance=5).int8
+    assert report.scores["int8"] >= 0.95 and 1 < report.layers_in_float < report.layers
