@@ -109,6 +109,7 @@ def code_server(tmp_path):
         "workbench.startupEditor": "none",
         "workbench.activityBar.location": "hidden",
         "workbench.secondarySideBar.defaultVisibility": "hidden",
+        "telemetry.telemetryLevel": "off",
         "chat.disableAIFeatures": True,
         "editor.minimap.enabled": False,
         "editor.scrollBeyondLastLine": False,
@@ -116,8 +117,9 @@ def code_server(tmp_path):
         "editor.quickSuggestions": {"other": "off", "strings": "off"},
         "breadcrumbs.enabled": False,
     }
-    (tmp_path / "user/User").mkdir(parents=True)
-    (tmp_path / "user/User/settings.json").write_text(json.dumps(settings))
+    for scope in ("User", "Machine"):  # on a server, only the second can choose an interpreter
+        (tmp_path / "user" / scope).mkdir(parents=True)
+        (tmp_path / "user" / scope / "settings.json").write_text(json.dumps(settings))
     subprocess.run([*command, "--install-extension", VSIX], env=env, check=True)
 
     command += ["--auth", "none", "--bind-addr", "127.0.0.1:0", "--disable-workspace-trust"]

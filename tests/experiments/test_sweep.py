@@ -172,7 +172,7 @@ def test_killed_shared_or_unbroken_it_gives_one_table(start, tmp_path, assert_sa
 @pytest.mark.slow
 def test_several_devices_divide_the_runs(start, tmp_path):
     output, said = start(tmp_path / "out", "--device", "cpu,cpu").communicate()
-    assert said.count("runs done") == 4, said
+    assert said.count("runs done") == 4 and output, said
     assert [variant["seeds"] for variant in json.loads(output)["variants"]] == [2, 2]
 
 

@@ -60,7 +60,7 @@ def test_accumulated_clipped_and_averaged_steps_equal_a_plain_loop(tiny, name, r
     optimizer, average = reference(groups), model.fc.weight.detach().clone()
     for step in range(3):
         x, y = batch_for(network)
-        summed, _ = learner.backward([Batch(x[:4], y[:4]), Batch(x[4:], y[4:])], 6)
+        summed, *_ = learner.backward([Batch(x[:4], y[:4]), Batch(x[4:], y[4:])], 6)
         learner.update(step, 0.01)
         optimizer.zero_grad()
         (loss := nn.functional.cross_entropy(model(x), y, label_smoothing=0.1)).backward()
@@ -94,7 +94,7 @@ def test_auxiliary_heads_count_by_their_weight(network):
         outputs: [main, aux, features]
     """)
     model, batch = archspec.build(checked), batch_for(checked)
-    summed, _ = learner_of(model, checked, label_smoothing=0.0).backward([batch], 6)
+    summed, *_ = learner_of(model, checked, label_smoothing=0.0).backward([batch], 6)
     main, aux = (
         nn.functional.cross_entropy(model(batch.inputs)[name], batch.targets)
         for name in ("main", "aux")
