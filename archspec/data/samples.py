@@ -217,10 +217,14 @@ class Data:
         """The split that each of `samples` was given in."""
         return np.repeat(list(self.parts), [len(part) for part in self.parts.values()])
 
+    def _own_labels(self) -> Array:
+        """A copy. Sending a tensor to a process moves its memory, and a kept view would dangle."""
+        return self.samples.labels.numpy().copy()
+
     @cached_property
     def codes(self) -> Array:
         """A number for each sample's target, by which a run knows it: its class, or a digest."""
-        labels, parts = self.samples.labels.numpy(), self.parts.values()
+        labels, parts = self._own_labels(), self.parts.values()
         if given := [part.digests for part in parts if part.digests is not None]:
             return np.array(np.concatenate(given) >> np.uint64(33), np.int32)
         if labels.ndim == 1:
@@ -230,7 +234,7 @@ class Data:
     @cached_property
     def strata(self) -> Array:
         """What a split keeps in proportion: each sample's class, or the rarest that it shows."""
-        labels = self.samples.labels.numpy()
+        labels = self._own_labels()
         if self.task == "classification":
             return labels
         if self.task not in ("multilabel", "segmentation"):

@@ -187,3 +187,11 @@ def test_of_several_sets_in_a_folder_it_asks_which(tmp_path):
         open_data(emnist)
     chosen = open_data(open_data(emnist / "emnist-letters-train-images-idx3-ubyte").source)
     assert np.array_equal(chosen.test.images[:, 0], last)
+
+
+def test_labels_survive_being_sent_to_another_process(photos):
+    data = open_data(photos)
+    kept, before = [data.codes, data.strata], data.samples.labels.data_ptr()
+    data.samples.labels.share_memory_()  # as multiprocessing does; it frees the old memory
+    assert all(array.ctypes.data != before for array in kept)
+    assert all(array.tolist() == data.samples.labels.tolist() for array in kept)
