@@ -19,7 +19,7 @@ def replace_word(span: Span, typed: str, meant: str) -> list[TextEdit]:
 
 
 def replace_value(value: Value, data: Any) -> list[TextEdit]:
-    if _is_alias(value) or value.key is None:
+    if value.is_alias or value.key is None:
         return []
     if _is_block(value):
         return [TextEdit(value.key.end, value.span.end, f": {inline(data)}")]
@@ -59,7 +59,7 @@ def _entries(data: dict[str, Any]) -> str:
 def _set_in(given: Value, first_argument: str, arguments: dict[str, Any]) -> list[TextEdit]:
     """`given` is what follows the step's name and its colon."""
     assert given.key
-    if _is_alias(given):  # other steps share that text
+    if given.is_alias:  # other steps share that text
         return []
     if given.data is None and not given.text:
         after = given.key.source_line[given.key.end.column - 1 :]
@@ -113,11 +113,6 @@ def _lines_after(span: Span, column: int, entries: dict[str, Any]) -> TextEdit:
 
 def _newline(span: Span) -> str:
     return "\r\n" if "\r\n" in span.source.text else "\n"
-
-
-def _is_alias(value: Value) -> bool:
-    """An alias has the span of its anchor, which comes earlier."""
-    return value.key is not None and value.span.start < value.key.start
 
 
 def _is_block(value: Value) -> bool:

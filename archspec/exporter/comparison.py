@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from archspec.diagnostics import ArchspecError, printable, quote
+from archspec.exporter.seal import close_seal
 from archspec.exporter.subject import Subject
 from archspec.ops import show
 from archspec.runtime.verification import example_inputs
@@ -60,6 +61,7 @@ def _draws(subject: Subject) -> bool:
 
 def _written(subject: Subject, format: ModuleType, file: Path) -> Callable[..., Any]:
     format.write(subject, file)
+    close_seal(file)
     exported: Callable[..., Any] = format.read(subject, file)
     return exported
 

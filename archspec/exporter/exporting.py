@@ -99,7 +99,6 @@ def export_file(
             report = write_int8(subject, predictor, int8, draft)
         else:
             difference = write_and_compare(subject, format, draft)
-        close_seal(draft)
     classes, preprocessing = subject.provenance.classes, subject.provenance.preprocessing
     return Exported(out, subject.network, classes, preprocessing, difference, subject.notes, report)
 

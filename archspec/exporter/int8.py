@@ -19,6 +19,7 @@ from archspec.exporter import onnx as onnx_format
 from archspec.exporter.comparison import reporting_failure, write_and_compare
 from archspec.exporter.quantization import Feed, beginning, endings, layers_of, quantize
 from archspec.exporter.records import Int8Options, Int8Report
+from archspec.exporter.seal import close_seal
 from archspec.exporter.subject import Subject
 from archspec.inference import Predictor
 from archspec.inference.onnx_file import OnnxScorer, start_session
@@ -70,6 +71,7 @@ def write_int8(
             scores.append(score(int8))
             if _loss(task.record, before, scores[-1]) <= options.tolerance:
                 out.write_bytes(content)
+                close_seal(out)
                 return Int8Report(
                     metric=metric,
                     samples=len(validation),

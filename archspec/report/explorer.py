@@ -12,7 +12,14 @@ from archspec.network import Layer, Reuse, Use
 from archspec.report.diagram.drawing import Drawing, Target
 from archspec.report.diagram.sheet import opens_within, title_of, to_svg
 from archspec.report.inspection import Inspection
-from archspec.report.wording import compact, describe, field_size, folded_path, shape_spread
+from archspec.report.wording import (
+    compact,
+    describe,
+    field_size,
+    folded_path,
+    from_to,
+    shape_spread,
+)
 
 
 class About(NamedTuple):
@@ -79,7 +86,7 @@ class Explorer:
         ]
         fields = [self.inspection.fields[each] for each in (node, part.nodes[-1])]
         if all(field.size for field in fields):
-            figures.append("Receptive field " + " to ".join(dict.fromkeys(map(field_size, fields))))
+            figures.append("Receptive field " + from_to(*map(field_size, fields)))
         figures = list(filter(None, figures))
         if part.children:
             return About(title_of(part), "", figures, node.span)
@@ -90,7 +97,7 @@ class Explorer:
 def _cost(unit: str, counts: list[int], spell: Callable[[int], str]) -> str:
     if not any(counts):
         return ""
-    each = " to ".join(dict.fromkeys(map(spell, (min(counts), max(counts)))))
+    each = from_to(spell(min(counts)), spell(max(counts)))
     if len(counts) == 1:
         return f"{each} {unit}"
     return f"{each} {unit} each, {spell(sum(counts))} over {len(counts):,} repetitions"

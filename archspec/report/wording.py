@@ -115,6 +115,11 @@ def spread(values: Sequence[Any]) -> str:
     return first if first == last else f"{first}–{last}"
 
 
+def from_to(low: str, high: str) -> str:
+    """`3 to 15`, or one of them if they read the same."""
+    return low if low == high else f"{low} to {high}"
+
+
 def shape_spread(shapes: Sequence[Shape]) -> str:
     axes = (spread(sizes) for sizes in zip(*shapes, strict=False))
     return "×".join(f"({size})" if "–" in size else size for size in axes)

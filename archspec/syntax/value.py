@@ -34,6 +34,11 @@ class Value:
         """The key if there is one, or else the value."""
         return self.key or self.span
 
+    @property
+    def is_alias(self) -> bool:
+        """Of a value in a mapping. An alias has the span of its anchor, which comes earlier."""
+        return self.key is not None and self.span.start < self.key.start
+
     def plain(self) -> Any:
         """The same data without spans."""
         if isinstance(self.data, dict):

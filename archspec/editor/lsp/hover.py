@@ -14,7 +14,7 @@ from archspec.editor.lsp.roles import ArgumentOf, Callee, CalleeAsValue, Variabl
 from archspec.editor.lsp.steps import WrittenStep, built, shape_range, written_steps
 from archspec.network import Block, Layer, Network, Node, Repeat
 from archspec.ops import UNKNOWN, show
-from archspec.report.wording import compact, field_size, per_axis
+from archspec.report.wording import compact, field_size, from_to, per_axis
 from archspec.spec.steps import COMMON_DESCRIPTIONS, signature_of
 
 _MOST_VALUES = 8
@@ -62,7 +62,7 @@ def _cost(title: str, counts: list[int], spell: Callable[[int], str]) -> list[st
         return []
     if len(counts) == 1 or not any(counts):
         return [f"{title}: {spell(counts[0])}"]
-    each = " to ".join(dict.fromkeys(map(spell, (min(counts), max(counts)))))
+    each = from_to(spell(min(counts)), spell(max(counts)))
     return [f"{title}: {each} each, {spell(sum(counts))} in all"]
 
 
@@ -72,10 +72,10 @@ def _field(network: Network, nodes: list[Node]) -> list[str]:
     if not all(field.size for field in fields):
         return []
     ends = [choose(fields, key=lambda field: max(field.size)) for choose in (min, max)]
-    line = "Receptive field: " + " to ".join(dict.fromkeys(map(field_size, ends)))
+    line = "Receptive field: " + from_to(*map(field_size, ends))
     if all(field.stride for field in fields):
         ends = [choose(fields, key=lambda field: max(field.stride)) for choose in (min, max)]
-        line += ", at stride " + " to ".join(dict.fromkeys(per_axis(end.stride) for end in ends))
+        line += ", at stride " + from_to(*(per_axis(end.stride) for end in ends))
     return [line]
 
 

@@ -213,9 +213,8 @@ def _answer_requests(server: Server) -> None:
         if document is None or not document.analysis.diagnostics:
             return None
         work = server.with_fixes(document)
-        await asyncio.wait(
-            [work]
-        )  # which, unlike `await work`, leaves it going if we are cancelled
+        # Unlike `await work`, this leaves it going if the request is cancelled.
+        await asyncio.wait([work])
         return None if work.cancelled() else quick_fixes(document, work.result(), params.range)
 
     @server.feature(DIAGRAM)

@@ -33,8 +33,7 @@ def written_steps(document: Document) -> list[WrittenStep]:
     steps = {}
     for value in spec.written.walk():
         if value.key in nodes:
-            is_alias = value.span.start < value.key.start
-            end = value.key.end if is_alias else value.span.end
+            end = value.key.end if value.is_alias else value.span.end
             steps[value.key] = WrittenStep(value.key, end, nodes[value.key])
         if isinstance(value.data, str) and value.span in nodes:
             steps[value.span] = WrittenStep(value.span, value.span.end, nodes[value.span])
