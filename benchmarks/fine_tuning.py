@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from side_by_side import archspec
+from side_by_side import Stopwatch, archspec
 
 
 def main():
@@ -26,9 +26,9 @@ def main():
     for seed in options.seeds:
         for checkout in checkouts:
             os.chdir(checkout)  # from which Python then imports archspec
-            with TemporaryDirectory() as out:
-                run, seconds, _ = archspec(*arguments, "--seed", seed, "--out", out)
-            print(f"{checkout}, seed {seed}: {run['top1']:.1%}, {seconds:.0f} s", flush=True)
+            with TemporaryDirectory() as out, Stopwatch() as watch:
+                run, _, _ = archspec(*arguments, "--seed", seed, "--out", out)
+            print(f"{checkout}, seed {seed}: {run['top1']:.1%}, {watch}", flush=True)
 
 
 if __name__ == "__main__":

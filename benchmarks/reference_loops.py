@@ -5,15 +5,15 @@ Each job runs in a process of its own and prints one line of JSON.
 
 import gzip
 import json
+import runpy
 import sys
 import time
 from pathlib import Path
 
-import timm
+import numpy as np
 import torch
 from PIL import Image
-from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
-from torch.nn.functional import cross_entropy, interpolate
+from torch.nn.functional import cross_entropy, interpolate, pad
 from torchvision import datasets, models, transforms
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
@@ -40,6 +40,8 @@ class Loop:
 
 
 def train_on_folder(kind, name, folder, side, batch_size, epochs):
+    import timm
+
     steps = [transforms.RandomResizedCrop(side, (0.6, 1)), transforms.RandomHorizontalFlip()]
     steps += [transforms.ToTensor(), transforms.Normalize([0.5] * 3, [0.25] * 3)]
     images = datasets.ImageFolder(folder, transforms.Compose(steps))
@@ -86,9 +88,46 @@ def train_on_fashion(kind, epochs, seed):
     return {"top1": top1, "epochs": min(epochs, start // per_epoch + 1)}
 
 
+def train_on_thumbnails(source, folder, epochs, lr, seed):
+    """bf16, channels-last, Nesterov SGD, one cycle, flip and shift, with all images in memory."""
+
+    def read(split):
+        files = datasets.ImageFolder(Path(folder, split)).samples
+        pixels = np.stack([np.asarray(Image.open(file).convert("RGB")) for file, _ in files])
+        x = (torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255 - 0.47) / 0.25
+        return x, torch.tensor([label for _, label in files])
+
+    def augmented(x):
+        x = torch.where(torch.rand(len(x), 1, 1, 1) < 0.5, x.flip(3), x)
+        top, left = torch.randint(5, (2,)).tolist()
+        shifted = pad(x, (2, 2, 2, 2), "reflect")[..., top : top + x.size(2), left:]
+        return shifted[..., : x.size(3)].contiguous(memory_format=torch.channels_last)
+
+    (x, y), (val_x, val_y) = read("train"), read("val")
+    torch.manual_seed(seed)
+    *_, network = (each for each in runpy.run_path(source).values() if isinstance(each, type))
+    model = network().to(memory_format=torch.channels_last)
+    optimizer = torch.optim.SGD(model.parameters(), lr, 0.9, weight_decay=5e-4, nesterov=True)
+    cycle = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, lr, epochs * -(-len(x) // 128), pct_start=0.25, anneal_strategy="linear"
+    )
+    with torch.autocast("cpu", cache_enabled=False):
+        for _ in range(epochs):
+            for indices in torch.randperm(len(x)).split(128):
+                optimizer.zero_grad()
+                logits = model(augmented(x[indices]))
+                cross_entropy(logits, y[indices], label_smoothing=0.1).backward()
+                optimizer.step()
+                cycle.step()
+        with torch.no_grad():
+            predicted = torch.cat([model.eval()(part).argmax(1) for part in val_x.split(250)])
+    return {"top1": int((predicted == val_y).sum()) / len(val_y)}
+
+
 def train_on_masks(folder, size, classes, epochs, seed):
     """segmentation_models.pytorch's U-Net, scored at the masks' own size after each epoch."""
     import segmentation_models_pytorch as smp
+    from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
     def read(split):
         files = sorted(Path(folder, split, "images").iterdir())
@@ -123,6 +162,8 @@ def train_on_masks(folder, size, classes, epochs, seed):
 
 
 def score_folder(name, folder):
+    import timm
+
     model = timm.create_model(name, pretrained=True).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     loader = torch.utils.data.DataLoader(datasets.ImageFolder(folder, transform), 16)

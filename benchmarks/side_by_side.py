@@ -13,6 +13,22 @@ from PIL import Image
 from skimage import data
 
 
+class Stopwatch:
+    """Times the processes that run within it, by the clock and by the processor."""
+
+    def __enter__(self):
+        self.start = os.times()
+        return self
+
+    def __exit__(self, *_):
+        self.end = os.times()
+
+    def __str__(self):
+        start, end = self.start, self.end
+        busy = end.children_user + end.children_system - start.children_user - start.children_system
+        return f"{end.elapsed - start.elapsed:.0f} s, {busy:.0f} s of processor time"
+
+
 def measure(*arguments):
     """Run Python with these arguments. Returns its JSON, its seconds and its peak bytes."""
     with TemporaryFile() as out:

@@ -8,7 +8,8 @@ from archspec.network import Layer, Merge, Network, Node
 from archspec.network.flow import Flow
 
 PRECISIONS = {"fp32": 4, "bf16": 2, "fp16": 2}  # bytes an activation; weights stay in fp32
-OPTIMIZERS = {"adamw": 2, "adam": 2, "sgd": 1, "rmsprop": 2, "muon": 1}  # values for each weight
+# How many values each optimiser keeps for a weight.
+OPTIMIZERS = {"adamw": 2, "adam": 2, "sgd": 1, "rmsprop": 2, "muon": 1, "normalized_muon": 1}
 LEFT_OUT = "the framework itself, kernels' workspace, the allocator's slack and data loading"
 _FP32 = PRECISIONS["fp32"]
 

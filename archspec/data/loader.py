@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 from random import Random
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from archspec.data.augment import apply_policy, random_crop
-from archspec.data.images import Picture, footprint
+from archspec.data.images import Picture, footprint, size_of
 from archspec.data.preprocessing import Preprocessing, as_fractions
 from archspec.data.samples import Files, Samples
 from archspec.data.seeds import derive, seeded
@@ -20,7 +20,9 @@ from archspec.data.workers import Workers
 from archspec.diagnostics import ArchspecError
 from archspec.runs.recipe import Augment
 
-CACHE_BYTES = 128 * 2**20
+CACHE_BYTES = 256 * 2**20
+
+_TINY_SIDE = 64
 
 Result = TypeVar("Result")
 
@@ -121,9 +123,15 @@ class Loader:
     def _crops(self) -> bool:
         return self.augment is not None and self.augment.crop < 1
 
+    @cached_property
+    def _has_tiny_files(self) -> bool:
+        """Their time goes on Python, in which threads only hinder each other."""
+        return max(size_of(self.samples.read(0, at_least=_TINY_SIDE))) < _TINY_SIDE
+
     def _map(self, work: Callable[[int], Result], indices: Sequence[int]) -> list[Result]:
         """Pillow decodes without the GIL. A user's Dataset may not be safe in threads."""
-        if not self._has_files or torch.get_num_threads() == 1:
+        is_serial = torch.get_num_threads() == 1 or len(indices) == 1
+        if is_serial or not self._has_files or self._has_tiny_files:
             return [work(index) for index in indices]
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             return list(pool.map(work, indices))

@@ -78,6 +78,7 @@ class Files(Samples):
 
     paths: list[str]
     masks: list[str] | None = None
+    pixels: Tensor | None = None  # of them all, if they are kept in memory
 
     def mask(self, index: int) -> Mask:
         return read_mask(self.masks[index]) if self.masks else super().mask(index)
@@ -90,6 +91,9 @@ class Files(Samples):
 
     def file(self, index: int) -> str:
         return self.paths[index]
+
+    def stacked(self, indices: Tensor) -> Tensor | None:
+        return None if self.pixels is None else self.pixels[indices].contiguous()
 
 
 @dataclass(frozen=True, eq=False)
@@ -250,6 +254,15 @@ class Data:
         """The data with one of its splits."""
         kept = {role.name.lower(): self.parts[role]}
         return replace(self, **{"train": None, "val": None, "test": None} | kept)  # type: ignore[arg-type]
+
+    def with_pixels(self, pixels: Tensor) -> "Data":
+        """The same files, with the decoded pixels of all `samples` at hand."""
+        shares = torch.split(pixels, [len(part) for part in self.parts.values()])
+        parts = {
+            role.name.lower(): replace(part, pixels=share)  # type: ignore[call-arg]
+            for (role, part), share in zip(self.parts.items(), shares, strict=True)
+        }
+        return replace(self, **parts)  # type: ignore[arg-type]
 
     def with_classes(self, classes: list[str], table: list[int]) -> "Data":
         """The same samples under other classes. `table` has the new place of each old one."""

@@ -4,7 +4,9 @@ import multiprocessing
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from math import prod
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -24,6 +26,7 @@ from archspec.data.seeds import digest
 from archspec.data.signatures import SIDE, signature
 from archspec.data.workers import Workers
 from archspec.diagnostics import ArchspecError, faults, plural
+from archspec.ops import Shape
 from archspec.runs.split import Array, Fingerprints
 from archspec.runtime.device import usable_cores
 from archspec.runtime.distributed import Ranks
@@ -32,7 +35,15 @@ from archspec.runtime.progress import Reporter
 _CHUNK = 256  # samples
 _WORTH_PROCESSES = 2000  # files; for fewer, starting the processes takes longer than they save
 _SMALLEST_SIDE = 8  # of an array that may be an image
+_LARGEST_KEPT = 63  # pixels a side; larger images are usually cropped, from their files
+_KEPT_BYTES = 256 * 2**20
 _PROBES = 64  # samples, by which processes tell that they were given the same Dataset
+
+
+class Scanned(NamedTuple):
+    prints: Fingerprints
+    problems: list[str]
+    pixels: Array | None  # of them all, if they were to be kept and all have that shape
 
 
 def scan(
@@ -42,29 +53,49 @@ def scan(
 
     A file is not decoded if its content is `known`, nor read if its name, size and time are.
     """
-    scanner = _Scanner(data, samples, known if data.scanned is None else data.scanned)
+    results = _scan(_Scanner(data, samples, known), ranks, reporter)
+    return Fingerprints.join([result.prints for result in results])
+
+
+def scan_and_keep(
+    data: Data, shape: Shape | None, known: Fingerprints | None, ranks: Ranks, reporter: Reporter
+) -> tuple[Data, Fingerprints]:
+    """Scan all the samples. If they are small files of this shape, the data keeps their pixels.
+
+    Decoding a small file is nearly all overhead, and would take a good part of a short run.
+    """
+    if shape and (max(shape) > _LARGEST_KEPT or len(data.samples) * prod(shape) > _KEPT_BYTES):
+        shape = None
+    results = _scan(_Scanner(data, data.samples, known, shape), ranks, reporter)
+    kept = [result.pixels for result in results if result.pixels is not None]
+    if len(kept) == len(results):
+        data = data.with_pixels(torch.from_numpy(np.concatenate(kept)))
+    return data, Fingerprints.join([result.prints for result in results])
+
+
+def _scan(scanner: "_Scanner", ranks: Ranks, reporter: Reporter) -> list[Scanned]:
     if len(set(ranks.from_each(scanner.outline if ranks.size > 1 else int))) > 1:
         raise ArchspecError(
             "the processes were given different data, so one would validate on what another "
             "trains on",
             help="give them all the same; for `random_split`, pass a generator with a fixed seed",
         )
-    share = np.array_split(np.arange(len(samples)), ranks.size)[ranks.rank]
+    share = np.array_split(np.arange(len(scanner.samples)), ranks.size)[ranks.rank]
     chunks = np.array_split(share, 1 + len(share) // _CHUNK)
 
-    def scan_share() -> list[tuple[Fingerprints, list[str]]]:
+    def scan_share() -> list[Scanned]:
         results = []
         with reporter.task("Checking images", len(share)) as advance:
             for result in _in_parallel(scanner, chunks):
                 results.append(result)
-                advance(len(result[0]))
+                advance(len(result.prints))
         return results
 
     results = [result for of_rank in ranks.from_each(scan_share) for result in of_rank]
-    if problems := [problem for _, found in results for problem in found]:
+    if problems := [problem for result in results for problem in result.problems]:
         title = f"{plural(len(problems), 'image')} cannot be used"
         raise faults(title, problems, help="repair or remove them")
-    return Fingerprints.join([prints for prints, _ in results])
+    return results
 
 
 class _Lookup:
@@ -81,8 +112,11 @@ class _Lookup:
 
 
 class _Scanner:
-    def __init__(self, data: Data, samples: Selection, known: Fingerprints | None) -> None:
-        self.samples, self.compares_looks = samples, not data.published
+    def __init__(
+        self, data: Data, samples: Selection, known: Fingerprints | None, keep: Shape | None = None
+    ) -> None:
+        self.samples, self.compares_looks, self.keep = samples, not data.published, keep
+        known = known if data.scanned is None else data.scanned
         known = Fingerprints.of_digests(np.zeros(0, np.uint64)) if known is None else known
         self.known = known[np.flatnonzero(known.stamps)]  # the files among them
         self.by_stamp, self.by_digest = _Lookup(self.known.stamps), _Lookup(self.known.digests)
@@ -98,21 +132,25 @@ class _Scanner:
             some = repr([self._digest(n) for n in self.samples.spread(_PROBES) if self.is_steady])
         return digest(self.samples.labels.numpy().tobytes() + os.fsencode(some))
 
-    def scan(self, indices: Array) -> tuple[Fingerprints, list[str]]:
-        prints, problems = Fingerprints.of_digests(np.zeros(len(indices), np.uint64)), []
+    def scan(self, indices: Array) -> Scanned:
+        prints = Fingerprints.of_digests(np.zeros(len(indices), np.uint64))
+        problems, kept = [], []
         for row, index in enumerate(indices.tolist()):
             try:
                 if file := self.samples.file(index):
-                    self._scan_file(file, prints, row)
+                    picture = self._scan_file(file, prints, row)
+                    if isinstance(picture, Image.Image) and tuple(prints.shapes[row]) == self.keep:
+                        kept.append(_channels_first(picture))
                 else:
                     self._scan_sample(index, prints, row)
             except OSError as error:
                 problems.append(f"{self.samples.name(index)} cannot be read: {error.strerror}")
             except ArchspecError as error:
                 problems.append(error.diagnostics[0].message)
-        return prints, problems
+        return Scanned(prints, problems, np.stack(kept) if 0 < len(kept) == len(indices) else None)
 
-    def _scan_file(self, file: str, prints: Fingerprints, row: int) -> None:
+    def _scan_file(self, file: str, prints: Fingerprints, row: int) -> Picture | None:
+        """Fill in a row of `prints`. Return the picture, if it had to be decoded."""
         status = os.stat(file)
         # The inode and its time change when a file is replaced, even by one of the same age.
         stamp = digest(repr((status.st_ino, status.st_size, status.st_ctime_ns)).encode())
@@ -124,12 +162,13 @@ class _Scanner:
                 picture, size, lossy = decode_image(content, file, at_least=2 * SIDE)
                 prints.shapes[row] = channels_of(picture), *size
                 prints.signatures[row] = signature(picture, lossy)
-                return
+                return picture
         prints.digests[row], prints.shapes[row] = (
             self.known.digests[match],
             self.known.shapes[match],
         )
         prints.signatures[row] = self.known.signatures[match]
+        return None
 
     def _scan_sample(self, index: int, prints: Fingerprints, row: int) -> None:
         if not self.is_steady:  # it has random numbers of its own, so only its place tells it
@@ -165,14 +204,15 @@ def _as_pixels(picture: Picture) -> Picture:
 def _digest_of(picture: Picture) -> int:
     """The same for an image as for its pixels in a tensor."""
     if isinstance(picture, Image.Image):
-        pixels = np.asarray(picture).reshape(picture.height, picture.width, -1)
-        return digest(pixels.transpose(2, 0, 1).tobytes())
+        return digest(_channels_first(picture).tobytes())
     return digest(picture.numpy().tobytes())
 
 
-def _in_parallel(
-    scanner: _Scanner, chunks: list[Array]
-) -> Iterator[tuple[Fingerprints, list[str]]]:
+def _channels_first(image: Image.Image) -> Array:
+    return np.asarray(image).reshape(image.height, image.width, -1).transpose(2, 0, 1)
+
+
+def _in_parallel(scanner: _Scanner, chunks: list[Array]) -> Iterator[Scanned]:
     """Threads share Python's lock, which small files spend most of their time under.
 
     But a process that is not forked would run the user's script again.

@@ -34,12 +34,14 @@ _LONGEST_NAME = 80
 _FOLLOWS = {
     "epochs": ("max_steps",),
     "lr": ("optimizer",),
+    "momentum": ("optimizer",),
     "weight_decay": ("optimizer",),
     "new_layer_boost": ("optimizer",),
     "warmup_steps": ("epochs", "max_steps", "batch_size", "accumulate"),
     "milestones": ("epochs", "max_steps", "schedule"),
 }
-_CHOSEN = ("batch_size", "optimizer", "augment", *_FOLLOWS)
+_CHOSEN = ("batch_size", "optimizer", "schedule", "augment", "grow_from", *_FOLLOWS)
+_DECIDED_BY_NETWORKS = ("batch_size", "optimizer", "lr", "augment", "grow_from")
 
 
 class PlannedRun(NamedTuple):
@@ -158,8 +160,8 @@ class Planner:
         ]
 
     def _complete(self, recipe: Recipe, networks: list[Network], samples: Samples) -> Recipe:
-        if all(getattr(recipe, key) is not None for key in ("batch_size", "optimizer", "lr")):
-            networks = networks[:1] if recipe.augment else networks  # they decide nothing more
+        if all(getattr(recipe, key) is not None for key in _DECIDED_BY_NETWORKS):
+            networks = networks[:1]
         return defaults.resolve(
             recipe, networks, self.data, samples, 1, self.weights, self.hardware
         )

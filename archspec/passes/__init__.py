@@ -4,6 +4,8 @@ A pass is a function from a network to a `Rewrite`. It decides from the tree and
 that ops declare, and needs no torch. `archspec.runtime.rewriting` applies it to a built module.
 """
 
+from archspec.passes.concat_gradients import compact_concat_gradients
+from archspec.passes.depthwise import widen_slow_depthwise
 from archspec.passes.final_softmax import end_in_logits
 from archspec.passes.final_squash import drop_final_squash
 from archspec.passes.layout import avoid_channels_last
@@ -17,10 +19,12 @@ __all__ = [
     "Pass",
     "Rewrite",
     "avoid_channels_last",
+    "compact_concat_gradients",
     "drop_final_squash",
     "end_in_logits",
     "fold_norms",
     "multiply_small_maps",
     "recompute_blocks",
     "simplify_pools",
+    "widen_slow_depthwise",
 ]

@@ -26,6 +26,8 @@ class Rewrite:
     convert: Callable[[State], State] = field(default=lambda _state: {})
     recomputed: tuple[Stretch, ...] = ()
     contiguous: frozenset[str] = frozenset()  # layers that must not see channels-last tensors
+    in_fp32: frozenset[str] = frozenset()  # layers that are left out of mixed precision
+    dense_gradients: frozenset[str] = frozenset()  # layers whose gradient is copied if it has gaps
     logarithms: frozenset[str] = frozenset()  # outputs that are returned as their logarithm
 
     @classmethod

@@ -15,6 +15,8 @@ from archspec.spec.files import parse_spec
 
 Json = dict[str, Any]
 
+_SWITCHED_OFF = {"balance": False, "grow_from": 1.0}  # recipe keys that format 1 did not have
+
 
 def _from_format_1(manifest: Json) -> Json:
     return manifest | {"overrides": None}  # it did not record them
@@ -38,9 +40,8 @@ def migrate(manifest: Json, folder: Path) -> Json:
 
 def migrate_recipe(recipe: Recipe) -> Recipe:
     """A stored recipe names every key. One that it lacks came later, and did not apply."""
-    if "balance" in recipe.model_fields_set:
-        return recipe
-    return recipe.model_copy(update={"balance": False})
+    lacking = _SWITCHED_OFF.keys() - recipe.model_fields_set
+    return recipe.model_copy(update={key: _SWITCHED_OFF[key] for key in lacking})
 
 
 def migrate_checkpoint(checkpoint: Json) -> Json:

@@ -32,6 +32,7 @@ _SYNONYMS = {
     "transforms": "augment",
     "class_weights": "balance",
     "amp": "precision",
+    "progressive_resizing": "grow_from",
 }
 
 
@@ -55,14 +56,14 @@ class Recipe(StrictModel):
     seed: Whole = 0
     val_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.1
 
-    optimizer: Literal["adamw", "adam", "sgd", "rmsprop", "muon"] | None = None
+    optimizer: Literal["adamw", "adam", "sgd", "rmsprop", "muon", "normalized_muon"] | None = None
     lr: Positive | None = None
     new_layer_boost: Positive | None = None  # times `lr`, for layers that start untrained
-    momentum: Fraction = 0.9
+    momentum: Fraction | None = None
     weight_decay: NotNegative | None = None
     clip: Positive | None = None
 
-    schedule: Literal["linear", "cosine", "steps", "plateau", "constant"] = "linear"
+    schedule: Literal["linear", "trapezoid", "cosine", "steps", "plateau", "constant"] | None = None
     warmup_steps: Whole | None = None
     milestones: list[Count] | None = None
     factor: Annotated[float, Field(gt=0, lt=1)] = 0.1
@@ -75,6 +76,7 @@ class Recipe(StrictModel):
     early_stop: Count | None = None
     freeze: list[str] = Field(default_factory=list)
     augment: Augment | None = None
+    grow_from: Annotated[float, Field(ge=0.5, le=1)] | None = None  # a share of the input's sides
     preprocessing: Pixels | None = None
 
     device: str = "auto"

@@ -1,6 +1,7 @@
 """Applies passes to a built module."""
 
 import copy
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -30,6 +31,11 @@ def rewrite(model: nn.Module, network: Network, *passes: Pass) -> nn.Module:
         recompute(model, result.recomputed)
         for path in result.contiguous:
             _keep_contiguous(model.get_submodule(path))
+        for path in result.in_fp32:
+            layer = model.get_submodule(path)
+            layer.forward = partial(_in_fp32, layer.forward)
+        for path in result.dense_gradients:
+            model.get_submodule(path).register_forward_hook(_make_gradient_dense)
         if result.logarithms:
             model.register_forward_hook(partial(_take_logarithms, result.logarithms))
     return model
@@ -92,6 +98,22 @@ def _contiguous_input(_module: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[T
 def _with_plain_strides(tensor: Tensor) -> Tensor:
     """`contiguous` alone keeps the strides of axes of size 1, from which PyTorch picks a layout."""
     return tensor.contiguous().view(-1).view(tensor.shape)
+
+
+def _in_fp32(forward: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    if not torch.is_autocast_enabled(x.device.type):
+        return forward(x)
+    with torch.autocast(x.device.type, enabled=False):
+        return forward(x.float()).to(torch.get_autocast_dtype(x.device.type))
+
+
+def _make_gradient_dense(_module: nn.Module, _inputs: Any, output: Tensor) -> None:
+    if output.requires_grad and output.is_contiguous(memory_format=torch.channels_last):
+        output.register_hook(_dense)  # type: ignore[no-untyped-call]
+
+
+def _dense(gradient: Tensor) -> Tensor:
+    return gradient.contiguous(memory_format=torch.channels_last)
 
 
 def _take_logarithms(names: frozenset[str], _module: nn.Module, _inputs: Any, result: Any) -> Any:

@@ -60,6 +60,7 @@ class Task(ABC):
     passes: ClassVar[tuple[Pass, ...]] = ()  # which make the network put out what the loss takes
     augmentations: ClassVar[tuple[str, ...]] = ("crop", "shift", "flip", "policy", "erase")
     augments_by_default: ClassVar[bool] = False  # a crop may cut away what a target counts
+    can_grow: ClassVar[bool] = False  # a smaller copy of an image has the same target
     most_in_a_batch: ClassVar[int] = 256  # by default, for each process
     tuning_rates: ClassVar[TuningRates] = TuningRates(trained=1, new=3)
 
@@ -106,6 +107,8 @@ class Task(ABC):
         return choose()
 
     def require_usable(self, recipe: Recipe) -> None:
+        if recipe.grow_from not in (None, 1) and not self.can_grow:
+            raise ArchspecError(f"`grow_from` is for classification, and this is {self.name}")
         for key, value in recipe.augment or ():
             if key not in self.augmentations and value != getattr(Augment(), key):
                 help = f"it has {listing(self.augmentations)}" if self.augmentations else None

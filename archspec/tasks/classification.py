@@ -57,6 +57,7 @@ class Classification(Task):
     passes = (end_in_logits,)
     augmentations = (*Task.augmentations, "mixup", "cutmix")
     augments_by_default = True
+    can_grow = True
 
     @classmethod
     def with_head(cls, network: Network, data: Data) -> Network:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from statistics import median
+from typing import NamedTuple
 
 from archspec.analysis.heads import activations
 from archspec.analysis.memory import Training, training_memory
@@ -14,16 +15,29 @@ from archspec.runtime.weights import Weights
 from archspec.tasks import task_named
 from archspec.tasks.base import TuningRates
 from archspec.training.fitting import gives_floats, typical_side
+from archspec.training.optimizers import MOMENTUM
+from archspec.training.resizing import gains_from_growing
 from archspec.training.schedule import steps_per_epoch
 
-# Peak learning rate at 128 images a step, and weight decay.
+
+class _Settings(NamedTuple):
+    lr: float  # the peak, at 128 images a step
+    weight_decay: float
+    momentum: float = MOMENTUM
+    schedule: str = "linear"
+    warmup: float = 0.1  # as a share of the run
+
+
 _OPTIMIZERS = {
-    "adamw": (2e-3, 0.05),
-    "muon": (7e-3, 0.05),
-    "adam": (1e-3, 0.0),
-    "rmsprop": (1e-4, 0.0),
-    "sgd": (0.1, 5e-4),
+    "adamw": _Settings(2e-3, 0.05),
+    "muon": _Settings(7e-3, 0.05),
+    "normalized_muon": _Settings(7e-3, 0.05, momentum=0.65, schedule="trapezoid", warmup=0.03),
+    "adam": _Settings(1e-3, 0.0),
+    "rmsprop": _Settings(1e-4, 0.0),
+    "sgd": _Settings(0.1, 5e-4),
 }
+_GROW_FROM = 0.5
+_GROWING_STEPS = 300
 _TRANSFER_RATES = TuningRates(trained=3.5, new=3.5)
 _ENOUGH_FOR_FEW_EPOCHS = 1_000  # samples
 _PHOTOGRAPH = 96  # pixels a side; below it, the first stage sees things that it was not trained on
@@ -56,11 +70,12 @@ def resolve(
     is_transfer = weights is not None and _is_transfer(recipe, networks, data, weights)
     epochs = recipe.epochs or _epochs(recipe, per_epoch, len(samples), tuning, is_transfer)
     steps = min(epochs * per_epoch, recipe.max_steps or epochs * per_epoch)
-    suits_muon = all(_suits_muon(network, per_step, tuning) for network in networks)
-    optimizer = recipe.optimizer or ("muon" if suits_muon else "adamw")
+    optimizer = recipe.optimizer or _optimizer(recipe, networks, data, per_step, tuning)
+    usual = _OPTIMIZERS[optimizer]
     smallest = min(networks, key=lambda network: math.prod(network.input[1:]))
-    lr, weight_decay = _OPTIMIZERS[optimizer]
-    lr *= min(2, math.sqrt(per_step / 128)) * (1 if all(map(_has_batch_norm, networks)) else 0.5)
+    lr = usual.lr * min(2, math.sqrt(per_step / 128))
+    if not all(map(_has_batch_norm, networks)):
+        lr /= 2
     rates = _TRANSFER_RATES if is_transfer else task.tuning_rates
     scale = rates.trained * _rate_scale(weights, optimizer) if weights else 1
     choices = {
@@ -69,11 +84,16 @@ def resolve(
         "optimizer": optimizer,
         "lr": float(f"{lr * scale:.2g}"),
         "new_layer_boost": round(rates.new / scale, 1) if weights else None,
-        "weight_decay": weight_decay,
-        "warmup_steps": min(steps // 10, 5 * per_epoch),
+        "momentum": usual.momentum,
+        "weight_decay": usual.weight_decay,
+        "schedule": usual.schedule,
+        "warmup_steps": min(int(usual.warmup * steps), 5 * per_epoch),
         "milestones": _milestones(epochs) if recipe.schedule == "steps" else None,
         "augment": Augment(),
+        "grow_from": 1.0,
     }
+    if optimizer == "normalized_muon" and task.can_grow and not tuning:
+        choices["grow_from"] = _grow_from(recipe, networks, steps)
     if task.augments_by_default:
         choices["augment"] = _augment(smallest, data, samples, steps / per_epoch)
     chosen: dict[str, object] = {
@@ -120,15 +140,29 @@ def _has_batch_norm(network: Network) -> bool:
     return any(layer.kind == "batch_norm" for layer in network.layers)
 
 
-def _suits_muon(network: Network, per_step: int, tuning: bool) -> bool:
+def _optimizer(
+    recipe: Recipe, networks: Sequence[Network], data: Data, per_step: int, tuning: bool
+) -> str:
+    if tuning or not all(_suits_muon(network, per_step) for network in networks):
+        return "adamw"
+    if recipe.weight_decay is not None or recipe.momentum is not None:
+        return "muon"  # on weights of a fixed norm, these would not mean what they usually do
+    are_images = all(len(network.input) == 3 for network in networks)
+    return "normalized_muon" if data.task == "classification" and are_images else "muon"
+
+
+def _grow_from(recipe: Recipe, networks: Sequence[Network], steps: int) -> float:
+    """Growing needs a run that reaches its planned end, with enough steps at the full size."""
+    if recipe.grow_from or recipe.schedule or recipe.early_stop or steps < _GROWING_STEPS:
+        return 1.0
+    gains = all(gains_from_growing(network, _GROW_FROM) for network in networks)
+    return _GROW_FROM if gains else 1.0
+
+
+def _suits_muon(network: Network, per_step: int) -> bool:
     """Its cost is per step and grows with a weight's rank, so it needs large steps to repay it."""
     ranks = [min(n.output[0], n.parameters // n.output[0]) for n in network.layers if n.parameters]
-    return (
-        per_step >= 128
-        and max(ranks, default=0) <= 1024
-        and _has_batch_norm(network)
-        and not tuning
-    )
+    return per_step >= 128 and max(ranks, default=0) <= 1024 and _has_batch_norm(network)
 
 
 def _rate_scale(weights: Weights, optimizer: str) -> float:

@@ -7,10 +7,11 @@ import numpy as np
 from archspec.data import Data, DataSource, Samples, open_data
 from archspec.data.labels import class_name, match_targets, require_classes
 from archspec.data.lineage import lineage_of, locate_all, other_data, recorded_split, shares_classes
-from archspec.data.scanning import scan
+from archspec.data.scanning import scan, scan_and_keep
 from archspec.data.splitting import split_data
 from archspec.diagnostics import plural
 from archspec.network import Network
+from archspec.ops import Shape
 from archspec.runs import RunFolder
 from archspec.runs.recipe import Recipe
 from archspec.runs.records import DataOptions, DataRecord
@@ -72,10 +73,16 @@ def training_data(
 
 
 def choose_samples(
-    data: Data, recipe: Recipe, weights: Weights | None, ranks: Ranks, reporter: Reporter
+    data: Data,
+    recipe: Recipe,
+    weights: Weights | None,
+    ranks: Ranks,
+    reporter: Reporter,
+    keep: Shape | None = None,
 ) -> Splits:
+    """Split the data. Small files that have the shape `keep` stay decoded."""
     lineage = ranks.from_rank_zero(lambda: lineage_of(weights, data, reporter))
-    prints = scan(data, data.samples, lineage, ranks, reporter)
+    data, prints = scan_and_keep(data, keep, lineage, ranks, reporter)
     same_classes = shares_classes(weights, data)
     outcome = ranks.from_rank_zero(
         lambda: split_data(data, prints, recipe.val_fraction, recipe.seed, lineage, same_classes)

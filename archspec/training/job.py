@@ -33,6 +33,7 @@ from archspec.tasks.base import Objective
 from archspec.training.defaults import resolve
 from archspec.training.feeding import Splits, choose_samples, find_samples
 from archspec.training.fitting import choose_preprocessing, takes_images, typical_side
+from archspec.training.resizing import require_growable
 from archspec.training.schedule import Schedule
 
 
@@ -91,7 +92,10 @@ def plan_job(
     network = kind.with_head(blueprint.network, data)
     model, report = _build(blueprint, network, data)
     require_whole_state(model, network)
-    splits = choose_samples(data, recipe, weights, ranks, reporter)
+    # Loading processes would each need a copy of the decoded files.
+    loads_itself = ranks.size == 1 and not _workers(recipe, hardware)
+    keep = network.input if loads_itself and data.masks is None else None
+    splits = choose_samples(data, recipe, weights, ranks, reporter, keep)
 
     _check_channels(splits, network)
     task = kind.plan(network, data, splits.train)
@@ -154,7 +158,7 @@ def _job(
     hardware: Hardware,
 ) -> Job:
     preprocessing = Preprocessing(**manifest.preprocessing.model_dump())
-    workers = hardware.workers() if recipe.workers is None else recipe.workers
+    workers = _workers(recipe, hardware)
     cache = CACHE_BYTES // max(1, workers)  # each has its own
     loaders = Loaders(
         task.loader(splits.train, preprocessing, recipe.augment, cache),
@@ -162,6 +166,10 @@ def _job(
         task.loader(splits.test, preprocessing, None, 0) if splits.test else None,
     )
     return Job(task, model, recipe, preprocessing, loaders, workers, manifest, splits.split)
+
+
+def _workers(recipe: Recipe, hardware: Hardware) -> int:
+    return hardware.workers() if recipe.workers is None else recipe.workers
 
 
 def _check_channels(splits: Splits, network: Network) -> None:
@@ -202,6 +210,7 @@ def _check_fit(network: Network, recipe: Recipe, samples: int, processes: int) -
                 f"{layer.path} would get one value a channel, from a batch of one image",
                 help="use a batch size of at least 2 for each process",
             )
+    require_growable(network, recipe.grow_from or 1)
     if recipe.augment != Augment() and len(network.input) != 3:
         raise ArchspecError("`augment` needs images, and this input is none")
     if recipe.augment and recipe.augment.policy and not takes_images(network):

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,11 +15,14 @@ from archspec.analysis.heads import early_layers, heads
 from archspec.data import Batch, Preprocessing
 from archspec.diagnostics import ArchspecError, quote, suggest
 from archspec.network import Network
+from archspec.ops import Shape
 from archspec.passes import (
     Pass,
     avoid_channels_last,
+    compact_concat_gradients,
     multiply_small_maps,
     recompute_blocks,
+    widen_slow_depthwise,
 )
 from archspec.runs.recipe import FIRST_STAGE, Recipe
 from archspec.runtime.device import Hardware
@@ -30,8 +34,6 @@ from archspec.training.hardware import should_recompute
 from archspec.training.health import first_bad_layer
 from archspec.training.norms import BatchNorm, measure_norms, unsettled_norms
 from archspec.training.optimizers import make_optimizers
-
-PASSES: tuple[Pass, ...] = (multiply_small_maps, avoid_channels_last)
 
 
 class Learner:
@@ -53,7 +55,7 @@ class Learner:
         head_paths = [layer.path for layer in heads(network)]
 
         self.recomputes = should_recompute(network, recipe, hardware, ranks.size)
-        usual = (*task.passes, *PASSES)
+        usual = (*task.passes, *speed_passes(recipe, hardware))
         passes = (*usual, recompute_blocks) if self.recomputes else usual
         # The two use the same tensors, unless `plain` is to hold an average.
         self.plain = plain.to(hardware.device).eval()
@@ -61,7 +63,7 @@ class Learner:
         self.model = hardware.place(model).train()
         self._measured = hardware.place(rewrite(plain, network, *usual)).eval()  # for its norms
         _freeze(model, network, recipe.freeze, [*new_layers, *head_paths])
-        self.optimizers = make_optimizers(model, recipe, head_paths, new_layers, hardware.dtype)
+        self.optimizers = make_optimizers(model, network, recipe, new_layers, hardware.dtype)
         self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
         self._parallel = None
         if ranks.size > 1:
@@ -72,16 +74,18 @@ class Learner:
             self._forward = torch.compile(self._forward)
         self._inputs: list[tuple[Tensor, ...]] = []  # of the last step
 
-    def backward(self, batches: list[Batch], step_size: int) -> Tensor:
+    def backward(self, batches: list[Batch], step_size: int, size: Shape | None = None) -> Tensor:
         """Find the gradient of the mean loss over a step's `step_size` samples, on all processes.
 
-        Returns this process's summed loss and the task's tallies, on the CPU.
+        With `size`, the images are shrunk to it. Returns this process's summed loss and the task's
+        tallies, on the CPU.
         """
+        run = partial(self._run, size)
         self._inputs = []
         readings, copied = [], None
         for batch in batches:
             with self._sharing_gradients(batch is batches[-1]):
-                sums = self.task.step(self._run, batch.to(self.hardware.device), self.preprocessing)
+                sums = self.task.step(run, batch.to(self.hardware.device), self.preprocessing)
                 if not (loss := sums[0]).requires_grad:
                     raise ArchspecError("the loss does not depend on any weight that is trained")
                 readings.append(sums.detach().to("cpu", non_blocking=loss.is_cuda))
@@ -109,8 +113,8 @@ class Learner:
     def current(self, step: int, batches: Iterable[Batch], keep: Collection[str] = ()) -> nn.Module:
         """The ordinary module with the latest weights, or with their average.
 
-        Early in a run, it measures its batch norm statistics afresh on the training `batches`,
-        except for the norms at the paths in `keep`.
+        `step` counts those at the full size. After only a few, it measures its batch norm
+        statistics afresh on the training `batches`, except for the norms at the paths in `keep`.
         """
         if not self.recipe.ema:  # a plugin may replace a buffer, and so stop sharing it
             load_verbatim(self.plain, self.model.state_dict())
@@ -162,7 +166,9 @@ class Learner:
     def _sharing_gradients(self, now: bool) -> AbstractContextManager[Any]:
         return self._parallel.no_sync() if self._parallel and not now else nullcontext()
 
-    def _run(self, *inputs: Tensor) -> Any:
+    def _run(self, size: Shape | None, *inputs: Tensor) -> Any:
+        if size:
+            inputs = tuple(nn.functional.interpolate(x, size, mode="bilinear") for x in inputs)
         self._inputs.append(inputs)
         with self.hardware.autocast():
             return self._forward(*inputs)
@@ -173,6 +179,17 @@ class Learner:
             *(pair for pair in pairs if pair[0].is_floating_point()), strict=True
         )
         torch._foreach_lerp_(averages, latest, 1 - decay)
+
+
+def speed_passes(recipe: Recipe, hardware: Hardware) -> list[Pass]:
+    passes: list[Pass] = []
+    if recipe.grow_from in (None, 1):  # this one holds for a single input size
+        passes.append(multiply_small_maps)
+    if not hardware.is_gpu and not recipe.compile:
+        passes.append(compact_concat_gradients)
+    if not hardware.is_gpu and hardware.precision == "bf16":
+        passes.append(widen_slow_depthwise)
+    return [*passes, avoid_channels_last]
 
 
 def _freeze(model: nn.Module, network: Network, patterns: list[str], new_layers: list[str]) -> None:

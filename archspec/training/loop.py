@@ -27,6 +27,7 @@ from archspec.tasks.outcomes import Scores, finite
 from archspec.training.health import Diverged, first_bad_layer, first_bad_tensor
 from archspec.training.job import Job
 from archspec.training.learner import Learner
+from archspec.training.resizing import phases
 from archspec.training.schedule import Schedule
 from archspec.training.signals import HeldSignals
 from archspec.training.store import Store
@@ -62,6 +63,7 @@ class Loop:
         self.train_loader, self.val_loader, self.test_loader = job.loaders
         self.at = Position()
         self.schedule = Schedule(self.recipe, len(self.train_loader.samples))
+        self.phases = phases(job.network, self.recipe.grow_from or 1, self.schedule.steps)
         self.workers = Workers(job.workers, job.loaders)
         self.signals = HeldSignals()
         self._saved = self._drawn = time.monotonic()
@@ -135,10 +137,11 @@ class Loop:
 
     def _step(self, requests: list[Request], batches: list[Batch], images: int) -> None:
         at, started = self.at, time.monotonic()
+        size = next((phase.size for phase in self.phases if at.step < phase.end), None)
         with seeded(
             derive(self.recipe.seed, "step", at.step, self.ranks.rank), self.hardware.device
         ):
-            sums = self.learner.backward(batches, images)
+            sums = self.learner.backward(batches, images, size)
         overdue = started - self._saved >= 60 * self.recipe.checkpoint_minutes
         wishes = torch.tensor([bool(self.signals.received), overdue])
         loss, *tallies, stop, save = self.ranks.sum(torch.cat([sums, wishes])).tolist()
@@ -194,7 +197,8 @@ class Loop:
         batch_size = max(_NORM_BATCH, self.schedule.batch_size // self.ranks.size)
         sample = map(self.train_loader.load, self.schedule.sample(batch_size))
         keep = self.job.loaded_layers if self.schedule.samples < _ENOUGH_FOR_NORMS else ()
-        return self.learner.current(self.at.step, sample, keep)
+        grown_at = self.phases[-1].end if self.phases else 0
+        return self.learner.current(max(0, self.at.step - grown_at), sample, keep)
 
     def _test(self) -> None:
         """Score the saved weights on the test split, which has had no say in anything."""

@@ -6,78 +6,82 @@ from typing import Any
 import torch
 from torch import Tensor, nn, optim
 
+from archspec.analysis.heads import heads
+from archspec.network import Layer, Network
+from archspec.network.dataflow import Dataflow
+from archspec.ops.initialisation import Init
 from archspec.runs.recipe import Recipe
 from archspec.runtime.substitutes import SmallMapConv
 from archspec.runtime.weights.loading import layer_of
+from archspec.training.muon import Muon, NormalizedMuon
 
+MOMENTUM = 0.9
 
-class Muon(optim.Optimizer):
-    """Momentum whose update is made nearly orthogonal (Jordan et al. 2024).
-
-    Updates are scaled to the size of AdamW's (Liu et al. 2025), so the two share a learning
-    rate. Unlike torch.optim.Muon it takes convolutions, and works where bf16 is slow.
-    """
-
-    def __init__(self, parts: dict[Tensor, Any], dtype: torch.dtype, **defaults: float) -> None:
-        """`parts` maps each weight to the index of the part of it that has a gradient."""
-        super().__init__(list(parts), defaults)
-        self.parts = parts
-        self.dtype = dtype
-
-    @torch.no_grad()
-    def step(self, closure: None = None) -> None:  # type: ignore[override]
-        (group,) = self.param_groups
-        lr, momentum = group["lr"], group["momentum"]
-        for whole, part in self.parts.items():
-            if whole.grad is None:
-                continue
-            weight, gradient = whole[part].movedim(1, -1), whole.grad[part].movedim(1, -1)
-            if not (state := self.state[whole]):
-                state["average"] = torch.zeros_like(gradient)
-            ahead = gradient.lerp(state["average"].lerp_(gradient, 1 - momentum), momentum)
-            update = orthogonalise(ahead.flatten(1).to(self.dtype))
-            whole.mul_(1 - lr * group["weight_decay"])
-            weight.add_(update.view_as(weight), alpha=-0.2 * lr * max(update.shape) ** 0.5)
-
-
-def orthogonalise(matrix: Tensor) -> Tensor:
-    """Newton-Schulz steps that pull the singular values towards 1. Three are enough to train."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalise(matrix.T).T
-    x: Tensor = matrix / matrix.norm().clamp(min=1e-12)
-    for _ in range(3):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return x
+_BIAS_BOOST = 6  # beside normalised weights, which turn fast, the biases must keep up
+_ZEROS = (Init("zeros"), Init("constant", 0.0))
 
 
 def make_optimizers(
-    model: nn.Module, recipe: Recipe, heads: list[str], new_layers: list[str], dtype: torch.dtype
+    model: nn.Module, network: Network, recipe: Recipe, new_layers: list[str], dtype: torch.dtype
 ) -> list[optim.Optimizer]:
-    """One optimiser, or for Muon two: it leaves heads, biases and norms to AdamW.
+    """One optimiser or, since Muon leaves heads, biases and norms to AdamW, several.
 
     A group's `boost` multiplies its learning rate.
     """
-    assert recipe.lr and recipe.weight_decay is not None, "the recipe must be resolved"
-    matrices = _hidden_matrices(model, heads) if recipe.optimizer == "muon" else {}
+    lr, momentum, decay = recipe.lr, recipe.momentum, recipe.weight_decay
+    assert lr and momentum is not None and decay is not None, "the recipe must be resolved"
+    normalizes = recipe.optimizer == "normalized_muon"
+    hidden = _hidden_layers(model, network) if normalizes or recipe.optimizer == "muon" else {}
+    normalized = scale_invariant_layers(network) if normalizes else set()
+    plain_parts = _parts([layer for path, layer in hidden.items() if path not in normalized])
+    normalized_parts = _parts([layer for path, layer in hidden.items() if path in normalized])
+    usual_momentum = MOMENTUM if normalizes else momentum
+
     alike = defaultdict(list)
     for key, parameter in model.named_parameters():
-        if parameter.requires_grad and parameter not in matrices:
-            decay = recipe.weight_decay if parameter.dim() > 1 else 0.0
-            boost = recipe.new_layer_boost if layer_of(key) in new_layers else None
-            alike[decay, boost or 1].append(parameter)
-    groups = [{"params": ps, "weight_decay": d, "boost": b} for (d, b), ps in alike.items()]
-    optimizers = [_standard(groups, recipe.optimizer, recipe.lr, recipe.momentum)] if groups else []
-    if matrices:
-        settings = {
-            "lr": recipe.lr,
-            "momentum": recipe.momentum,
-            "weight_decay": recipe.weight_decay,
-        }
+        if not parameter.requires_grad or parameter in plain_parts or parameter in normalized_parts:
+            continue
+        boost = (recipe.new_layer_boost or 1) if layer_of(key) in new_layers else 1
+        if normalizes and key.endswith(".bias"):
+            boost *= _BIAS_BOOST
+        alike[decay if parameter.dim() > 1 else 0.0, boost].append(parameter)
+    groups = [
+        {"params": parameters, "weight_decay": own_decay, "boost": boost}
+        for (own_decay, boost), parameters in alike.items()
+    ]
+
+    optimizers = []
+    dtype = torch.float32 if dtype == torch.float16 else dtype  # Muon would underflow
+    if groups:
+        optimizers.append(_standard(groups, recipe.optimizer, lr, usual_momentum))
+    if plain_parts:
         optimizers.append(
-            Muon(matrices, torch.float32 if dtype == torch.float16 else dtype, **settings)
+            Muon(plain_parts, dtype, lr=lr, momentum=usual_momentum, weight_decay=decay)
         )
+    if normalized_parts:
+        optimizers.append(NormalizedMuon(normalized_parts, dtype, lr=lr, momentum=momentum))
     return optimizers
+
+
+def scale_invariant_layers(network: Network) -> set[str]:
+    """The paths of the layers whose output only a batch norm reads, perhaps after pooling."""
+    graph = Dataflow(network)
+    tied = {use.target for layer in network.layers for use in layer.operands.values()}
+
+    def is_normalized(layer: Layer) -> bool:
+        match graph.readers[layer]:
+            case [Layer() as reader] if layer not in graph.outputs.values():
+                if reader.op.pooling(reader.input):
+                    return is_normalized(reader)
+                return reader.op.affine_in_evaluation
+        return False
+
+    return {
+        path
+        for path, calls in network.calls.items()
+        if all(is_normalized(layer) and layer not in tied for layer in calls)
+        if vars(calls[0].op).get("init") not in _ZEROS  # it would have to stay at zero
+    }
 
 
 def _standard(
@@ -105,10 +109,17 @@ def _start_momentum_at_zero(sgd: optim.Optimizer, *_: object) -> None:
                 sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
 
 
-def _hidden_matrices(model: nn.Module, heads: list[str]) -> dict[Tensor, Any]:
-    found: dict[Tensor, Any] = {}
-    for path, module in model.named_modules():
-        dense = isinstance(module, nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d | SmallMapConv)
-        if dense and path not in heads and module.get_parameter("weight").requires_grad:
-            found[module.get_parameter("weight")] = getattr(module, "live", ...)
-    return found
+def _hidden_layers(model: nn.Module, network: Network) -> dict[str, nn.Module]:
+    """The convolutions and linear layers that learn, apart from the heads, by their paths."""
+    head_paths = {layer.path for layer in heads(network)}
+    return {
+        path: module
+        for path, module in model.named_modules()
+        if isinstance(module, nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d | SmallMapConv)
+        if path not in head_paths and module.get_parameter("weight").requires_grad
+    }
+
+
+def _parts(layers: list[nn.Module]) -> dict[Tensor, Any]:
+    """For each layer's weight, the index of the part of it that can have a gradient."""
+    return {layer.get_parameter("weight"): getattr(layer, "live", ...) for layer in layers}

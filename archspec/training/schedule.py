@@ -10,6 +10,7 @@ from archspec.data.seeds import derive
 from archspec.runs.recipe import Recipe
 
 _SAMPLE = 512
+_HELD = 0.4  # the share of a trapezoid that stays at the peak
 
 
 def steps_per_epoch(samples: int, per_step: int) -> int:
@@ -71,13 +72,15 @@ class Schedule:
         match recipe.schedule:
             case "linear":
                 return 1 - progress
+            case "trapezoid":
+                return min(1, (1 - progress) / (1 - _HELD))
             case "cosine":
                 return (1 + math.cos(math.pi * progress)) / 2
             case "steps":
                 return recipe.factor ** sum(epoch >= mark for mark in recipe.milestones or ())
             case "plateau":
                 return recipe.factor ** _plateaus(val_losses[:epoch], recipe.patience)
-            case "constant":
+            case _:
                 return 1.0
 
 

@@ -17,6 +17,7 @@ from archspec.data.lineage import own_data
 from archspec.data.seeds import derive, seeded
 from archspec.diagnostics import ArchspecError, listing, plural
 from archspec.inference import Run
+from archspec.ops import show
 from archspec.runs import RunFolder, files
 from archspec.runs.migrations import migrate_checkpoint
 from archspec.runs.recipe import CURES, RESUMABLE, Recipe, RecipeSource, load_recipe
@@ -173,10 +174,11 @@ def _loop(job: Job, folder: Path, session: Session) -> Loop:
     loop = Loop(learner, job, Store(folder, manifest, job.split, job.task), reporter)
     processes = f" with {ranks.size} processes" if ranks.size > 1 else ""
     frozen = f", with {listing(recipe.freeze)} frozen" if recipe.freeze else ""
+    growing = f", on images that grow from {show(loop.phases[0].size)}" if loop.phases else ""
     reporter.say(
         f"Training {job.network.name} ({job.network.parameters:,} parameters) on {hardware.device} "
         f"in {hardware.precision}{processes}: {plural(loop.schedule.steps, 'step')} at batch size "
-        f"{recipe.batch_size}, {recipe.optimizer} at {recipe.lr:g}{frozen}"
+        f"{recipe.batch_size}, {recipe.optimizer} at {recipe.lr:g}{frozen}{growing}"
     )
     return loop
 
