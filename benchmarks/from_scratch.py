@@ -43,7 +43,7 @@ def main():
     options = parser.parse_args()
     options.settings = ["--set", f"width={options.width}"] if options.width else []
 
-    checkout = os.path.abspath(options.contender)
+    checkout = Path(options.contender).resolve()
     for seed in options.seeds:
         with TemporaryDirectory() as scratch:
             if options.contender == "tuned":

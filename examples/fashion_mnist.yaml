@@ -1,6 +1,7 @@
 # archspec train examples/fashion_mnist.yaml --data fashion_mnist --out runs/fashion
 name: small_resnet
-description: A residual network for small images. It convolves before it pools, to keep their detail.
+description: >-
+  A residual network for small images. It convolves before it pools, to keep their detail.
 input: [1, 28, 28]
 params: {classes: 10, width: 48}
 defaults:

@@ -11,7 +11,9 @@ blocks:
   embed:
     layers:
       - embedding: {count: $vocabulary, out: $width, init: {normal: $width ** -0.5}}
-      - [scale: $width ** 0.5, sinusoidal_positions, dropout: $dropout]
+      - scale: $width ** 0.5
+      - sinusoidal_positions
+      - dropout: $dropout
 
   feed_forward:
     layers:
@@ -21,7 +23,8 @@ blocks:
   encoder_layer:
     layers:
       - residual: [attention: {mask: source_mask}, dropout: $dropout]
-      - [layer_norm, feed_forward]
+      - layer_norm
+      - feed_forward
 
   decoder_layer:
     layers:
@@ -30,12 +33,15 @@ blocks:
       - residual:
           - attention: {name: to_source, context: encoder, mask: source_mask}
           - dropout: $dropout
-      - [layer_norm, feed_forward]
+      - layer_norm
+      - feed_forward
 
 layers:
   - embed: {name: embed}
   - encoder_layer: {name: encoder, repeat: $depth}
-  - [use: target, reuse: embed]
+  - use: target
+  - reuse: embed
   - decoder_layer: {name: decoder, repeat: $depth}
   - tied_linear: {to: embed.embedding}
+
 expect: {output: [30, 8000]}

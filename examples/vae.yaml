@@ -6,7 +6,14 @@ defaults:
   conv_transpose: {kernel: 4, stride: 2, padding: 1}
 
 layers:
-  - sequence: {name: encoder, layers: [conv: 32, relu, conv: 64, relu, flatten]}
+  - sequence:
+      name: encoder
+      layers:
+        - conv: 32
+        - relu
+        - conv: 64
+        - relu
+        - flatten
   - linear: {name: mean, out: $latent}
   - use: encoder
   - linear: {name: log_variance, out: $latent}
@@ -18,7 +25,12 @@ layers:
   - sequence:
       name: decoder
       layers:
-        - [linear: 3136, relu, reshape: [64, 7, 7]]
-        - [conv_transpose: 32, relu, conv_transpose: $in]
+        - linear: 3136
+        - relu
+        - reshape: [64, 7, 7]
+        - conv_transpose: 32
+        - relu
+        - conv_transpose: $in
+
 outputs: {logits: decoder, mean: mean, log_variance: log_variance}
 expect: {output: [1, 28, 28]}

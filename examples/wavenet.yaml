@@ -9,7 +9,11 @@ blocks:
       - conv: {out: 2 * $in, kernel: 2, dilation: 2 ** ($i % $cycle), padding: causal}
       - multiply:
           name: gated
-          branches: [[split: {parts: 2, take: 0}, tanh], [split: {parts: 2, take: 1}, sigmoid]]
+          branches:
+            - - split: {parts: 2, take: 0}
+              - tanh
+            - - split: {parts: 2, take: 1}
+              - sigmoid
       # Nothing would read the last layer's sum.
       - add: {branches: [conv: $in, use: entry], when: $i < $depth - 1}
 
@@ -18,6 +22,14 @@ layers:
   - feature_map
   - layer: {name: stack, repeat: $depth}
   - add:  # what every layer found
-      - branch: {repeat: $depth, layers: [use: [stack, $i, gated], conv: $skip]}
-  - [relu, conv: $skip, relu, conv: $levels]
+      - branch:
+          repeat: $depth
+          layers:
+            - use: [stack, $i, gated]
+            - conv: $skip
+  - relu
+  - conv: $skip
+  - relu
+  - conv: $levels
+
 expect: {output: [256, 4000]}

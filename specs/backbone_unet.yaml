@@ -13,14 +13,17 @@ blocks:
     params: {out: ~}
     layers:
       - conv: {out: $out, kernel: 3, padding: half, bias: false, init: kaiming_fan_in}
-      - [batch_norm: {name: bn}, relu]
+      - batch_norm: {name: bn}
+      - relu
 
   up:
     params:
       out: ~
       skip: {step: encoder, stride: "$strides[$i]"}
     layers:
-      - concat: [upsample: {like: $skip}, use: $skip]
+      - concat:
+          - upsample: {like: $skip}
+          - use: $skip
       - conv_bn: {name: conv1, out: $out}
       - conv_bn: {name: conv2, out: $out}
 
@@ -29,4 +32,5 @@ layers:
   - up: {name: decoder, repeat: len($widths), out: "$widths[$i]", expect: [32, 112, 112]}
   - conv: {name: head, out: $classes}
   - upsample: {like: input, mode: bilinear}
+
 expect: {output: [2, 224, 224], parameters: 14_321_154, macs: 3_779_657_728}

@@ -19,20 +19,29 @@ blocks:
     layers:
       residual:
         layers:
-          - [group_norm: {name: norm1}, silu, conv: {name: conv1, out: $out, kernel: 3}]
+          - group_norm: {name: norm1}
+          - silu
+          - conv: {name: conv1, out: $out, kernel: 3}
           - add:  # the step of the diffusion shifts each channel
               broadcast: true
               branches:
                 - identity
-                - [use: time_embedding, linear: {name: time_emb_proj, out: $out}, reshape: [$out, 1, 1]]
-          - [group_norm: {name: norm2}, silu, dropout: $dropout, conv: {name: conv2, kernel: 3}]
+                - - use: time_embedding
+                  - linear: {name: time_emb_proj, out: $out}
+                  - reshape: [$out, 1, 1]
+          - group_norm: {name: norm2}
+          - silu
+          - dropout: $dropout
+          - conv: {name: conv2, kernel: 3}
         project: {conv: {name: conv_shortcut, out: $out}}
 
   attend:  # every position to every other
     layers:
       residual:
         - group_norm: {name: group_norm}
-        - [tokens, attention: {heads: 1}, feature_map: {like: group_norm}]
+        - tokens
+        - attention: {heads: 1}
+        - feature_map: {like: group_norm}
 
   unit:
     params: {level: ~}
@@ -50,7 +59,9 @@ blocks:
   up_unit:  # it meets the results of the way down in reverse, and then what entered them
     params: {level: ~, twin: "[units, $depth - 1 - $i] if $i < $depth else [entry]"}
     layers:
-      - concat: [identity, use: "[down, $level] + $twin"]
+      - concat:
+          - identity
+          - use: "[down, $level] + $twin"
       - resnet: "$widths[$level]"
       - attend: {when: $level in $attended}
 
@@ -58,21 +69,37 @@ blocks:
     params: {level: $last - $i}
     layers:
       - up_unit: {name: units, repeat: $depth + 1, level: $level}
-      - sequence: {name: upsample, layers: [upsample: 2, conv: {kernel: 3}], when: $level > 0}
+      - sequence:
+          name: upsample
+          when: $level > 0
+          layers:
+            - upsample: 2
+            - conv: {kernel: 3}
 
 layers:
   - sequence:
       name: time_embedding
       layers:
-        - [use: timestep, timestep_embedding: "$widths[0]"]
-        - [linear: {name: linear_1, out: "4 * $widths[0]"}, silu]
-        - [linear: {name: linear_2, out: "4 * $widths[0]"}, silu]
+        - use: timestep
+        - timestep_embedding: "$widths[0]"
+        - linear: {name: linear_1, out: "4 * $widths[0]"}
+        - silu
+        - linear: {name: linear_2, out: "4 * $widths[0]"}
+        - silu
   - use: sample
   - conv: {name: conv_in, out: "$widths[0]", kernel: 3}
   - down_level: {name: down, repeat: len($widths), expect: [256, 4, 4]}
-  - sequence: {name: middle, layers: [resnet, attend, resnet]}
+  - sequence:
+      name: middle
+      layers:
+        - resnet
+        - attend
+        - resnet
   - up_level: {name: up, repeat: len($widths), expect: [128, 32, 32]}
-  - [group_norm: {name: conv_norm_out}, silu, conv: {name: conv_out, out: $in, kernel: 3}]
+  - group_norm: {name: conv_norm_out}
+  - silu
+  - conv: {name: conv_out, out: $in, kernel: 3}
+
 keys:  # from ours to those of diffusers, so that its weights load
   "{side}.{level}.units.{n}.resnet": "{side}_blocks.{level}.resnets.{n}"
   "{side}.{level}.units.{n}.attend": "{side}_blocks.{level}.attentions.{n}"

@@ -15,7 +15,8 @@ blocks:
     params: {kernel: 1, dilation: 1}
     layers:
       - conv: {out: $width, kernel: $kernel, dilation: $dilation}
-      - [batch_norm: {name: bn}, relu]
+      - batch_norm: {name: bn}
+      - relu
 
   aspp:  # atrous spatial pyramid pooling: the same map at several scales
     layers:
@@ -37,7 +38,8 @@ layers:
       expect: [2048, 65, 65]
       layers:
         - conv: {name: conv1, out: 64, kernel: 7, stride: 2, init: kaiming_fan_out}
-        - [batch_norm: {name: bn1}, relu: {name: relu}]
+        - batch_norm: {name: bn1}
+        - relu: {name: relu}
         - max_pool: {name: maxpool, kernel: 3, stride: 2, padding: 1}
         - bottleneck: {name: layer1, repeat: "$depths[0]", width: 64}
         - bottleneck: {name: layer2, repeat: "$depths[1]", width: 128, stride: 2 if $i == 0 else 1}
@@ -48,6 +50,7 @@ layers:
   - conv_bn: {name: refine, kernel: 3}
   - conv: {name: head, out: $classes, bias: true}
   - upsample: {like: input, mode: bilinear}
+
 keys:  # from ours to torchvision's with three rates, so that its weights load
   aspp.whole.conv: classifier.0.convs.4.1
   aspp.whole.bn: classifier.0.convs.4.2

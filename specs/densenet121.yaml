@@ -13,18 +13,27 @@ blocks:
     layers:
       concat:
         - identity
-        - - [batch_norm: {name: norm1}, relu: {name: relu1}, conv: {name: conv1, out: 4 * $growth}]
-          - [batch_norm: {name: norm2}, relu: {name: relu2}, conv: {name: conv2, out: $growth, kernel: 3}]
+        - - batch_norm: {name: norm1}
+          - relu: {name: relu1}
+          - conv: {name: conv1, out: 4 * $growth}
+          - batch_norm: {name: norm2}
+          - relu: {name: relu2}
+          - conv: {name: conv2, out: $growth, kernel: 3}
 
   transition:  # halves the channels and the size
-    layers: [batch_norm: {name: norm}, relu, conv: $in // 2, avg_pool: {name: pool, kernel: 2}]
+    layers:
+      - batch_norm: {name: norm}
+      - relu
+      - conv: $in // 2
+      - avg_pool: {name: pool, kernel: 2}
 
 layers:
   - sequence:
       name: features
       layers:
         - conv: {name: conv0, out: 2 * $growth, kernel: 7, stride: 2}
-        - [batch_norm: {name: norm0}, relu: {name: relu0}]
+        - batch_norm: {name: norm0}
+        - relu: {name: relu0}
         - max_pool: {name: pool0, kernel: 3, stride: 2, padding: 1, expect: [64, 56, 56]}
         - dense_layer: {name: denseblock1, repeat: "$depths[0]", expect: [256, 56, 56]}
         - transition: {name: transition1}
@@ -37,6 +46,7 @@ layers:
   - relu
   - global_avg_pool
   - linear: {name: classifier, out: $classes}
+
 keys:  # from ours to torchvision's, so that its weights load
   features.denseblock{b}.{n}: features.denseblock{b}.denselayer{n + 1}
 expect: {output: [1000], parameters: 7_978_856, macs: 2_834_161_664}

@@ -49,5 +49,8 @@ layers:
   - global_avg_pool: {name: avgpool}
   - sequence:
       name: classifier
-      layers: [dropout: $dropout, linear: {out: $classes, init: {uniform: $classes ** -0.5}}]
+      layers:
+        - dropout: $dropout
+        - linear: {out: $classes, init: {uniform: $classes ** -0.5}}
+
 expect: {output: [1000], parameters: 5_288_548, macs: 385_814_752}

@@ -33,12 +33,16 @@ layers:
   - decoder_block: {name: h, repeat: $depth, expect: [1024, 768]}
   - layer_norm: {name: ln_f}
   - tied_linear: {name: lm_head, to: wte}
+
 keys:
-  - &published  # OpenAI's files store each matrix the other way round
+  - # OpenAI's files store each matrix the other way round
     h.{n}.attn.qkv: {key: "h.{n}.attn.c_attn", transpose: true}
     h.{n}.attn.proj: {key: "h.{n}.attn.c_proj", transpose: true}
     h.{n}.c_{part}: {key: "h.{n}.mlp.c_{part}", transpose: true}
-  - <<: *published  # the same within GPT2LMHeadModel of transformers
+  - # the same within GPT2LMHeadModel of transformers
+    h.{n}.attn.qkv: {key: "h.{n}.attn.c_attn", transpose: true}
+    h.{n}.attn.proj: {key: "h.{n}.attn.c_proj", transpose: true}
+    h.{n}.c_{part}: {key: "h.{n}.mlp.c_{part}", transpose: true}
     "{module}": transformer.{module}
 ignore_keys: [lm_head.weight, "*.attn.bias", "*.attn.masked_bias"]  # the tied copy, and masks
 expect: {output: [1024, 50257], parameters: 124_439_808, macs: 145_824_153_600}

@@ -1,5 +1,7 @@
 name: inception_resnet_v2
-description: Inception-ResNet-v2 (Szegedy et al. 2016) with the paper's stem and blocks, and identity shortcuts.
+description: >-
+  Inception-ResNet-v2 (Szegedy et al. 2016) with the paper's stem and blocks,
+  and identity shortcuts.
 input: [3, 299, 299]
 params:
   classes: 10
@@ -33,7 +35,8 @@ blocks:
           - conv_bn: {out: 96, kernel: 3, stride: 2, padding: valid}
           - max_pool: {kernel: $pool, padding: $pool_padding}
       - concat:
-          - [conv_bn: 64, conv_bn: {out: 96, kernel: 3, padding: valid}]
+          - - conv_bn: 64
+            - conv_bn: {out: 96, kernel: 3, padding: valid}
           - - conv_bn: 64
             - conv_bn: {out: 64, kernel: [7, 1]}
             - conv_bn: {out: 64, kernel: [1, 7]}
@@ -50,8 +53,11 @@ blocks:
           layers:
             - concat:
                 - conv_bn: 32
-                - [conv_bn: 32, conv_bn: {out: 32, kernel: 3}]
-                - [conv_bn: 32, conv_bn: {out: 48, kernel: 3}, conv_bn: {out: 64, kernel: 3}]
+                - - conv_bn: 32
+                  - conv_bn: {out: 32, kernel: 3}
+                - - conv_bn: 32
+                  - conv_bn: {out: 48, kernel: 3}
+                  - conv_bn: {out: 64, kernel: 3}
             - conv: $in  # back to the block's input width, so that the sum fits
       - $after_sum
 
@@ -72,7 +78,9 @@ blocks:
           layers:
             - concat:
                 - conv_bn: 192
-                - [conv_bn: 128, conv_bn: {out: 160, kernel: [1, 7]}, conv_bn: {out: 192, kernel: [7, 1]}]
+                - - conv_bn: 128
+                  - conv_bn: {out: 160, kernel: [1, 7]}
+                  - conv_bn: {out: 192, kernel: [7, 1]}
             - conv: $in
       - $after_sum
 
@@ -80,9 +88,13 @@ blocks:
     layers:
       concat:
         - max_pool
-        - [conv_bn: 256, conv_bn: {out: 384, kernel: 3, stride: 2, padding: valid}]
-        - [conv_bn: 256, conv_bn: {out: 288, kernel: 3, stride: 2, padding: valid}]
-        - [conv_bn: 256, conv_bn: {out: 288, kernel: 3}, conv_bn: {out: 320, kernel: 3, stride: 2, padding: valid}]
+        - - conv_bn: 256
+          - conv_bn: {out: 384, kernel: 3, stride: 2, padding: valid}
+        - - conv_bn: 256
+          - conv_bn: {out: 288, kernel: 3, stride: 2, padding: valid}
+        - - conv_bn: 256
+          - conv_bn: {out: 288, kernel: 3}
+          - conv_bn: {out: 320, kernel: 3, stride: 2, padding: valid}
 
   block_c:
     params: {scale: ~}
@@ -92,7 +104,9 @@ blocks:
           layers:
             - concat:
                 - conv_bn: 192
-                - [conv_bn: 192, conv_bn: {out: 224, kernel: [1, 3]}, conv_bn: {out: 256, kernel: [3, 1]}]
+                - - conv_bn: 192
+                  - conv_bn: {out: 224, kernel: [1, 3]}
+                  - conv_bn: {out: 256, kernel: [3, 1]}
             - conv: $in
       - $after_sum
 
@@ -106,4 +120,5 @@ layers:
   - global_avg_pool
   - dropout: $dropout
   - linear: {name: fc, out: $classes, init: {normal: 0.01}}
+
 expect: {output: [10], parameters: 53_160_938, macs: 14_139_888_672}

@@ -14,9 +14,16 @@ blocks:
       concat:
         branches:
           branch0: {conv_bn: 96}
-          branch1: [conv_bn: 48, conv_bn: {out: 64, kernel: 5}]
-          branch2: [conv_bn: 64, conv_bn: {out: 96, kernel: 3}, conv_bn: {out: 96, kernel: 3}]
-          branch3: [avg_pool: {kernel: 3, stride: 1, padding: 1, count_include_pad: false}, conv_bn: 64]
+          branch1:
+            - conv_bn: 48
+            - conv_bn: {out: 64, kernel: 5}
+          branch2:
+            - conv_bn: 64
+            - conv_bn: {out: 96, kernel: 3}
+            - conv_bn: {out: 96, kernel: 3}
+          branch3:
+            - avg_pool: {kernel: 3, stride: 1, padding: 1, count_include_pad: false}
+            - conv_bn: 64
 
   block35:
     params: {scale: ~}
@@ -27,8 +34,13 @@ blocks:
             - concat:
                 branches:
                   branch0: {conv_bn: 32}
-                  branch1: [conv_bn: 32, conv_bn: {out: 32, kernel: 3}]
-                  branch2: [conv_bn: 32, conv_bn: {out: 48, kernel: 3}, conv_bn: {out: 64, kernel: 3}]
+                  branch1:
+                    - conv_bn: 32
+                    - conv_bn: {out: 32, kernel: 3}
+                  branch2:
+                    - conv_bn: 32
+                    - conv_bn: {out: 48, kernel: 3}
+                    - conv_bn: {out: 64, kernel: 3}
             - conv: {name: conv2d, out: $in}
       - relu
 
@@ -54,7 +66,8 @@ blocks:
                   branch0: {conv_bn: 192}
                   branch1:
                     - conv_bn: 128
-                    - [conv_bn: {out: 160, kernel: [1, 7]}, conv_bn: {out: 192, kernel: [7, 1]}]
+                    - conv_bn: {out: 160, kernel: [1, 7]}
+                    - conv_bn: {out: 192, kernel: [7, 1]}
             - conv: {name: conv2d, out: $in}
       - relu
 
@@ -62,8 +75,12 @@ blocks:
     layers:
       concat:
         branches:
-          branch0: [conv_bn: 256, conv_bn: {out: 384, kernel: 3, stride: 2, padding: valid}]
-          branch1: [conv_bn: 256, conv_bn: {out: 288, kernel: 3, stride: 2, padding: valid}]
+          branch0:
+            - conv_bn: 256
+            - conv_bn: {out: 384, kernel: 3, stride: 2, padding: valid}
+          branch1:
+            - conv_bn: 256
+            - conv_bn: {out: 288, kernel: 3, stride: 2, padding: valid}
           branch2:
             - conv_bn: 256
             - conv_bn: {out: 288, kernel: 3}
@@ -81,7 +98,8 @@ blocks:
                   branch0: {conv_bn: 192}
                   branch1:
                     - conv_bn: 192
-                    - [conv_bn: {out: 224, kernel: [1, 3]}, conv_bn: {out: 256, kernel: [3, 1]}]
+                    - conv_bn: {out: 224, kernel: [1, 3]}
+                    - conv_bn: {out: 256, kernel: [3, 1]}
             - conv: {name: conv2d, out: $in}
       - relu: {when: $activate}
 
@@ -104,5 +122,6 @@ layers:
   - global_avg_pool: {name: global_pool}
   - dropout: $dropout
   - linear: {name: classif, out: $classes}
+
 preprocessing: {mean: [0.5], std: [0.5], interpolation: bicubic}  # as the published weights expect
 expect: {output: [1000], parameters: 55_843_464, macs: 13_155_794_016}

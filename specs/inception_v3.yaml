@@ -18,11 +18,13 @@ blocks:
     layers:
       concat:
         - conv_bn: {name: branch1x1, out: 64}
-        - [conv_bn: {name: branch5x5_1, out: 48}, conv_bn: {name: branch5x5_2, out: 64, kernel: 5}]
+        - - conv_bn: {name: branch5x5_1, out: 48}
+          - conv_bn: {name: branch5x5_2, out: 64, kernel: 5}
         - - conv_bn: {name: branch3x3dbl_1, out: 64}
           - conv_bn: {name: branch3x3dbl_2, out: 96, kernel: 3}
           - conv_bn: {name: branch3x3dbl_3, out: 96, kernel: 3}
-        - [avg_pool, conv_bn: {name: branch_pool, out: $pool}]
+        - - avg_pool
+          - conv_bn: {name: branch_pool, out: $pool}
 
   reduction_a:
     layers:
@@ -46,7 +48,8 @@ blocks:
           - conv_bn: {name: branch7x7dbl_3, out: $width, kernel: [1, 7]}
           - conv_bn: {name: branch7x7dbl_4, out: $width, kernel: [7, 1]}
           - conv_bn: {name: branch7x7dbl_5, out: 192, kernel: [1, 7]}
-        - [avg_pool, conv_bn: {name: branch_pool, out: 192}]
+        - - avg_pool
+          - conv_bn: {name: branch_pool, out: 192}
 
   reduction_b:
     layers:
@@ -72,7 +75,8 @@ blocks:
           - concat:
               - conv_bn: {name: branch3x3dbl_3a, out: 384, kernel: [1, 3]}
               - conv_bn: {name: branch3x3dbl_3b, out: 384, kernel: [3, 1]}
-        - [avg_pool, conv_bn: {name: branch_pool, out: 192}]
+        - - avg_pool
+          - conv_bn: {name: branch_pool, out: 192}
 
   aux_head:
     layers:
@@ -98,13 +102,15 @@ layers:
   - inception_b: {name: Mixed_6c, width: 160}
   - inception_b: {name: Mixed_6d, width: 160}
   - inception_b: {name: Mixed_6e, width: 192, expect: [768, 17, 17]}
-  - [aux_head: {name: AuxLogits, when: $aux}, use: {step: Mixed_6e, when: $aux}]  # and back to the trunk
+  - aux_head: {name: AuxLogits, when: $aux}
+  - use: {step: Mixed_6e, when: $aux}  # back to the trunk
   - reduction_b: {name: Mixed_7a, expect: [1280, 8, 8]}
   - inception_c: {name: Mixed_7b}
   - inception_c: {name: Mixed_7c, expect: [2048, 8, 8]}
   - global_avg_pool: {name: avgpool}
   - dropout: $dropout
   - linear: {name: fc, out: $classes, init: {trunc_normal: 0.1}}
+
 outputs: [fc, AuxLogits]
 ignore_keys: [AuxLogits.*]  # the published weights have them
 preprocessing: {mean: [0.5], std: [0.5]}  # pixels from -1 to 1, as the published weights expect

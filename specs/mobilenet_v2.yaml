@@ -13,8 +13,14 @@ blocks:
   conv_norm:  # its layers are numbered, as torchvision's are
     params: {out: $in, kernel: 1, stride: 1, groups: 1, act: $activation}
     layers:
-      - conv: {name: 0, out: $out, kernel: $kernel, stride: $stride, padding: half, groups: $groups,
-               bias: false}
+      - conv:
+          name: 0
+          out: $out
+          kernel: $kernel
+          stride: $stride
+          padding: half
+          groups: $groups
+          bias: false
       - batch_norm: {name: 1}
       - $act: {name: 2, when: $act != identity}
 
@@ -32,24 +38,38 @@ blocks:
             layers:
               - conv_norm: {out: $in * $expand, when: $expand != 1}
               - conv_norm: {kernel: 3, stride: $stride, groups: depthwise}
-              - [conv: {out: $out, bias: false}, batch_norm]
+              - conv: {out: $out, bias: false}
+              - batch_norm
 
 layers:
   - sequence:
-      name: features  # torchvision numbers the blocks straight through, so they are listed and not repeated
+      # torchvision numbers the blocks straight through, so they are listed and not repeated.
+      name: features
       layers:
         - conv_norm: {out: "round_to(32 * $width, 8)", kernel: 3, stride: 2}
         - inverted_residual: {channels: 16, expand: 1, expect: [16, 112, 112]}
         - inverted_residual: {channels: 24, stride: 2, expect: [24, 56, 56]}
         - inverted_residual: 24
         - inverted_residual: {channels: 32, stride: 2, expect: [32, 28, 28]}
-        - [inverted_residual: 32, inverted_residual: 32]
+        - inverted_residual: 32
+        - inverted_residual: 32
         - inverted_residual: {channels: 64, stride: 2, expect: [64, 14, 14]}
-        - [inverted_residual: 64, inverted_residual: 64, inverted_residual: 64]
-        - [inverted_residual: 96, inverted_residual: 96, inverted_residual: 96]
+        - inverted_residual: 64
+        - inverted_residual: 64
+        - inverted_residual: 64
+        - inverted_residual: 96
+        - inverted_residual: 96
+        - inverted_residual: 96
         - inverted_residual: {channels: 160, stride: 2, expect: [160, 7, 7]}
-        - [inverted_residual: 160, inverted_residual: 160, inverted_residual: 320]
+        - inverted_residual: 160
+        - inverted_residual: 160
+        - inverted_residual: 320
         - conv_norm: {out: "round_to(1280 * max($width, 1), 8)", expect: [1280, 7, 7]}
   - global_avg_pool
-  - sequence: {name: classifier, layers: [dropout: $dropout, linear: {out: $classes, init: {normal: 0.01}}]}
+  - sequence:
+      name: classifier
+      layers:
+        - dropout: $dropout
+        - linear: {out: $classes, init: {normal: 0.01}}
+
 expect: {output: [1000], parameters: 3_504_872, macs: 300_774_272}

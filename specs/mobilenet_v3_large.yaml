@@ -15,8 +15,10 @@ blocks:
       multiply:
         - identity
         - - global_avg_pool: {keepdim: true}
-          - [conv: {name: fc1, out: $squeeze}, $act]
-          - [conv: {name: fc2, out: $in}, $gate]
+          - conv: {name: fc1, out: $squeeze}
+          - $act
+          - conv: {name: fc2, out: $in}
+          - $gate
 
   bneck:  # the arguments are the columns of the paper's table 1
     params:
@@ -45,7 +47,14 @@ layers:
         - bneck: {kernel: 3, inner: 16, out: 16, act: relu, expect: [16, 112, 112]}
         - bneck: {kernel: 3, inner: 64, out: 24, act: relu, stride: 2, expect: [24, 56, 56]}
         - bneck: {kernel: 3, inner: 72, out: 24, act: relu}
-        - bneck: {kernel: 5, inner: 72, out: 40, se: true, act: relu, stride: 2, expect: [40, 28, 28]}
+        - bneck:
+            kernel: 5
+            inner: 72
+            out: 40
+            se: true
+            act: relu
+            stride: 2
+            expect: [40, 28, 28]
         - bneck: {kernel: 5, inner: 120, out: 40, se: true, act: relu}
         - bneck: {kernel: 5, inner: 120, out: 40, se: true, act: relu}
         - bneck: {kernel: 3, inner: 240, out: 80, stride: 2, expect: [80, 14, 14]}
@@ -59,5 +68,12 @@ layers:
         - bneck: {kernel: 5, inner: 960, out: 160, se: true}
         - conv_norm: {out: 960, expect: [960, 7, 7]}
   - global_avg_pool: {name: avgpool}
-  - sequence: {name: classifier, layers: [linear: 1280, $activation, dropout: $dropout, linear: $classes]}
+  - sequence:
+      name: classifier
+      layers:
+        - linear: 1280
+        - $activation
+        - dropout: $dropout
+        - linear: $classes
+
 expect: {output: [1000], parameters: 5_483_032, macs: 216_589_760}

@@ -36,6 +36,7 @@ layers:
   - y_block: {name: block4, repeat: "$depths[3]", width: "$widths[3]", expect: [440, 7, 7]}
   - global_avg_pool: {name: avgpool}
   - linear: {name: fc, out: $classes, init: {normal: 0.01}}
+
 keys:  # from ours to torchvision's, so that its weights load
   block{s}.{n}: trunk_output.block{s}.block{s}-{n}
 expect: {output: [1000], parameters: 4_344_144, macs: 401_842_848}

@@ -17,6 +17,10 @@ patch:
   - {at: "**.bn3", after: {squeeze_excite: {name: se}}}
 
 expect:
-  steps: {layer1: [256, 56, 56], layer2: [512, 28, 28], layer3: [1024, 14, 14], layer4: [2048, 7, 7]}
+  steps:
+    layer1: [256, 56, 56]
+    layer2: [512, 28, 28]
+    layer3: [1024, 14, 14]
+    layer4: [2048, 7, 7]
   parameters: 28_088_024
   macs: 4_091_699_200

@@ -24,7 +24,12 @@ blocks:
           - stochastic_depth: $drop
       - residual:
           - layer_norm: {name: norm2}
-          - sequence: {name: mlp, layers: [linear: 4 * $in, gelu, linear: {name: 3, out: $in}]}
+          - sequence:
+              name: mlp
+              layers:
+                - linear: 4 * $in
+                - gelu
+                - linear: {name: 3, out: $in}
           - stochastic_depth: $drop
 
   downsample:
@@ -39,13 +44,20 @@ layers:
       layers:
         - sequence:
             name: 0
-            layers: [conv: {out: $width, kernel: 4, stride: 4}, tokens: {grid: true}, layer_norm]
+            layers:
+              - conv: {out: $width, kernel: 4, stride: 4}
+              - tokens: {grid: true}
+              - layer_norm
         - swin_block: {stage: 0, repeat: "$depths[0]", expect: [56, 56, 96]}
-        - [downsample, swin_block: {stage: 1, repeat: "$depths[1]", expect: [28, 28, 192]}]
-        - [downsample, swin_block: {stage: 2, repeat: "$depths[2]", expect: [14, 14, 384]}]
-        - [downsample, swin_block: {stage: 3, repeat: "$depths[3]", expect: [7, 7, 768]}]
+        - downsample
+        - swin_block: {stage: 1, repeat: "$depths[1]", expect: [28, 28, 192]}
+        - downsample
+        - swin_block: {stage: 2, repeat: "$depths[2]", expect: [14, 14, 384]}
+        - downsample
+        - swin_block: {stage: 3, repeat: "$depths[3]", expect: [7, 7, 768]}
   - layer_norm: {name: norm}
   - feature_map
   - global_avg_pool: {name: avgpool}
   - linear: {name: head, out: $classes}
+
 expect: {output: [1000], parameters: 28_288_354, macs: 4_490_566_656}

@@ -10,17 +10,23 @@ blocks:
     params: {out: ~}
     layers:
       - conv: {name: conv1, out: $out, kernel: 3, padding: half, bias: false, init: kaiming_fan_in}
-      - [batch_norm: {name: bn1}, relu: {name: relu1}]
+      - batch_norm: {name: bn1}
+      - relu: {name: relu1}
       - conv: {name: conv2, kernel: 3, padding: half, bias: false, init: kaiming_fan_in}
-      - [batch_norm: {name: bn2}, relu: {name: relu2}]
+      - batch_norm: {name: bn2}
+      - relu: {name: relu2}
 
   down:
-    layers: [max_pool: 2, double_conv: 2 * $in]
+    layers:
+      - max_pool: 2
+      - double_conv: 2 * $in
 
   up:  # doubles the size, and joins the encoder's map of that size
     params: {skip: ~}
     layers:
-      - concat: [use: $skip, conv_transpose: {out: $in / 2, kernel: 2, stride: 2}]
+      - concat:
+          - use: $skip
+          - conv_transpose: {out: $in / 2, kernel: 2, stride: 2}
       - double_conv: $in / 2
 
 layers:
@@ -34,4 +40,5 @@ layers:
   - up: {name: decoder2, skip: encoder2}
   - up: {name: decoder1, skip: encoder1, expect: [64, 256, 256]}
   - conv: {name: head, out: $classes}
+
 expect: {output: [2, 256, 256], parameters: 31_037_698, macs: 48_171_581_440}

@@ -25,21 +25,34 @@ blocks:
           - sequence:
               name: mlp
               layers:
-                - [linear: {out: 4 * $width, axis: -1, init: xavier_uniform}, gelu, dropout: $dropout]
-                - [linear: {out: $width, axis: -1, init: xavier_uniform}, dropout: $dropout]
+                - linear: {out: 4 * $width, axis: -1, init: xavier_uniform}
+                - gelu
+                - dropout: $dropout
+                - linear: {out: $width, axis: -1, init: xavier_uniform}
+                - dropout: $dropout
 
 layers:
   - conv:
-      {name: conv_proj, out: $width, kernel: $patch, stride: $patch,
-       init: {trunc_normal: ($in * $patch ** 2) ** -0.5}}
+      name: conv_proj
+      out: $width
+      kernel: $patch
+      stride: $patch
+      init: {trunc_normal: ($in * $patch ** 2) ** -0.5}
   - tokens: {expect: [196, 768]}  # one for each patch
-  - concat: {axis: 0, branches: [learned: {name: class_token, shape: [1, $width]}, identity]}
-  - add: [identity, learned: {name: pos_embedding, init: {normal: 0.02}}]
+  - concat:
+      axis: 0
+      branches:
+        - learned: {name: class_token, shape: [1, $width]}
+        - identity
+  - add:
+      - identity
+      - learned: {name: pos_embedding, init: {normal: 0.02}}
   - dropout: $dropout
   - encoder_block: {name: encoder, repeat: $depth, expect: [197, 768]}
   - layer_norm: {name: ln}
   - select: 0  # the class token
   - linear: {name: head, out: $classes, init: zeros}
+
 keys:  # so that the weights of other implementations load
   - # torchvision
     class_token.weight: class_token

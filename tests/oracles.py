@@ -4,6 +4,7 @@ import functools
 import operator
 
 import torch
+from ops.references import REFERENCES
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
@@ -31,7 +32,7 @@ def count_macs(model, x, **others):
 
 
 def interpret(network, model, x):
-    """Walk the tree as the language describes it, with the model's weights in fresh layers."""
+    """Walk the tree as the language describes it, with the model's weights and each op's reference."""
     results = {network.inputs["input"]: x}
 
     def operand(use):
@@ -41,9 +42,8 @@ def interpret(network, model, x):
 
     def run(node, x):
         if isinstance(node, Layer):
-            layer = construct(node.op.call(node.input)).eval()
-            layer.load_state_dict(model.get_submodule(node.path).state_dict())
-            x = layer(x.clone(), **{key: operand(use) for key, use in node.operands.items()})
+            others = {key: operand(use) for key, use in node.operands.items()}
+            x = REFERENCES[node.kind](node.op, model.get_submodule(node.path), x, **others)
         elif isinstance(node, Use):
             x = results[node.target]
         elif isinstance(node, Reuse):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from archspec.analysis.memory import Memory
 from archspec.diagnostics import ArchspecError, Diagnostic
-from archspec.network.attempt import Attempt
+from archspec.network.expansion import Expansion
 from archspec.ops import Shape
 from archspec.spec import Spec
 from archspec.spec.model import Patches, as_value
@@ -106,7 +106,7 @@ def _sized(spec: Spec, shape: Shape | None, size: int | None) -> Shape | None:
     if size is None:
         return shape
     # The input may depend on a parameter, and is known without expanding any layer.
-    shape = shape or Attempt(replace(spec, layers=None)).root.input
+    shape = shape or Expansion(replace(spec, layers=None)).root.input
     if len(shape) == 1:
         help = "give whole shapes with --input"
         raise ArchspecError("--size needs an input with axes after the channels", help=help)

@@ -1,10 +1,13 @@
-"""A longest common subsequence, by Myers's algorithm (1986).
+"""Lining up two lists: by equal items, or by a measure of likeness.
 
 difflib does not look for the fewest edits, and goes astray on lists as repetitive as layers are.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Generic, Literal, NamedTuple, TypeVar
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 _MOST_EDITS = 1_000  # the time grows with their square; past this, the rest counts as replaced
 
@@ -19,7 +22,7 @@ class _Path(NamedTuple):
 
 
 def matches(a: Sequence[object], b: Sequence[object]) -> list[tuple[int, int]]:
-    """Pairs of indices of equal items, in order."""
+    """Return the indices of a longest common subsequence, by Myers's algorithm (1986)."""
 
     def slide(i: int, j: int, before: _Path | None) -> _Path:
         run = 0
@@ -45,3 +48,42 @@ def matches(a: Sequence[object], b: Sequence[object]) -> list[tuple[int, int]]:
         found += [(last.i - back, last.j - back) for back in range(1, last.run + 1)]
         last = last.before
     return found[::-1]
+
+
+class Lineup(Generic[A, B]):
+    """The ways to pair items of two lists in order, so that their likeness adds up to the most.
+
+    It takes time for every pair of items, which `matches` does not.
+    """
+
+    def __init__(self, a: Sequence[A], b: Sequence[B], likeness: Callable[[A, B], float]) -> None:
+        self._gains = [[likeness(x, y) for y in b] for x in a]
+        # best[i][j] is the most that the first i items of a and the first j of b can reach.
+        self._best = best = [[0.0] * (len(b) + 1) for _ in range(len(a) + 1)]
+        for i, gains in enumerate(self._gains):
+            for j, gain in enumerate(gains):
+                best[i + 1][j + 1] = max(best[i][j + 1], best[i + 1][j], best[i][j] + gain)
+        self.score = best[-1][-1]
+
+    def pairs(self, early_in: Literal["a", "b"] = "a") -> list[tuple[int, int]]:
+        """Return the indices of the best way that pairs the earliest items of one list."""
+        best, found = self._best, []
+        i, j = len(best) - 1, len(best[0]) - 1
+        while best[i][j] > 0:
+            gain = self._gains[i - 1][j - 1]
+            if early_in == "a" and best[i - 1][j] == best[i][j]:
+                i -= 1
+            elif early_in == "b" and best[i][j - 1] == best[i][j]:
+                j -= 1
+            elif gain > 0 and best[i - 1][j - 1] + gain == best[i][j]:
+                i, j = i - 1, j - 1
+                found.append((i, j))
+            elif early_in == "a":
+                j -= 1
+            else:
+                i -= 1
+        return found[::-1]
+
+    def certain_pairs(self) -> list[tuple[int, int]]:
+        """Return the pairs that every best way has. All those lie between the two extreme ones."""
+        return sorted(set(self.pairs("a")) & set(self.pairs("b")))

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Literal
 
 from archspec.network import Block, Layer, Merge, Network, Node, Repeat, Reuse, Sequence
-from archspec.network.attempt import Attempt
+from archspec.network.expansion import Expansion
 from archspec.network.flow import Flow
 from archspec.network.merging import Mismatch, merged_shape
 from archspec.network.sizes import OverBudget
@@ -65,9 +65,9 @@ class Resizer(Flow[Shape]):
         )
 
     def _expand(self, shape: Shape) -> Verdict:
-        attempt = Attempt(self.network.spec, input=shape)
-        self.spent += attempt.walk.budget.steps * _EXPANSION
-        codes = {found.code for found in attempt.findings}
+        expansion = Expansion(self.network.spec, input=shape)
+        self.spent += expansion.expander.budget.steps * _EXPANSION
+        codes = {found.code for found in expansion.findings}
         return "too small" if "input-too-small" in codes else "mismatch" if codes else "fits"
 
     def through(self, node: Node, shape: Shape) -> Shape:

@@ -13,7 +13,7 @@ from archspec.network import Network, check
 from archspec.spec import Spec
 
 
-class Selection(NamedTuple):
+class Shortlist(NamedTuple):
     points: list[Point]
     over_budget: int
     misfits: list[Point]  # that are not among `points`
@@ -28,7 +28,7 @@ class Selector:
     latency: Callable[[Network], float] | None = None
     network_of: Callable[[Spec], Network] = lambda spec: check(spec, fixes=False)
 
-    def select(self, grid: Grid, advance: Callable[[], None] = lambda: None) -> Selection:
+    def select(self, grid: Grid, advance: Callable[[], None] = lambda: None) -> Shortlist:
         """With a budget or trials, only points that fit are kept. They are in the grid's order."""
         kept: dict[int, Point] = {}
         over_budget, misfits = 0, []
@@ -42,7 +42,7 @@ class Selector:
                 kept[number] = measured
             if len(kept) == self.trials:
                 break
-        return Selection([kept[number] for number in sorted(kept)], over_budget, misfits)
+        return Shortlist([kept[number] for number in sorted(kept)], over_budget, misfits)
 
     def _measure(self, point: Point) -> Point | None:
         """The point with its result, or None if it is over the budget."""

@@ -25,7 +25,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             match = closest(cmd_name, COMMANDS)
-            ctx.fail(f"No such command {cmd_name!r}." + (f" Did you mean {match!r}?" * bool(match)))
+            advice = f" Did you mean {match!r}?" if match else ""
+            ctx.fail(f"No such command {cmd_name!r}.{advice}")
         command: click.Command = import_module(f"archspec.cli.{cmd_name}").command
         return command
 

@@ -8,7 +8,10 @@ from archspec.cli.report_options import format_options
 from archspec.diagnostics import printable
 from archspec.network import check
 from archspec.report.comparison import Comparison
-from archspec.report.tables import bold, csv_table
+from archspec.report.tables import csv_table
+from archspec.report.terminal import (
+    bold,
+)
 from archspec.runs import RunFolder, is_run
 from archspec.spec import Spec, read_spec
 

@@ -110,7 +110,9 @@ def _int8_table(report: Int8Report, size: int) -> str:
 def _summary(exported: Exported) -> str:
     carried = [plural(len(exported.classes), "class name")] if exported.classes else []
     carried += ["the preprocessing"] if exported.preprocessing else []
-    text = f"Wrote {exported.path}" + f", with {' and '.join(carried)}" * bool(carried)
+    text = f"Wrote {exported.path}"
+    if carried:
+        text += f", with {' and '.join(carried)}"
     if exported.difference is None:
         return text
     return f"{text}. Read back, it differs from the module by {exported.difference:.1g} (relative)."

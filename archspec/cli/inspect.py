@@ -12,7 +12,10 @@ from archspec.network import Network, check
 from archspec.report.inspection import Inspection
 from archspec.report.records import full_record, stage_records
 from archspec.report.stages import markdown_report, terminal_report
-from archspec.report.tables import bold, csv_table
+from archspec.report.tables import csv_table
+from archspec.report.terminal import (
+    bold,
+)
 from archspec.spec import Spec, read_spec
 
 if TYPE_CHECKING:

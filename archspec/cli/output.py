@@ -40,7 +40,7 @@ def print_json(result: Any) -> None:
 def print_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
     for diagnostic in diagnostics:
         text = render(diagnostic, lambda text, colour: click.style(text, fg=colour, bold=True))
-        echo(text + "\n" * bool(diagnostic.span), err=True)
+        echo(f"{text}\n" if diagnostic.span else text, err=True)
 
 
 def report_error(error: ArchspecError | OSError, as_json: bool) -> None:

@@ -13,17 +13,25 @@ from archspec.codegen.text import literal
 from archspec.syntax import ExpressionError, Value, is_expression, parse_expression
 from archspec.syntax.expression import evaluate
 
-Hints = tuple[str, ...]  # formulas, the likeliest first
+Formulas = tuple[str, ...]  # ways to write one value, the likeliest first
 
 
-class Binding(str):
-    """A formula that depends on an argument of the network.
+class RequiredFormula(str):
+    """A formula that depends on an argument of the whole network.
 
-    It has to be written even where its value never varied, as it may for other arguments.
+    No literal may replace it. Even if its value was the same in every variant that was tried, it
+    may differ at other arguments.
     """
 
     __slots__ = ()
 
+
+class Unsolved(Exception):
+    """No formula in the arguments of the whole network gives a value in all its variants."""
+
+
+# For a value that depends on such an argument in a way that cannot be written. It never fits.
+UNKNOWN = RequiredFormula("unknown")
 
 _BUILT_IN = ("min", "max", "abs", "len", "sum", "round")
 _IN_AN_INDEX = (
@@ -50,28 +58,29 @@ def variables_of(formula: str) -> frozenset[str]:
 
 
 @lru_cache(maxsize=4096)
-def tidy(formula: str) -> str:
-    """With constants folded and needless brackets gone."""
-    return ast.unparse(_Folder({}).visit(ast.parse(formula, mode="eval").body))
+def simplified(formula: str) -> str:
+    """Return it with constants folded and needless brackets gone."""
+    return ast.unparse(_Simplifier({}).visit(ast.parse(formula, mode="eval").body))
 
 
 def gives(formula: str, variables: Mapping[str, Any], value: Any) -> bool:
+    """Whether the formula gives the value, with these variables."""
     try:
-        return serves(evaluate(_tree(formula), variables.__getitem__), value)
+        return can_stand_for(evaluate(_tree(formula), variables.__getitem__), value)
     except (KeyError, ExpressionError):
         return False
 
 
-def serves(found: Any, wanted: Any) -> bool:
-    """Equal, and of a type that PyTorch takes in its place: 1 for 1.0, but not 1.0 for 1."""
+def can_stand_for(found: Any, wanted: Any) -> bool:
+    """Whether they are equal, also to PyTorch: it takes 1 for 1.0, but not 1.0 for 1."""
     if isinstance(found, list | tuple) and isinstance(wanted, list | tuple):
-        return len(found) == len(wanted) and all(map(serves, found, wanted))
+        return len(found) == len(wanted) and all(map(can_stand_for, found, wanted))
     fitting = type(found) is type(wanted) or (type(found) is int and type(wanted) is float)
     return fitting and bool(found == wanted)
 
 
-def translate(value: Value | None, meanings: Mapping[str, str]) -> Hints:
-    """`meanings` gives the Python text for each `$name`."""
+def translate(value: Value | None, meanings: Mapping[str, str]) -> Formulas:
+    """Return a spec's expression in Python, if it can. `meanings` has the text of each `$name`."""
     source = _source(value) if value else ""
     if not is_expression(source):
         return ()
@@ -85,9 +94,12 @@ def translate(value: Value | None, meanings: Mapping[str, str]) -> Hints:
 
 
 def _source(value: Value) -> str:
+    """Return the value as the text of one expression, or nothing if it is a word."""
     if isinstance(value.data, list):
         return f"[{', '.join(_source(item) or 'null' for item in value.data)}]"
-    return value.data if is_expression(value.data) else repr(value.data) * _is_number(value.data)
+    if is_expression(value.data):
+        return str(value.data)
+    return repr(value.data) if _is_number(value.data) else ""
 
 
 def _is_number(data: Any) -> bool:
@@ -95,8 +107,8 @@ def _is_number(data: Any) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _translate(source: str, meanings: tuple[tuple[str, str], ...]) -> Hints:
-    tree = _Folder(dict(meanings)).visit(deepcopy(parse_expression(source).tree))
+def _translate(source: str, meanings: tuple[tuple[str, str], ...]) -> Formulas:
+    tree = _Simplifier(dict(meanings)).visit(deepcopy(parse_expression(source).tree))
     if not all(map(_means_the_same_in_python, ast.walk(tree))):
         return ()
     formula = ast.unparse(tree)
@@ -119,7 +131,13 @@ def _means_the_same_in_python(node: ast.AST) -> bool:
     return True
 
 
-class _Folder(ast.NodeTransformer):
+def _same(left: ast.expr, right: ast.expr) -> bool:
+    return ast.dump(left) == ast.dump(right)
+
+
+class _Simplifier(ast.NodeTransformer):
+    """Replaces names by their meanings, and works out whatever is constant."""
+
     def __init__(self, meanings: Mapping[str, str]) -> None:
         self.meanings = meanings
 
@@ -141,13 +159,11 @@ class _Folder(ast.NodeTransformer):
                 return kept
             case ast.BinOp(kept, ast.Add() | ast.Sub(), ast.Constant(0)):
                 return kept
-            case ast.BinOp(ast.Constant(1), ast.Mult(), kept) | ast.BinOp(
-                ast.Constant(0), ast.Add(), kept
-            ):
+            case ast.BinOp(ast.Constant(1), ast.Mult(), kept):
                 return kept
-            case ast.Compare(left, [ast.Eq() | ast.NotEq() as sign], [right]) if ast.dump(
-                left
-            ) == ast.dump(right):
+            case ast.BinOp(ast.Constant(0), ast.Add(), kept):
+                return kept
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as sign], [right]) if _same(left, right):
                 return ast.Constant(isinstance(sign, ast.Eq))
             case ast.BinOp() | ast.Compare() | ast.BoolOp() | ast.Subscript() | ast.UnaryOp():
                 return self.fold(node, [node])

@@ -21,17 +21,17 @@ _STRUCTURAL = {"when", "step", "use", "reuse", "spec"}  # keys of values that ch
 Parameter = tuple[str | None, str]  # its block, or None for the spec's own, and its name
 
 
-class Use(NamedTuple):
-    """An expression in the spec."""
+class Dependency(NamedTuple):
+    """An expression in the spec, with the parameters that it reads and those that it sets."""
 
     expression: Value
     reads: set[Parameter]
-    gives: set[Parameter]
-    is_plain: bool  # it can be written in Python, and chooses no steps
+    sets: set[Parameter]
+    is_translatable: bool  # it can be written in Python, and chooses no steps
 
 
 class Candidate(NamedTuple):
-    alone: list[Network]  # at other values of the parameter
+    variants: list[Network]  # with only this parameter changed
     expressions: set[Value]  # all that depend on it
 
 
@@ -39,12 +39,14 @@ def candidates(network: Network) -> dict[str, Candidate]:
     """The parameters that may become arguments."""
     spec = network.spec
     numeric = [name for name, value in spec.params.items() if _is_numeric(value.plain())]
-    uses = list(_uses(spec))
+    dependencies = list(_dependencies(spec))
     found = {}
     for name in numeric[:_MOST]:
-        affected = _depending_on(name, uses)
-        if all(use.is_plain for use in affected) and (alone := list(_changed(network, name))):
-            found[name] = Candidate(alone, {use.expression for use in affected})
+        affected = _depending_on(name, dependencies)
+        if not all(dependency.is_translatable for dependency in affected):
+            continue
+        if changed := list(_changed(network, name)):
+            found[name] = Candidate(changed, {dependency.expression for dependency in affected})
     return found
 
 
@@ -54,12 +56,14 @@ def _changed(network: Network, name: str) -> Iterator[Network]:
             yield check(network.spec.override({name: value}), fixes=False)
 
 
-def variants(network: Network, opened: dict[str, Candidate]) -> Iterator[Network]:
-    """With each parameter changed alone, and with all changed at once."""
-    for candidate in opened.values():
-        yield from candidate.alone
-    for end in (0, -1) if len(opened) > 1 else ():
-        values = {name: candidate.alone[end].params[name] for name, candidate in opened.items()}
+def variants(network: Network, exposed: dict[str, Candidate]) -> Iterator[Network]:
+    """Yield the network with each parameter changed alone, and with all changed at once."""
+    for candidate in exposed.values():
+        yield from candidate.variants
+    if len(exposed) < 2:
+        return
+    for end in (0, -1):  # all larger, and all smaller
+        values = {name: candidate.variants[end].params[name] for name, candidate in exposed.items()}
         with suppress(SpecError):
             yield check(network.spec.override(values), fixes=False)
 
@@ -90,16 +94,16 @@ def _smaller(value: float) -> float:
     return value / 2 if value else 0.0625
 
 
-def _depending_on(name: str, uses: list[Use]) -> list[Use]:
+def _depending_on(name: str, dependencies: list[Dependency]) -> list[Dependency]:
     reached: set[Parameter] = {(None, name)}
     while True:
-        affected = [use for use in uses if use.reads & reached]
-        if not (further := {each for use in affected for each in use.gives} - reached):
+        affected = [dependency for dependency in dependencies if dependency.reads & reached]
+        if not (further := {each for dependency in affected for each in dependency.sets} - reached):
             return affected
         reached |= further
 
 
-def _uses(spec: Spec) -> Iterator[Use]:
+def _dependencies(spec: Spec) -> Iterator[Dependency]:
     for name, value in spec.params.items():
         yield from _within(spec, None, value, name, {(None, name)})
     for block in spec.blocks.values():
@@ -114,37 +118,37 @@ def _uses(spec: Spec) -> Iterator[Use]:
         yield from _in_patch(spec, patch)
 
 
-def _in_patch(spec: Spec, patch: Patch) -> Iterator[Use]:
+def _in_patch(spec: Spec, patch: Patch) -> Iterator[Dependency]:
     """A patch picks steps by their numbers, and may read any block's parameters."""
-    yield Use(patch.written, {(None, "i")}, set(), is_plain=False)
+    yield Dependency(patch.written, {(None, "i")}, set(), is_translatable=False)
     for part in patch.written.walk():
         keys = part.data if isinstance(part.data, dict) else [part.data]
         for text in filter(is_expression, keys):
             names = _names_in(Value(text, part.span, text))
             reads = {(owner, name) for owner in (None, *spec.blocks) for name in names}
-            yield Use(part, reads, set(), is_plain=False)
+            yield Dependency(part, reads, set(), is_translatable=False)
 
 
 def _within(
-    spec: Spec, block: str | None, value: Value, key: str, gives: set[Parameter]
-) -> Iterator[Use]:
+    spec: Spec, block: str | None, value: Value, key: str, sets: set[Parameter]
+) -> Iterator[Dependency]:
     """The expressions in a value that stands in `block`, under `key`."""
 
-    def use(expression: Value, chooses_steps: bool) -> Use:
+    def dependency(expression: Value, chooses_steps: bool) -> Dependency:
         names = _names_in(expression)
         own = spec.blocks[block].params if block else {}
         reads = {(block if name in own else None, name) for name in names}
         is_python = bool(translate(expression, dict.fromkeys(names, "a")))
-        return Use(expression, reads, gives, is_python and not chooses_steps)
+        return Dependency(expression, reads, sets, is_python and not chooses_steps)
 
     if isinstance(value.data, list):
         for item in value.data:
-            yield from _within(spec, block, item, key, gives)
+            yield from _within(spec, block, item, key, sets)
     elif isinstance(value.data, dict):
         for inner, item in value.data.items():
             if is_expression(inner):
-                yield use(Value(inner, item.span, inner), chooses_steps=True)
-            given = gives | _given(spec, key, inner)
+                yield dependency(Value(inner, item.span, inner), chooses_steps=True)
+            given = sets | _given(spec, key, inner)
             if inner == "repeat":
                 given.add((None, "i"))
             if not isinstance(item.data, dict):
@@ -152,7 +156,7 @@ def _within(
             chooses_steps = key in _STRUCTURAL or (key, inner) == ("branch", "repeat")
             yield from _within(spec, block, item, "step" if chooses_steps else inner, given)
     elif is_expression(value.data):
-        yield use(value, key in _STRUCTURAL)
+        yield dependency(value, key in _STRUCTURAL)
 
 
 def _given(spec: Spec, callee: str, argument: str | None) -> set[Parameter]:

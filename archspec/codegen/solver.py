@@ -1,122 +1,149 @@
-"""Finds the Python text for one argument, given its value in every instance of a class."""
+"""Finds the Python text for one value in a constructor, given that value in every instance."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
-from archspec.codegen.formulas import Binding, Hints, gives, serves, tidy, variables_of
-from archspec.codegen.parts import Instance, Template
+from archspec.codegen.formulas import (
+    Formulas,
+    RequiredFormula,
+    Unsolved,
+    can_stand_for,
+    gives,
+    simplified,
+    variables_of,
+)
+from archspec.codegen.members import Instance, ModuleClass
 from archspec.codegen.text import Raw, identifier, literal
 
+# These keep the search quick for a class with thousands of instances.
+_INSTANCES_ASKED = 8
+_FORMULAS_TRIED = 200
+_SMALLEST_WIDTH = 5  # nearly every width is a multiple of a smaller number by chance
 
-class Sample(NamedTuple):
+
+class Observation(NamedTuple):
+    """The value in one instance, and in one repetition if it stands in a loop."""
+
     instance: Instance
-    i: int | None  # `i`, inside a loop
+    i: int | None
     value: Any
-    hints: Hints = ()
-
-
-class Unsolved(Exception):
-    """No formula in the arguments of the whole network gives a value in all its variants."""
+    formulas: Formulas = ()
 
 
 class Solver:
-    """Prefers the spec's own formula, then a literal; a new argument is the last resort."""
+    """Solves the values of one class, and so learns which arguments its constructor needs."""
 
-    def __init__(self, template: Template, is_root: bool) -> None:
+    def __init__(self, module_class: ModuleClass, is_root: bool) -> None:
         self.is_root = is_root
-        self.instances = template.instances
-        self.defaults = dict(template.defaults)
-        self.used: set[str] = set()
-        self.locals: dict[str, str] = {}  # the constructor's own variables, by the name wished for
-
-    def local(self, wish: str) -> str:
-        """A variable that is no argument, and serves no other wish."""
-        if wish not in self.locals:
-            taken = {name for instance in self.instances for name in instance.variables}
-            self.locals[wish] = identifier(wish, {*taken, *self.locals.values()})
-        return self.locals[wish]
+        self.instances = module_class.instances
+        self.defaults = dict(module_class.defaults)
+        self._used: set[str] = set()
+        self._locals: dict[str, str] = {}  # the constructor's own variables, by preferred name
 
     def arguments(self) -> list[str]:
-        """What the constructor takes: the required ones, then those with a default."""
-        names = [name for name in self.instances[0].variables if name in self.used]
+        """Return what the constructor takes: the required ones, then those with a default."""
+        names = [name for name in self.instances[0].variables if name in self._used]
         return sorted(names, key=lambda name: name in self.defaults)
 
-    def solve(self, samples: list[Sample], name: str, default: Any = ...) -> str:
-        hints = dict.fromkeys(hint for sample in samples[:8] for hint in sample.hints)
-        if formula := self.first_fit(filter(variables_of, hints), samples):
-            return formula
-        if _is_constant(samples):
-            if any(isinstance(hint, Binding) and variables_of(hint) for hint in hints):
-                raise Unsolved
-            return literal(samples[0].value)
-        if formula := self.first_fit(self.guesses(samples[0], name), samples):
-            return formula
-        runs: dict[Instance, list[Sample]] = {}
-        for sample in samples:
-            runs.setdefault(sample.instance, []).append(sample)
-        if all(map(_is_constant, runs.values())):
-            return self.new_argument([run[0] for run in runs.values()], name, default)
-        return self.by_index(list(runs.values()), name, default)
+    def local_variable(self, preferred_name: str) -> str:
+        """Return a name that no argument has. The same preferred name gives the same one again."""
+        if preferred_name not in self._locals:
+            taken = {name for instance in self.instances for name in instance.variables}
+            taken.update(self._locals.values())
+            self._locals[preferred_name] = identifier(preferred_name, taken)
+        return self._locals[preferred_name]
 
-    def first_fit(self, formulas: Iterator[str], samples: list[Sample]) -> str | None:
-        in_loop = all(sample.i is not None for sample in samples)
-        for formula in islice(formulas, 200):
+    def solve(self, observed: list[Observation], name: str, default: Any = ...) -> str:
+        """Try the spec's own formulas, a literal, and a guess. The last resort is a new argument.
+
+        That would be called `name`, and have the `default` if there is one.
+        """
+        offered = (formula for each in observed[:_INSTANCES_ASKED] for formula in each.formulas)
+        suggested = dict.fromkeys(filter(variables_of, offered))
+        if formula := self._first_that_fits(suggested, observed):
+            return formula
+        if _is_constant(observed):
+            if any(isinstance(formula, RequiredFormula) for formula in suggested):
+                raise Unsolved
+            return literal(observed[0].value)
+        if formula := self._first_that_fits(self._guesses(observed[0], name), observed):
+            return formula
+        by_instance: dict[Instance, list[Observation]] = {}
+        for each in observed:
+            by_instance.setdefault(each.instance, []).append(each)
+        loops = list(by_instance.values())
+        if all(map(_is_constant, loops)):
+            return self._new_argument([loop[0] for loop in loops], name, default)
+        return self._by_repetition(loops, name, default)
+
+    def _first_that_fits(self, formulas: Iterable[str], observed: list[Observation]) -> str | None:
+        in_loop = all(each.i is not None for each in observed)
+        for formula in islice(formulas, _FORMULAS_TRIED):
             if "i" in variables_of(formula) and not in_loop:
                 continue  # `a if i == 0 else b` would give b here, but Python has no `i`
-            if all(gives(formula, s.instance.variables | {"i": s.i}, s.value) for s in samples):
-                self.used |= variables_of(formula)
+            if all(gives(formula, x.instance.variables | {"i": x.i}, x.value) for x in observed):
+                self._used |= variables_of(formula)
                 return formula
         return None
 
-    def guesses(self, sample: Sample, name: str) -> Iterator[str]:
-        """Only names that every instance has can be arguments."""
-        shared = {
-            variable: value
-            for variable, value in sample.instance.variables.items()
-            if all(variable in instance.variables for instance in self.instances)
-        }
+    def _guesses(self, first: Observation, name: str) -> Iterator[str]:
+        """Yield the variables that may be related to the value, and for a width their multiples."""
         is_width = name.endswith(("channels", "features"))
-        # A stride that happens to equal a kernel is no reason to tie the two together.
-        words = set(name.split("_"))
-        related = {k: v for k, v in shared.items() if is_width or words & {*k.split("_")}}
+        related = {
+            variable: value
+            for variable, value in first.instance.variables.items()
+            if all(variable in instance.variables for instance in self.instances)
+            # A stride that happens to equal a kernel is no reason to tie the two together.
+            if is_width or set(name.split("_")) & set(variable.split("_"))
+        }
         yield from related
-        yield from ["i"] * (sample.i is not None)
+        if first.i is not None:
+            yield "i"
+        if not is_width or type(first.value) is not int:
+            return
         for variable, value in related.items():
-            if is_width and type(value) is type(sample.value) is int and value > 4:
-                yield f"{variable} * {sample.value // value}"
-                yield f"{variable} // {value // max(sample.value, 1)}"
+            if type(value) is int and value >= _SMALLEST_WIDTH:
+                yield f"{variable} * {first.value // value}"
+                yield f"{variable} // {value // max(first.value, 1)}"
 
-    def new_argument(self, samples: list[Sample], wish: str, default: Any) -> str:
+    def _new_argument(self, observed: list[Observation], preferred_name: str, default: Any) -> str:
+        """Let the constructor be told the value. `observed` has one entry for an instance."""
         if self.is_root:
             raise Unsolved
-        values = {sample.instance: sample.value for sample in samples}
-        if self.completes(wish, values):
-            return wish
+        values = {each.instance: each.value for each in observed}
+        if self._extend_class_argument(preferred_name, values):
+            return preferred_name
+
         # It may take over the name of a parameter that holds a word, such as `padding: half`.
         variables = [item for instance in self.instances for item in instance.variables.items()]
         words = {name for name, value in variables if type(value) is str}
-        taken = ({name for name, _ in variables} - words) | self.used | {"i", "in_channels"}
-        name = identifier(wish, {*taken, *self.locals.values()})
-        self.defaults.pop(name, None)
+        taken = {name for name, _ in variables} - words
+        taken |= {"i", "in_channels", *self._used, *self._locals.values()}
+        name = identifier(preferred_name, taken)
+
         if default is ... and len(values) < len(self.instances):
-            default = None
+            default = None  # for the instances that do not need it
+        self.defaults.pop(name, None)
         if default is not ...:
             self.defaults[name] = default
         for instance in self.instances:
             instance.variables[name] = values.get(instance, default)
-        for instance, _, _, hints in samples:  # what gives the value here may do so in the caller
-            inherited = tuple(hint for here in hints for hint in instance.hints.get(here, ()))
-            instance.hints[name] = inherited
-        self.used.add(name)
+        # If a variable gives the value here, then what gives that variable may do so in the caller.
+        for instance, _, _, formulas in observed:
+            instance.formulas[name] = tuple(
+                outer for formula in formulas for outer in instance.formulas.get(formula, ())
+            )
+        self._used.add(name)
         return name
 
-    def completes(self, name: str, values: dict[Instance, Any]) -> bool:
-        """Extend to more instances a class argument, such as an activation, that some lacked."""
+    def _extend_class_argument(self, name: str, values: dict[Instance, Any]) -> bool:
+        """If `name` already holds such a class, as for an activation, give it to more instances."""
         known = {instance: instance.variables.get(name) for instance in self.instances}
+        holds_class = any(isinstance(value, Raw) for value in known.values())
+        are_classes = all(isinstance(value, Raw) for value in values.values())
         agrees = all(known[instance] in (None, value) for instance, value in values.items())
-        is_class = any(isinstance(value, Raw) for value in known.values())
-        if not (agrees and is_class and all(isinstance(v, Raw) for v in values.values())):
+        if not (holds_class and are_classes and agrees):
             return False
         for instance, value in values.items():
             instance.variables[name] = value
@@ -124,44 +151,55 @@ class Solver:
             self.defaults.pop(name, None)
         return True
 
-    def by_index(self, runs: list[list[Sample]], name: str, default: Any) -> str:
-        """The value changes within a loop."""
+    def _by_repetition(self, loops: list[list[Observation]], name: str, default: Any) -> str:
+        """Solve a value that changes with `i`. Each of `loops` is that of one instance."""
+        starts = {loop[0].i for loop in loops}
+        if len(starts) == 1 and all(_is_constant(loop[1:]) for loop in loops):
+            return self._first_and_rest(loops, name, default)
+        is_linear = starts == {0} and all(map(_rises_evenly, loops))
+        if is_linear and (formula := self._linear(loops, name)):
+            return formula
+        tables = []
+        for loop in loops:
+            before_start = [None] * (loop[0].i or 0)
+            table = before_start + [each.value for each in loop]
+            tables.append(Observation(loop[0].instance, None, table))
+        return f"{self.solve(tables, f'all_{name}')}[i]"
 
-        def solve_for(values: list[Any], wish: str) -> str:
-            pairs = zip(runs, values, strict=True)
-            return self.solve([Sample(run[0].instance, None, value) for run, value in pairs], wish)
+    def _first_and_rest(self, loops: list[list[Observation]], name: str, default: Any) -> str:
+        start = loops[0][0].i
+        first = self.solve([loop[0] for loop in loops], f"first_{name}", default)
+        rest = self.solve([each for loop in loops for each in loop[1:]], name, default)
+        if (first, rest) == ("True", "False"):
+            return f"i == {start}"
+        if (first, rest) == ("False", "True"):
+            return f"i != {start}"
+        return _simplified_unless_text(f"({first}) if i == {start} else ({rest})")
 
-        start = runs[0][0].i
-        if all(run[0].i == start for run in runs):
-            if all(_is_constant(run[1:]) for run in runs):
-                first = self.solve([run[0] for run in runs], f"first_{name}", default)
-                rest = self.solve([sample for run in runs for sample in run[1:]], name, default)
-                if {first, rest} == {"True", "False"}:
-                    return f"i {'==' if first == 'True' else '!='} {start}"
-                return _compose(f"({first}) if i == {start} else ({rest})")
-            if start == 0 and all(map(_is_progression, runs)):
-                steps = [run[-1].value - run[-2].value for run in runs if len(run) > 1]
-                moving = [
-                    Sample(run[0].instance, None, step)
-                    for run, step in zip((run for run in runs if len(run) > 1), steps, strict=True)
-                ]
-                first = self.solve([run[0]._replace(i=None) for run in runs], name)
-                if len(moving) == len(runs) or _is_constant(moving):
-                    return _compose(f"({first}) + i * ({self.solve(moving, f'extra_{name}')})")
-        tables = [[None] * (run[0].i or 0) + [sample.value for sample in run] for run in runs]
-        return f"{solve_for(tables, f'all_{name}')}[i]"
+    def _linear(self, loops: list[list[Observation]], name: str) -> str | None:
+        slopes = [
+            Observation(loop[0].instance, None, loop[1].value - loop[0].value)
+            for loop in loops
+            if len(loop) > 1
+        ]
+        first = self.solve([loop[0]._replace(i=None) for loop in loops], name)
+        if len(slopes) < len(loops) and not _is_constant(slopes):
+            return None  # a loop of one repetition has no slope to pass
+        slope = self.solve(slopes, f"extra_{name}")
+        return _simplified_unless_text(f"({first}) + i * ({slope})")
 
 
-def _compose(text: str) -> str:
-    return text if '"' in text or "'" in text or "{" in text else tidy(text)
+def _simplified_unless_text(formula: str) -> str:
+    """Simplifying would change the quotes of a string."""
+    return formula if any(character in formula for character in "\"'{") else simplified(formula)
 
 
-def _is_constant(samples: list[Sample]) -> bool:
-    return all(serves(sample.value, samples[0].value) for sample in samples)
+def _is_constant(observed: list[Observation]) -> bool:
+    return all(can_stand_for(each.value, observed[0].value) for each in observed)
 
 
-def _is_progression(run: list[Sample]) -> bool:
-    values = [sample.value for sample in run]
+def _rises_evenly(loop: list[Observation]) -> bool:
+    values = [each.value for each in loop]
     if not all(type(value) is int for value in values):
         return False
-    return len({values[k + 1] - values[k] for k in range(len(values) - 1)}) <= 1
+    return len({after - before for before, after in pairwise(values)}) <= 1

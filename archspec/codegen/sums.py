@@ -8,7 +8,7 @@ Terms = Counter[str]  # how often each formula counts; the empty one stands for 
 
 
 @lru_cache(maxsize=4096)
-def collected(formula: str) -> str:
+def collect_terms(formula: str) -> str:
     terms = _terms(ast.parse(formula, mode="eval").body)
     if min(terms.values()) < 0:
         return formula

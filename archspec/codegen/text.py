@@ -28,7 +28,8 @@ def literal(value: Any) -> str:
     if isinstance(value, Raw):
         return value
     if isinstance(value, list | tuple):
-        return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
+        items = ", ".join(map(literal, value))
+        return f"({items},)" if len(value) == 1 else f"({items})"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
     if isinstance(value, float) and not math.isfinite(value):  # as a plugin's default may be
@@ -36,26 +37,27 @@ def literal(value: Any) -> str:
     text = ascii(value)
     if isinstance(value, str) and '"' not in text:
         return f'"{text[1:-1]}"'
-    return (
-        re.sub(r"e([-+])0", r"e\1", text).replace("e+", "e") if isinstance(value, float) else text
-    )
+    if isinstance(value, float):  # 1e-05 as 1e-5
+        return re.sub(r"e([-+])0", r"e\1", text).replace("e+", "e")
+    return text
 
 
-def identifier(wish: str, taken: Container[str]) -> str:
-    """A free Python name that is as near to `wish` as can be."""
-    name = re.sub(r"\W", "_", wish, flags=re.ASCII)
+def identifier(preferred: str, taken: Container[str]) -> str:
+    """A free Python name that is as near to `preferred` as can be."""
+    name = re.sub(r"\W", "_", preferred, flags=re.ASCII)
     name = name if name[:1].isalpha() else f"x{name}"
     if keyword.iskeyword(name) or name in _RESERVED:
         name += "_"
+    separator = "_" if name[-1].isdigit() else ""
     number, free = 1, name
     while free in taken:
         number += 1
-        free = f"{name}{'_' * name[-1].isdigit()}{number}"
+        free = f"{name}{separator}{number}"
     return free
 
 
-def class_name(wish: str) -> str:
-    words = re.findall(r"[A-Za-z0-9]+", wish[:100])
+def class_name(preferred: str) -> str:
+    words = re.findall(r"[A-Za-z0-9]+", preferred[:100])
     name = re.sub(r"(?<!\d)_|_(?!\d)", "", "_".join(w[0].upper() + w[1:] for w in words))
     return name if name[:1].isalpha() else f"Net{name}"
 
@@ -100,9 +102,11 @@ def _outline(text: str) -> str:
     """`text` with strings, and all that brackets hold, blanked out."""
     depth, shown = 0, []
     for character in _STRING.sub(lambda string: "_" * len(string[0]), text):
-        depth -= character in ")]}"
+        if character in ")]}":
+            depth -= 1
         shown.append("_" if depth else character)
-        depth += character in "([{"
+        if character in "([{":
+            depth += 1
     return "".join(shown)
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-from archspec.diagnostics import Span
 from archspec.network import Layer, Network, Node, Residual, Reuse, Sequence, Skipped, Use
 
 
@@ -10,39 +9,37 @@ class Wiring:
     def __init__(self, network: Network) -> None:
         self.tapped = network.tapped
         self.exports: dict[Node, list[Node]] = defaultdict(list)  # returned after its own result
-        self.importers: set[Node] = set()
-        self.scaled: set[Span] = set()  # residuals whose scale is not always 1
+        self.importers: set[Node] = set()  # modules that take more than their input
         self._parent: dict[Node, Node] = {}
-        readers: list[Use | Reuse] = []
-        built: set[Span] = set()
-        skipped: set[Span] = set()
-        kinds: dict[Span, set[type[Node]]] = defaultdict(set)
+        nodes = self._find_parents(network.root)
 
-        pending: list[Node] = [network.root]
-        while pending:
-            node = pending.pop()
-            (skipped if isinstance(node, Skipped) else built).add(node.span)
-            if node.name is None and node.arguments.keys() == {"layers"}:
-                kinds[node.span].add(type(node))
-            readers += node.wires
-            if isinstance(node, Layer):
-                self._parent |= dict.fromkeys(node.wires, node)
-            elif isinstance(node, Residual) and node.scale != 1:
-                self.scaled.add(node.span)
-            for part in reversed(node.parts if not isinstance(node, Reuse) else []):
-                self._parent[part] = node
-                pending.append(part)
-        self.optional = built & skipped  # steps that are switched on in some places only
-        # Steps that a parameter makes a residual in some places, and a sequence in others.
-        self.switched = {span for span, found in kinds.items() if found >= {Residual, Sequence}}
-
-        for reader in readers:
+        for reader in (wire for node in nodes for wire in node.wires):
             around_reader, around_target = self._around(reader), self._around(reader.target)
             self.importers |= around_reader - around_target
             if isinstance(reader, Use) and not reader.of_weights:
                 self._export(reader.target, around_target - around_reader)
         for output in network.outputs.values():
             self._export(output, self._around(output) - {network.root})
+
+        # The rest are steps of the spec, by their spans, that differ from one place to another.
+        built = {node.span for node in nodes if not isinstance(node, Skipped)}
+        self.conditional = built & {node.span for node in nodes if isinstance(node, Skipped)}
+        self.scaled = {n.span for n in nodes if isinstance(n, Residual) and n.scale != 1}
+        plain = [n for n in nodes if n.name is None and n.arguments.keys() == {"layers"}]
+        residuals = {node.span for node in plain if type(node) is Residual}
+        self._switched = residuals & {node.span for node in plain if type(node) is Sequence}
+
+    def _find_parents(self, root: Node) -> list[Node]:
+        """Return the nodes in order, with those that are switched off and without reused ones."""
+        nodes, pending = [], [root]
+        while pending:
+            nodes.append(node := pending.pop())
+            if isinstance(node, Layer):
+                self._parent |= dict.fromkeys(node.wires, node)
+            if not isinstance(node, Reuse):
+                self._parent |= dict.fromkeys(node.parts, node)
+                pending += reversed(node.parts)
+        return nodes
 
     def _around(self, node: Node) -> set[Node]:
         found = set()
@@ -55,19 +52,20 @@ class Wiring:
             if target not in self.exports[module]:
                 self.exports[module].append(target)
 
-    def is_sealed(self, node: Node) -> bool:
+    def is_self_contained(self, node: Node) -> bool:
         """Whether it takes one tensor and gives one."""
         return node not in self.importers and not self.exports.get(node)
 
     def is_switched(self, node: Node) -> bool:
-        return node.span in self.switched and "layers" in node.arguments and node.name is None
+        """Whether a parameter makes it a residual in some places, and a sequence in others."""
+        return node.span in self._switched and "layers" in node.arguments and node.name is None
 
     def runs_in_order(self, node: Sequence) -> bool:
         """Whether nn.Sequential's own numbering and `forward` serve for it."""
         return (
-            self.is_sealed(node)
+            self.is_self_contained(node)
             and all(
-                step.is_module and step.name == str(number) and self.is_sealed(step)
+                step.is_module and step.name == str(number) and self.is_self_contained(step)
                 for number, step in enumerate(flattened(node))
             )
             and self.tapped.isdisjoint(node.members())

@@ -26,7 +26,7 @@ from archspec.runs.records import DataOptions
 from archspec.runs.split import Role
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     place: str  # in the table
     path: str
     cells: tuple[str, ...]  # its targets as they are written, or the path of its mask
@@ -54,7 +54,7 @@ def tables_in(folder: Path) -> list[Path]:
 def open_tables(files: list[Path], source: Path, options: DataOptions) -> Data:
     lister = Lister()
     index = _index(files[0], options, lister)
-    rows: list[Row] = []
+    rows: list[TableRow] = []
     group = None
     for file in sorted(files, key=lambda file: split_named(file.stem) or 0):
         sheet = read_sheet(file)
@@ -120,7 +120,7 @@ def _index(table: Path, options: DataOptions, lister: Lister) -> ImageIndex:
 
 def _read_rows(
     sheet: Sheet, columns: Columns, given: Role | None, index: ImageIndex, options: DataOptions
-) -> list[Row]:
+) -> list[TableRow]:
     """`given` is the split of the whole table, if it has one."""
     roles, first = columns.roles(sheet, given or Role.TRAIN), sheet.columns[columns.targets[0]]
     # In a column of lists, an empty cell says that no label applies. A test split that has only
@@ -149,7 +149,7 @@ def _read_rows(
             problems.append(f"{place}, under {quote(columns.targets[0])}: {problem}")
         else:
             group = "" if group in NO_VALUE else group_name(group)
-            rows.append(Row(place, paths[0], tuple(masks) or cells, role, group))
+            rows.append(TableRow(place, paths[0], tuple(masks) or cells, role, group))
     if problems:
         raise faults(f"{plural(len(problems), 'row')} of {sheet.file} cannot be used", problems)
     return rows
@@ -170,8 +170,8 @@ def _file_problem(cell: str, paths: list[str], index: ImageIndex) -> str | None:
     return None
 
 
-def _without_repeats(rows: list[Row], lister: Lister) -> list[Row]:
-    first: dict[str, Row] = {}
+def _without_repeats(rows: list[TableRow], lister: Lister) -> list[TableRow]:
+    first: dict[str, TableRow] = {}
     problems = []
     for row in rows:
         if (earlier := first.setdefault(row.path, row)) is row:
@@ -185,7 +185,7 @@ def _without_repeats(rows: list[Row], lister: Lister) -> list[Row]:
     return list(first.values())
 
 
-def _differences(a: Row, b: Row) -> Iterator[str]:
+def _differences(a: TableRow, b: TableRow) -> Iterator[str]:
     if a.label != b.label:
         yield f"the labels {quote(a.label)} and {quote(b.label)}"
     if a.role != b.role:
@@ -194,9 +194,9 @@ def _differences(a: Row, b: Row) -> Iterator[str]:
         yield f"the groups {quote(a.group)} and {quote(b.group)}"
 
 
-def _refuse_two_spellings(rows: list[Row]) -> None:
+def _refuse_two_spellings(rows: list[TableRow]) -> None:
     """`a` and `A` may be two classes, but `Cat` and `cat` hardly are."""
-    first: dict[str, Row] = {}
+    first: dict[str, TableRow] = {}
     for row in rows:
         earlier = first.setdefault(_plainest(row.label), row)
         if earlier.label != row.label and len(row.label + earlier.label) > 2:
@@ -211,7 +211,7 @@ def _plainest(label: str) -> str:
     return unicodedata.normalize("NFKC", label).casefold().rstrip(".,;")
 
 
-def _note_unlisted(rows: list[Row], has_masks: bool, lister: Lister) -> None:
+def _note_unlisted(rows: list[TableRow], has_masks: bool, lister: Lister) -> None:
     used = {row.path for row in rows} | {row.cells[0] for row in rows if has_masks}
     for folder in sorted({os.path.dirname(path) for path in used}):
         for path in filter(is_image, lister.entries(folder or os.curdir)[1]):
@@ -219,7 +219,9 @@ def _note_unlisted(rows: list[Row], has_masks: bool, lister: Lister) -> None:
                 lister.leave_out(path, "in no row")
 
 
-def _samples(rows: list[Row], role: Role, labels: torch.Tensor, has_masks: bool) -> Files | None:
+def _samples(
+    rows: list[TableRow], role: Role, labels: torch.Tensor, has_masks: bool
+) -> Files | None:
     numbers = [number for number, row in enumerate(rows) if row.role == role]
     if not (own := [rows[number] for number in numbers]):
         return None

@@ -11,7 +11,7 @@ import click
 from archspec.analysis.conditions import Condition, cost_named
 from archspec.analysis.grid import Grid
 from archspec.analysis.memory import Training
-from archspec.analysis.selection import Selection, Selector
+from archspec.analysis.selection import Selector, Shortlist
 from archspec.diagnostics import ArchspecError, listing
 from archspec.experiments.axes import PatchAxis, make_grid, weights_of_a_run
 from archspec.ops import Shape
@@ -123,7 +123,7 @@ def _require_consistent(has_data: bool, for_training: dict[str, Any], trials: in
             raise ArchspecError(f"`{name}` must be a whole number from 1, not {count!r}")
 
 
-def _select(selector: Selector, grid: Grid, quiet: bool) -> Selection:
+def _select(selector: Selector, grid: Grid, quiet: bool) -> Shortlist:
     is_quick = grid.count < _WORTH_A_BAR and selector.latency is None
     hidden = quiet or is_quick or bool(selector.trials) or not sys.stderr.isatty()
     with click.progressbar(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from archspec.analysis.grid import MAX_POINTS, Grid
-from archspec.analysis.selection import Selection, Selector
+from archspec.analysis.selection import Selector, Shortlist
 from archspec.data import DataSource
 from archspec.diagnostics import ArchspecError, Diagnostic, SpecError, plural
 from archspec.experiments.planning import PlannedRun, Planner
@@ -115,7 +115,7 @@ def _remembered(timer: Timer, record: SweepRecord) -> Callable[[Network], float]
     return latency
 
 
-def _misfits(selection: Selection) -> dict[str, str]:
+def _misfits(selection: Shortlist) -> dict[str, str]:
     found = {}
     for point in selection.points:
         if reason := reason_of(point):
@@ -141,7 +141,7 @@ def _announcement(runs: list[PlannedRun], seeds: int, runner: Runner, grid: Grid
     ]
 
 
-def _nothing_to_train(selection: Selection) -> ArchspecError:
+def _nothing_to_train(selection: Shortlist) -> ArchspecError:
     errors = [point.result for point in selection.points + selection.misfits]
     if not selection.over_budget and isinstance(errors[0], Diagnostic):
         return SpecError([errors[0]])

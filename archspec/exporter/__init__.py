@@ -4,7 +4,7 @@ Its parts:
 
     exporting    picks the format by the suffix, and replaces the file whole or not at all
     python       standalone source; the only format that needs no torch
-    subject      the module with its weights, class names and preprocessing
+    exportable      the module with its weights, class names and preprocessing
     onnx, pt2 and safetensors each write their file, and read it back as a function
     int8         scores what `quantization` makes of an ONNX file, and keeps it if it is as good
     seal         a digest in each file, which tells an unedited export

@@ -14,8 +14,8 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from archspec.diagnostics import ArchspecError, printable, quote
+from archspec.exporter.exportable import Exportable
 from archspec.exporter.seal import close_seal
-from archspec.exporter.subject import Subject
 from archspec.ops import show
 from archspec.runtime.verification import example_inputs
 
@@ -24,18 +24,20 @@ TOLERANCE = 1e-3  # of an output's largest value; other runtimes sum in another 
 _DRAWS = (torch.randn_like, torch.rand_like, torch.randn, torch.rand, torch.normal, torch.bernoulli)
 
 
-def write_and_compare(subject: Subject, format: ModuleType, file: Path) -> float:
+def write_and_compare(exportable: Exportable, format: ModuleType, file: Path) -> float:
     """Write `file` and run it. Returns the largest relative difference from the module.
 
     `format` has `write`, and `read`, which makes a function like the module of the finished file.
     """
-    with reporting_failure(subject, file), torch.no_grad():
-        if not _draws(subject):
-            return _compare(subject, _written(subject, format, file))
+    with reporting_failure(exportable, file), torch.no_grad():
+        if not _draws(exportable):
+            return _compare(exportable, _written(exportable, format, file))
         # Two runtimes draw different numbers, so values are compared on a twin that draws none.
         with _FixedDraws():
-            difference = _compare(subject, _written(subject, format, file))
-        outputs = _listed(_written(subject, format, file)(*_finite_case(subject, BATCHES[-1])[0]))
+            difference = _compare(exportable, _written(exportable, format, file))
+        outputs = _listed(
+            _written(exportable, format, file)(*_finite_case(exportable, BATCHES[-1])[0])
+        )
         if not all(output.isfinite().all() for output in outputs):
             raise ArchspecError("the export's output is not finite", help="nothing was written")
         return difference
@@ -49,38 +51,38 @@ class _FixedDraws(TorchFunctionMode):
         return torch.full_like(result, 0.5) if func in _DRAWS else result
 
 
-def _draws(subject: Subject) -> bool:
+def _draws(exportable: Exportable) -> bool:
     """Whether the module draws random numbers in evaluation, as any plugin may."""
-    if not any(layer.op.draws or layer.op.opaque for layer in subject.network.layers):
+    if not any(layer.op.draws or layer.op.opaque for layer in exportable.network.layers):
         return False
     with torch.random.fork_rng([]):
         before = torch.get_rng_state()
-        subject.model(*example_inputs(subject.network))
+        exportable.model(*example_inputs(exportable.network))
         return not torch.equal(before, torch.get_rng_state())
 
 
-def _written(subject: Subject, format: ModuleType, file: Path) -> Callable[..., Any]:
-    format.write(subject, file)
+def _written(exportable: Exportable, format: ModuleType, file: Path) -> Callable[..., Any]:
+    format.write(exportable, file)
     close_seal(file)
-    exported: Callable[..., Any] = format.read(subject, file)
+    exported: Callable[..., Any] = format.read(exportable, file)
     return exported
 
 
-def _compare(subject: Subject, exported: Callable[..., Any]) -> float:
+def _compare(exportable: Exportable, exported: Callable[..., Any]) -> float:
     differences = []
     for batch in BATCHES:
-        inputs, expected = _finite_case(subject, batch)
+        inputs, expected = _finite_case(exportable, batch)
         found = _listed(exported(*inputs))
-        for name, ours, theirs in zip(subject.network.outputs, expected, found, strict=True):
+        for name, ours, theirs in zip(exportable.network.outputs, expected, found, strict=True):
             differences.append(_difference(f"{quote(name)} at batch size {batch}", ours, theirs))
     return max(differences)
 
 
-def _finite_case(subject: Subject, batch: int) -> tuple[Sequence[Tensor], list[Tensor]]:
+def _finite_case(exportable: Exportable, batch: int) -> tuple[Sequence[Tensor], list[Tensor]]:
     """Inputs and the module's outputs. A network that takes roots needs positive inputs."""
-    signed = example_inputs(subject.network, batch)
+    signed = example_inputs(exportable.network, batch)
     for inputs in (signed, [x.abs() for x in signed]):
-        outputs = _listed(subject.model(*inputs))
+        outputs = _listed(exportable.model(*inputs))
         if all(output.isfinite().all() for output in outputs):
             return inputs, outputs
     message = "the module's output is not finite, so the export cannot be checked"
@@ -105,7 +107,7 @@ def _difference(what: str, expected: Tensor, found: Tensor) -> float:
 
 
 @contextmanager
-def reporting_failure(subject: Subject, file: Path) -> Iterator[None]:
+def reporting_failure(exportable: Exportable, file: Path) -> Iterator[None]:
     """PyTorch's exporters print graphs, log and warn at length. The user gets the cause alone."""
     level, sink = logging.root.manager.disable, io.StringIO()
     logging.disable(logging.ERROR)
@@ -119,7 +121,7 @@ def reporting_failure(subject: Subject, file: Path) -> Iterator[None]:
         while cause.__cause__:
             cause = cause.__cause__
         reason = printable(str(cause).strip().partition("\n")[0][:300])
-        message = f"{subject.network.name} cannot be exported to {file.suffix}: {reason}"
+        message = f"{exportable.network.name} cannot be exported to {file.suffix}: {reason}"
         raise ArchspecError(message, help="nothing was written") from error
     finally:
         logging.disable(level)

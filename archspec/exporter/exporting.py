@@ -81,14 +81,14 @@ def export_file(
         return _export_source(source, out, overrides, overwrite)
 
     from archspec.exporter.comparison import write_and_compare
-    from archspec.exporter.subject import Subject
+    from archspec.exporter.exportable import Exportable
     from archspec.runtime.builder import Blueprint
 
     blueprint = Blueprint.of(source, weights, overrides, exact=True)
     if not overwrite:
         _require_replaceable(out, trained=blueprint.is_trained)
     format = import_module(f"archspec.exporter{suffix}")
-    subject = Subject.of(blueprint)
+    exportable = Exportable.of(blueprint)
     difference = report = None
     with replacing(out) as draft:
         if int8:
@@ -96,11 +96,13 @@ def export_file(
             from archspec.inference import Predictor
 
             predictor = Predictor(source, weights, overrides.params, blueprint.network.input, "cpu")
-            report = write_int8(subject, predictor, int8, draft)
+            report = write_int8(exportable, predictor, int8, draft)
         else:
-            difference = write_and_compare(subject, format, draft)
-    classes, preprocessing = subject.provenance.classes, subject.provenance.preprocessing
-    return Exported(out, subject.network, classes, preprocessing, difference, subject.notes, report)
+            difference = write_and_compare(exportable, format, draft)
+    classes, preprocessing = exportable.provenance.classes, exportable.provenance.preprocessing
+    return Exported(
+        out, exportable.network, classes, preprocessing, difference, exportable.notes, report
+    )
 
 
 def _export_source(source: Source, out: Path, overrides: Overrides, overwrite: bool) -> Exported:

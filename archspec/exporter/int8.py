@@ -17,10 +17,10 @@ from archspec.data.samples import Selection
 from archspec.diagnostics import ArchspecError
 from archspec.exporter import onnx as onnx_format
 from archspec.exporter.comparison import reporting_failure, write_and_compare
+from archspec.exporter.exportable import Exportable
 from archspec.exporter.quantization import Feed, beginning, endings, layers_of, quantize
 from archspec.exporter.records import Int8Options, Int8Report
 from archspec.exporter.seal import close_seal
-from archspec.exporter.subject import Subject
 from archspec.inference import Predictor
 from archspec.inference.onnx_file import OnnxScorer, start_session
 from archspec.runs.tasks import TaskRecord
@@ -32,7 +32,7 @@ _TIMING_SECONDS = 1.5
 
 
 def write_int8(
-    subject: Subject, predictor: Predictor, options: Int8Options, out: Path
+    exportable: Exportable, predictor: Predictor, options: Int8Options, out: Path
 ) -> Int8Report:
     """`predictor` is for the same weights, and chooses the samples."""
     task, preprocessing = predictor.task, predictor.scorer.preprocessing
@@ -48,24 +48,25 @@ def write_int8(
         return OnnxScorer(start_session(content), task, preprocessing)
 
     def score(candidate: OnnxScorer) -> float:
-        predictor.scorer = candidate
-        return predictor.score(validation, classes).metrics[metric.name]
+        return predictor.score(validation, classes, candidate).metrics[metric.name]
 
     with TemporaryDirectory() as folder:
-        write_and_compare(subject, onnx_format, file := Path(folder, "fp32.onnx"))
+        write_and_compare(exportable, onnx_format, file := Path(folder, "fp32.onnx"))
         model, fp32 = onnx.load(file), scorer(file.read_bytes())
         feeds = _calibration_feeds(predictor, options, fp32)
         before, kept = score(fp32), endings(model)
         layers = [node.name for node in layers_of(model)]
         if kept.issuperset(layers):
-            raise ArchspecError(f"{subject.network.name} has no layer to quantise before its last")
+            raise ArchspecError(
+                f"{exportable.network.name} has no layer to quantise before its last"
+            )
 
         scores: list[float] = []
         for share in _SHARES_IN_FLOAT:
             in_float = kept | beginning(model, share)
             if in_float.issuperset(layers):
                 break
-            with reporting_failure(subject, file):
+            with reporting_failure(exportable, file):
                 content = _with_header(quantize(file, feeds, in_float), model)
                 int8 = scorer(content)
             scores.append(score(int8))
@@ -76,7 +77,7 @@ def write_int8(
                     metric=metric,
                     samples=len(validation),
                     scores={"fp32": before, "int8": scores[-1]},
-                    milliseconds=_latencies(subject, fp32, int8, feeds[0]),
+                    milliseconds=_latencies(exportable, fp32, int8, feeds[0]),
                     threads=torch.get_num_threads(),
                     fp32_bytes=file.stat().st_size,
                     layers=len(layers),
@@ -123,11 +124,11 @@ def _loss(task: TaskRecord, before: float, after: float) -> float:
 
 @torch.inference_mode()
 def _latencies(
-    subject: Subject, fp32: OnnxScorer, int8: OnnxScorer, feed: Feed
+    exportable: Exportable, fp32: OnnxScorer, int8: OnnxScorer, feed: Feed
 ) -> dict[str, float]:
     """Medians for one sample. They take turns, so that a busy moment slows all alike."""
     runs: dict[str, Callable[[], Any]] = {
-        "pytorch": partial(subject.model, *map(torch.from_numpy, feed.values())),
+        "pytorch": partial(exportable.model, *map(torch.from_numpy, feed.values())),
         "fp32": partial(fp32.session.run, None, feed),
         "int8": partial(int8.session.run, None, feed),
     }

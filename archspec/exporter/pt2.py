@@ -7,21 +7,21 @@ from zipfile import ZipFile
 import torch
 from torch import nn
 
-from archspec.exporter.subject import Subject
+from archspec.exporter.exportable import Exportable
 from archspec.runs.provenance import HEADER_KEY
 
 
-def write(subject: Subject, file: Path) -> None:
-    batch = [{0: torch.export.Dim.DYNAMIC} for _ in subject.network.inputs]
-    program = torch.export.export(subject.model, subject.example, dynamic_shapes=batch)
+def write(exportable: Exportable, file: Path) -> None:
+    batch = [{0: torch.export.Dim.DYNAMIC} for _ in exportable.network.inputs]
+    program = torch.export.export(exportable.model, exportable.example, dynamic_shapes=batch)
     for node in program.graph.nodes:
         node.meta.pop("stack_trace", None)  # with paths of the exporting machine
     with file.open("wb") as opened:  # given a path, it would put the draft's name in the archive
-        torch.export.save(program, opened, extra_files={HEADER_KEY: json.dumps(subject.about)})
+        torch.export.save(program, opened, extra_files={HEADER_KEY: json.dumps(exportable.about)})
     with ZipFile(file, "a") as archive:
-        archive.comment = subject.seal.encode()  # the one place that no checksum covers
+        archive.comment = exportable.seal.encode()  # the one place that no checksum covers
 
 
-def read(subject: Subject, file: Path) -> nn.Module:
+def read(exportable: Exportable, file: Path) -> nn.Module:
     loaded: nn.Module = torch.export.load(file).module()
     return loaded

@@ -6,8 +6,12 @@ reading, builder              those calls as a flat graph of our ops
 sizes                         where it resizes to the size of another tensor
 simplifying                   runs of ops become one, and scopes lose what needs no module
 nesting, naming               the graph as a tree of steps, with the original's names
-blocks                        one block for each class, by repeats, alignment and parameters
-keys, document, writing       the YAML text
+blocks                        one block for each class, which these draft:
+  repeats                       runs of one block become `repeat`
+  alignment                     matching steps of the instances share a slot
+  drafting, block_parameters    what differs in a slot becomes a parameter
+lifting                       the class count, the depths and the activation become `params`
+key_table, document, writing  the YAML text
 blame                         the module and the line that a refusal names
 proof                         the built spec against the model
 """

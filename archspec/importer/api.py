@@ -16,7 +16,7 @@ from torch.utils._pytree import MappingKey, tree_leaves_with_path
 
 from archspec.diagnostics import ArchspecError, listing, plural, quote
 from archspec.editor import analyze
-from archspec.importer.document import Document, comment
+from archspec.importer.document import SpecWriter, comment
 from archspec.importer.graph import Graph
 from archspec.importer.naming import name_steps, snake_case
 from archspec.importer.nesting import nest
@@ -24,7 +24,7 @@ from archspec.importer.proof import prove
 from archspec.importer.reading import read
 from archspec.importer.simplifying import simplify
 from archspec.importer.sizes import free_sizes
-from archspec.importer.sources import Original, blaming, create
+from archspec.importer.sources import SourceModel, blaming, create
 from archspec.importer.tracing import BATCH, trace
 from archspec.network import Network, load
 from archspec.ops import Shape
@@ -104,12 +104,12 @@ def _require_place(out: Path, overwrite: bool) -> None:
         )
 
 
-def _original(source: object, arguments: Mapping[str, Any]) -> Original:
+def _original(source: object, arguments: Mapping[str, Any]) -> SourceModel:
     """A copy of our own, which the proof may overwrite."""
     if isinstance(source, str):
         original = create(source, arguments)
     elif isinstance(source, nn.Module) and not arguments:
-        original = Original(source, type(source).__name__)
+        original = SourceModel(source, type(source).__name__)
     else:
         raise ArchspecError("give an nn.Module, or a name such as `timm:NAME` with its `arguments`")
     with blaming("cannot copy the model"):
@@ -135,7 +135,7 @@ def _import(model: nn.Module, graph: Graph, head: dict[str, Any], earlier: list[
     root, ends = nest(graph, named=any(names))
     name_steps(root, list(graph.inputs))
     left_out = tuple(key for key in model.state_dict() if key not in keys)
-    document = Document(root, ends, left_out)
+    document = SpecWriter(root, ends, left_out)
 
     steps = [step.name or "" for step in ends]
     outputs: list[str] | dict[str, str] = steps

@@ -10,7 +10,7 @@ from archspec.ops.layout import RESHAPES
 _VIEWS = (*RESHAPES, "permute", "transpose", "contiguous", "select", "unbind", "chunk", "getitem")
 
 
-class SelfAttention(NamedTuple):
+class AttentionCall(NamedTuple):
     end: fx.Node
     arguments: dict[str, Any]  # the input first, and then the tensors under our names
 
@@ -21,7 +21,7 @@ def find_attention(graph: fx.Graph, batch: int) -> dict[fx.Node, dict[str, Any]]
     return dict(filter(None, (_around(mixer, batch) for mixer in mixers)))
 
 
-def _around(mixer: fx.Node, batch: int) -> SelfAttention | None:
+def _around(mixer: fx.Node, batch: int) -> AttentionCall | None:
     """One linear layer makes the queries, keys and values, and another takes their mixture."""
     given = arguments_of(mixer)
     first, *others = {_before_views(given[name]) for name in ("query", "key", "value")}
@@ -42,7 +42,7 @@ def _around(mixer: fx.Node, batch: int) -> SelfAttention | None:
     layers = {"qkv": qkv, "proj": proj}
     tensors = {f"{a}.{b}": layers[a][b] for a in layers for b in ("weight", "bias")}
     options = {"heads": heads, "dropout": given["dropout_p"], "causal": given["is_causal"]}
-    return SelfAttention(end, {"input": source, **tensors, **options})
+    return AttentionCall(end, {"input": source, **tensors, **options})
 
 
 def _before_views(call: Any) -> fx.Node:

@@ -2,46 +2,46 @@
 
 from collections import Counter
 
-from archspec.importer.alignment import Template, templates
-from archspec.importer.drafting import Block, Drafter, Line
+from archspec.importer.alignment import Alignment, align
+from archspec.importer.drafting import DraftBlock, Drafter, DraftStep
 from archspec.importer.naming import snake_case, unique
 from archspec.importer.repeats import fold
-from archspec.importer.steps import Step, weighted
+from archspec.importer.steps import TracedStep, weighted
 from archspec.ops import OPS
 from archspec.spec.steps import CONTAINERS
 
 _OFTEN = 3  # plain sequences with the same layers make a block if there are this many
 
 
-def make_blocks(root: Step) -> tuple[dict[str, Block], list[Line]]:
+def make_blocks(root: TracedStep) -> tuple[dict[str, DraftBlock], list[DraftStep]]:
     """The blocks, and the model's own lines. Each instance in the tree becomes a call."""
-    blocks: dict[str, Block] = {}
+    blocks: dict[str, DraftBlock] = {}
     for name, instances in _classes(root):
         for instance in instances:
             fold(instance)
-        for template in templates([step for step in instances if not step.is_repeat]):
-            _define(template, name, blocks)
+        for alignment in align([step for step in instances if not step.is_repeat]):
+            _define(alignment, name, blocks)
     fold(root)
-    whole = Template()
+    whole = Alignment()
     whole.add(root)
-    return blocks, Drafter(whole, blocks).block().lines
+    return blocks, Drafter(whole, blocks).block().steps
 
 
-def _define(template: Template, wanted: str, blocks: dict[str, Block]) -> None:
+def _define(alignment: Alignment, wanted: str, blocks: dict[str, DraftBlock]) -> None:
     if wanted in OPS or wanted in CONTAINERS or wanted == "input":
         wanted += "_block"
-    name, drafter = unique(wanted, blocks), Drafter(template, blocks)
+    name, drafter = unique(wanted, blocks), Drafter(alignment, blocks)
     blocks[name] = drafter.block()
-    for index, instance in enumerate(template.instances):
+    for index, instance in enumerate(alignment.instances):
         cells = {key: column[index] for key, column in drafter.parameters.columns.items()}
         instance.kind, instance.is_call = name, True
         instance.arguments = {key: cell for key in blocks[name].params if (cell := cells.get(key))}
 
 
-def _classes(root: Step) -> list[tuple[str, list[Step]]]:
+def _classes(root: TracedStep) -> list[tuple[str, list[TracedStep]]]:
     """The name and the instances of each class. None comes before one that it contains."""
     modules = [step for step in root.walk() if step.is_module and step is not root]
-    kinds: dict[Step, object] = {step: step.cls for step in modules if step.cls}
+    kinds: dict[TracedStep, object] = {step: step.cls for step in modules if step.cls}
     kinds |= _alike_sequences(modules)
     below = {
         step: {kinds[s] for s in step.walk() if s in kinds and s is not step} for step in kinds
@@ -60,7 +60,7 @@ def _classes(root: Step) -> list[tuple[str, list[Step]]]:
     return found
 
 
-def _alike_sequences(modules: list[Step]) -> dict[Step, object]:
+def _alike_sequences(modules: list[TracedStep]) -> dict[TracedStep, object]:
     """A function that returns an nn.Sequential leaves no class, but its results look alike."""
     plain = [step for step in modules if not step.cls and any(m.weights for m in step.members())]
     outlines = {step: tuple(inner.cls or inner.kind for inner in step.walk()) for step in plain}
@@ -70,7 +70,7 @@ def _alike_sequences(modules: list[Step]) -> dict[Step, object]:
     return {step: outline for step, outline in outlines.items() if counts[outline] >= _OFTEN}
 
 
-def _name(step: Step) -> str:
+def _name(step: TracedStep) -> str:
     if step.cls:
         return snake_case(step.cls.__name__)
     kinds = [layer.kind for layer in weighted([step])]

@@ -7,8 +7,8 @@ from typing import Any
 from torch import nn
 
 from archspec.diagnostics import quote
-from archspec.importer.graph import Frame, Node, home
-from archspec.importer.operands import Standardized
+from archspec.importer.graph import GraphNode, ModuleCall, home
+from archspec.importer.operands import StandardizedWeight
 from archspec.importer.stand_ins import has_stand_ins
 from archspec.ops import OPS, Op, Shape, ShapeError, show
 from archspec.ops.convolution import StandardizedConv
@@ -26,7 +26,7 @@ _CONTAINERS = (nn.Sequential, nn.ModuleList, nn.ModuleDict)
 class Builder:
     def __init__(self, model: nn.Module) -> None:
         self.model = model
-        self.nodes: list[Node] = []
+        self.nodes: list[GraphNode] = []
         self.stack: dict[str, str] = {}  # the modules around the current call, and their calls
         self.has_tokens = has_stand_ins(model)  # whose ops need to know where the features are
 
@@ -34,7 +34,7 @@ class Builder:
     def module(self) -> str:
         return next(reversed(self.stack), "")
 
-    def call(self, function: str, arguments: dict[str, Any], output: Shape) -> Node:
+    def call(self, function: str, arguments: dict[str, Any], output: Shape) -> GraphNode:
         """Raises ShapeError with the reason, if it cannot be expressed."""
         (_, first), *others = arguments.items()
         rest = dict(others)
@@ -44,19 +44,19 @@ class Builder:
             product = self.arithmetic("mul", [rest["tensor1"], rest["tensor2"]], {}, output)
             return self.arithmetic("add", [first, product], {}, output)
         if function in ("add", "sub", "mul", "div"):
-            if all(isinstance(value, Node | Stored) for value in (first, rest["other"])):
+            if all(isinstance(value, GraphNode | Stored) for value in (first, rest["other"])):
                 return self.arithmetic(function, [first, rest["other"]], rest, output)
-            if function in ("add", "mul") and not isinstance(first, Node):
+            if function in ("add", "mul") and not isinstance(first, GraphNode):
                 first, rest["other"] = rest["other"], first
-        if isinstance(weight := rest.get("weight"), Standardized) and function == "conv":
+        if isinstance(weight := rest.get("weight"), StandardizedWeight) and function == "conv":
             function, rest = StandardizedConv.name, rest | weight._asdict()
-        if not isinstance(first, Node):
+        if not isinstance(first, GraphNode):
             raise ShapeError("no op does this")
         return self.layer(first, Traced(function, rest, first.shape, output))
 
-    def layer(self, source: Node, call: Traced) -> Node:
+    def layer(self, source: GraphNode, call: Traced) -> GraphNode:
         for name in ("weight", "bias"):
-            if isinstance(call.arguments.get(name), Node | Standardized):
+            if isinstance(call.arguments.get(name), GraphNode | StandardizedWeight):
                 raise ShapeError(f"its {name} is calculated")
         # Doing nothing is the best reading of a call, and a reshape the last resort.
         kinds = [op for op in OPS.values() if call.function in (op.name, *op.functions)]
@@ -79,23 +79,28 @@ class Builder:
             return other if other.reorders(shape) == order else op
         return op
 
-    def axis_by_axis(self, node: Node, call: Traced) -> Node:
+    def axis_by_axis(self, node: GraphNode, call: Traced) -> GraphNode:
         """A reduction over several axes."""
         for axis in reversed(call.axes()):
-            output = with_size(node.shape, axis, *[1] * call.arguments["keepdim"])
+            kept = [1] if call.arguments["keepdim"] else []
+            output = with_size(node.shape, axis, *kept)
             arguments = call.arguments | {"dim": axis + 1}
             node = self.layer(node, Traced(call.function, arguments, node.shape, output))
         return node
 
-    def concat(self, function: str, nodes: list[Node], dim: int, output: Shape) -> Node:
+    def concat(self, function: str, nodes: list[GraphNode], dim: int, output: Shape) -> GraphNode:
         axis = Traced(function, {}, output, output).axis(dim)
         if function == "stack":
             nodes = [self.apply(Reshape(shape=with_size(output, axis, 1)), node) for node in nodes]
         return self.merge("concat", nodes, output, axis) if len(nodes) > 1 else nodes[0]
 
-    def arithmetic(self, name: str, given: list[Any], options: dict[str, Any], out: Shape) -> Node:
+    def arithmetic(
+        self, name: str, given: list[Any], options: dict[str, Any], out: Shape
+    ) -> GraphNode:
         match name, sorted(given, key=lambda value: isinstance(value, Stored)):
-            case "add", [Node() as node, Stored(factor=1) as bias] if prod(bias.shape) < prod(out):
+            case "add", [GraphNode() as node, Stored(factor=1) as bias] if prod(bias.shape) < prod(
+                out
+            ):
                 return self.learned(bias, node, Bias)
         a, b = self.operands(given)
         if len(a.shape) != len(b.shape):
@@ -109,18 +114,18 @@ class Builder:
             b = self.apply(Scale(factor=factor), b)
         return self.merge("add", [self.expanded(a, out), self.expanded(b, out)], out)
 
-    def expanded(self, node: Node, shape: Shape) -> Node:
+    def expanded(self, node: GraphNode, shape: Shape) -> GraphNode:
         call = Traced(Expand.name, {}, node.shape, shape)
         return node if node.shape == shape else self.layer(node, call)
 
-    def operands(self, given: list[Any]) -> list[Node]:
+    def operands(self, given: list[Any]) -> list[GraphNode]:
         """The inputs of a merge. A parameter among them becomes a `learned`."""
-        beside = next((value for value in given if isinstance(value, Node)), None)
-        if not (beside and all(isinstance(value, Node | Stored) for value in given)):
+        beside = next((value for value in given if isinstance(value, GraphNode)), None)
+        if not (beside and all(isinstance(value, GraphNode | Stored) for value in given)):
             raise ShapeError("one of its operands is a constant")
-        return [v if isinstance(v, Node) else self.learned(v, beside) for v in given]
+        return [v if isinstance(v, GraphNode) else self.learned(v, beside) for v in given]
 
-    def learned(self, tensor: Stored, beside: Node, kind: type[Op] = Learned) -> Node:
+    def learned(self, tensor: Stored, beside: GraphNode, kind: type[Op] = Learned) -> GraphNode:
         rank = len(beside.shape)
         shape = ((1,) * rank + tensor.shape)[-rank:]
         if prod(shape) != prod(tensor.shape):
@@ -129,24 +134,28 @@ class Builder:
         node = self.apply(op, beside, {"weight": tensor.key})
         return node if tensor.factor == 1 else self.apply(Scale(factor=tensor.factor), node)
 
-    def merge(self, kind: str, inputs: list[Node], output: Shape, axis: int = 0) -> Node:
+    def merge(self, kind: str, inputs: list[GraphNode], output: Shape, axis: int = 0) -> GraphNode:
         if any(isinstance(node.shape, Tokens) for node in inputs):
             output = Tokens(output)
-        self.nodes.append(Node(kind, inputs, output, self.scope(self.module), axis=axis))
+        self.nodes.append(GraphNode(kind, inputs, output, self.scope(self.module), axis=axis))
         return self.nodes[-1]
 
-    def apply(self, op: Op, source: Node, weights: dict[str, str] | None = None) -> Node:
+    def apply(self, op: Op, source: GraphNode, weights: dict[str, str] | None = None) -> GraphNode:
         weights = weights or {}
         if key := weights.get("running_mean"):
             weights["num_batches_tracked"] = key.replace("running_mean", "num_batches_tracked")
         scope = self.scope(home(weights.values()) if weights else self.module)
-        self.nodes.append(Node(op.name, [source], op.output(source.shape), scope, op, 0, weights))
+        self.nodes.append(
+            GraphNode(op.name, [source], op.output(source.shape), scope, op, 0, weights)
+        )
         return self.nodes[-1]
 
-    def scope(self, path: str) -> tuple[Frame, ...]:
+    def scope(self, path: str) -> tuple[ModuleCall, ...]:
         """A frame for each part of a module's path, whether or not that part was called."""
         frames = []
         for prefix in accumulate(path.split(".") if path else [], "{}.{}".format):
             cls, call = type(self.model.get_submodule(prefix)), self.stack.get(prefix, "")
-            frames.append(Frame(prefix, call, cls if call and cls not in _CONTAINERS else None))
+            frames.append(
+                ModuleCall(prefix, call, cls if call and cls not in _CONTAINERS else None)
+            )
         return tuple(frames)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from archspec.ops import Op, Shape
 
 
-class Frame(NamedTuple):
+class ModuleCall(NamedTuple):
     """One call of a module."""
 
     path: str
@@ -17,11 +17,11 @@ class Frame(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class Node:
+class GraphNode:
     kind: str  # an op's name, "input", "concat", "add" or "multiply"
-    inputs: list["Node"]  # an op's second is the one whose size it takes
+    inputs: list["GraphNode"]  # an op's second is the one whose size it takes
     shape: Shape
-    scope: tuple[Frame, ...] = ()  # the outermost module first
+    scope: tuple[ModuleCall, ...] = ()  # the outermost module first
     op: Op | None = None
     axis: int = 0
     weights: dict[str, str] = field(default_factory=dict)  # their key for each of our tensors
@@ -29,13 +29,15 @@ class Node:
 
 @dataclass
 class Graph:
-    inputs: dict[str, Node]
-    nodes: list[Node]  # in the order that they run
-    outputs: list[Node]
+    inputs: dict[str, GraphNode]
+    nodes: list[GraphNode]  # in the order that they run
+    outputs: list[GraphNode]
 
-    def readers(self) -> dict[Node, list[Node | None]]:
+    def readers(self) -> dict[GraphNode, list[GraphNode | None]]:
         """Who reads each result. None stands for the caller."""
-        found: dict[Node, list[Node | None]] = {n: [] for n in (*self.inputs.values(), *self.nodes)}
+        found: dict[GraphNode, list[GraphNode | None]] = {
+            n: [] for n in (*self.inputs.values(), *self.nodes)
+        }
         for node in self.nodes:
             for source in node.inputs:
                 found[source].append(node)
@@ -44,7 +46,7 @@ class Graph:
         return found
 
 
-def shared_depth(a: Node, b: Node) -> int:
+def shared_depth(a: GraphNode, b: GraphNode) -> int:
     """How many modules are around both."""
     return sum(ours == theirs for ours, theirs in zip(a.scope, b.scope, strict=False))
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterator
 from itertools import count
 
-from archspec.importer.steps import WIRES, Step, weighted
+from archspec.importer.steps import WIRES, TracedStep, weighted
 from archspec.spec.names import is_free
 
 _NAMES = {"identity": "saved", "use": "result"}
@@ -26,12 +26,12 @@ def unique(name: str, taken: Container[object]) -> str:
     return name if name not in taken else next(o for o in options if o not in taken)
 
 
-def relative(path: str, module: Step) -> str:
+def relative(path: str, module: TracedStep) -> str:
     """A path of the original, from one of its modules on."""
     return path.removeprefix(module.origin or "").lstrip(".")
 
 
-def name_steps(root: Step, inputs: list[str]) -> None:
+def name_steps(root: TracedStep, inputs: list[str]) -> None:
     _share(root, [], {})
     modules = [step for step in root.walk() if step.is_module]
     for module in modules:
@@ -41,7 +41,7 @@ def name_steps(root: Step, inputs: list[str]) -> None:
         wire.arguments = {"step": path} if wire.kind in WIRES else wire.arguments | {"like": path}
 
 
-def _name_members(module: Step, taken: set[str]) -> None:
+def _name_members(module: TracedStep, taken: set[str]) -> None:
     """Only what has weights or is referred to needs a name."""
     wanted = {
         step: relative(step.origin or "", module) or _NAMES.get(step.kind, step.kind)
@@ -56,7 +56,9 @@ def _name_members(module: Step, taken: set[str]) -> None:
         taken.add(step.name)
 
 
-def _share(module: Step, around: list[Step], seen: dict[object, list[Step]]) -> None:
+def _share(
+    module: TracedStep, around: list[TracedStep], seen: dict[object, list[TracedStep]]
+) -> None:
     """A module that runs again becomes a `reuse`."""
     for step in module.members():
         if step.origin is None:
@@ -72,17 +74,19 @@ def _share(module: Step, around: list[Step], seen: dict[object, list[Step]]) -> 
             seen[key] = [*around, step]
 
 
-def _wires(module: Step, around: list[Step]) -> Iterator[tuple[Step, list[Step]]]:
+def _wires(
+    module: TracedStep, around: list[TracedStep]
+) -> Iterator[tuple[TracedStep, list[TracedStep]]]:
     for step in module.members():
         if step.target:
             yield step, around
         yield from _wires(step, [*around, step])
 
 
-def _path(wire: Step, around: list[Step], root: Step) -> str:
+def _path(wire: TracedStep, around: list[TracedStep], root: TracedStep) -> str:
     """The target's path, from the innermost module that holds both."""
 
-    def way_down(module: Step) -> list[Step]:
+    def way_down(module: TracedStep) -> list[TracedStep]:
         members = list(module.members())
         if wire.target in members:
             return [wire.target]
@@ -93,7 +97,7 @@ def _path(wire: Step, around: list[Step], root: Step) -> str:
     return ".".join(step.name or "" for step in way if step not in around)
 
 
-def number_members(sequence: Step) -> None:
+def number_members(sequence: TracedStep) -> None:
     """Where a sequence's own numbering gives the original's names, none needs to be written."""
     members = [step for step in sequence.members() if step.kind not in WIRES]
     if all(step.name in (None, str(n)) and not step.pinned for n, step in enumerate(members)):

@@ -3,23 +3,25 @@
 from collections import Counter
 from typing import NamedTuple
 
-from archspec.importer.graph import Frame, Graph, Node, home
-from archspec.importer.steps import Step, weighted
+from archspec.importer.graph import Graph, GraphNode, ModuleCall, home
+from archspec.importer.steps import TracedStep, weighted
 from archspec.ops.shapes import with_size
 
 
 class Item(NamedTuple):
     """A layer or a whole module as one vertex of a graph. A merge has no step yet."""
 
-    inputs: list[Node]
-    output: Node
-    step: Step | None = None
+    inputs: list[GraphNode]
+    output: GraphNode
+    step: TracedStep | None = None
 
 
-def nest(graph: Graph, named: bool) -> tuple[Step, list[Step]]:
+def nest(graph: Graph, named: bool) -> tuple[TracedStep, list[TracedStep]]:
     """The whole model, and the steps that it returns if those are several."""
     items = _Modules(graph).items(graph.nodes, 0)
-    inputs = {n: Step("input", n.shape, n.shape, name=name) for name, n in graph.inputs.items()}
+    inputs = {
+        n: TracedStep("input", n.shape, n.shape, name=name) for name, n in graph.inputs.items()
+    }
     source, outputs = next(iter(inputs)), []
     if len(inputs) == len(graph.outputs) == 1 and not named:
         steps = _series(items, source, inputs[source])
@@ -29,7 +31,9 @@ def nest(graph: Graph, named: bool) -> tuple[Step, list[Step]]:
         if len(graph.outputs) > 1 or named:
             outputs = [wiring.tap(node) for node in graph.outputs]
             steps = wiring.steps
-    return Step("sequence", source.shape, graph.outputs[0].shape, {}, [steps], origin=""), outputs
+    return TracedStep(
+        "sequence", source.shape, graph.outputs[0].shape, {}, [steps], origin=""
+    ), outputs
 
 
 class _Modules:
@@ -37,21 +41,21 @@ class _Modules:
         self.readers = graph.readers()
         self.position = {node: index for index, node in enumerate(graph.nodes)}
 
-    def items(self, nodes: list[Node], depth: int) -> list[Item]:
-        groups: dict[Frame | Node, list[Node]] = {}
+    def items(self, nodes: list[GraphNode], depth: int) -> list[Item]:
+        groups: dict[ModuleCall | GraphNode, list[GraphNode]] = {}
         for node in nodes:
             groups.setdefault(node.scope[depth] if depth < len(node.scope) else node, []).append(
                 node
             )
         items = []
         for key, members in groups.items():
-            if isinstance(key, Node):
+            if isinstance(key, GraphNode):
                 items.append(Item(key.inputs, key, _layer(key)))
             else:
                 items += self.module(key, members, depth + 1)
         return sorted(items, key=lambda item: self.position[item.output])
 
-    def module(self, frame: Frame, nodes: list[Node], depth: int) -> list[Item]:
+    def module(self, frame: ModuleCall, nodes: list[GraphNode], depth: int) -> list[Item]:
         """A step has one input and one output, so any other module gives way to its contents."""
         inside, items = set(nodes), self.items(nodes, depth)
         sources = {source for node in nodes for source in node.inputs} - inside
@@ -60,26 +64,28 @@ class _Modules:
             return items
         (source,), (result,) = sources, results
         body = _series(items, source, None)
-        step = Step("sequence", source.shape, result.shape, {}, [body], {}, frame.path, frame.cls)
+        step = TracedStep(
+            "sequence", source.shape, result.shape, {}, [body], {}, frame.path, frame.cls
+        )
         return [Item([source], result, step)]
 
 
-def _layer(node: Node) -> Step | None:
+def _layer(node: GraphNode) -> TracedStep | None:
     if node.op is None:
         return None
     shape = node.inputs[0].shape
     arguments = {name: (value,) for name, value in node.op} | node.op.spellings(shape)
-    step = Step(node.kind, shape, node.shape, arguments, weights=node.weights)
+    step = TracedStep(node.kind, shape, node.shape, arguments, weights=node.weights)
     if keys := list(node.weights.values()):
         # A parameter that belongs to no layer of its own gives the step its name.
         step.origin = keys[0] if node.kind in ("learned", "bias") else home(keys)
     return step
 
 
-def _series(items: list[Item], source: Node, before: Step | None) -> list[Step]:
+def _series(items: list[Item], source: GraphNode, before: TracedStep | None) -> list[TracedStep]:
     """Cuts wherever only one value is still needed. `before` is the step that gave `source`."""
     last_read = {node: index for index, item in enumerate(items) for node in item.inputs}
-    steps: list[Step] = []
+    steps: list[TracedStep] = []
     start, reach = 0, last_read.get(source, 0)
     for index, item in enumerate(items):
         if index >= reach:
@@ -89,7 +95,7 @@ def _series(items: list[Item], source: Node, before: Step | None) -> list[Step]:
     return steps
 
 
-def _parallel(items: list[Item], source: Node, before: Step | None) -> list[Step]:
+def _parallel(items: list[Item], source: GraphNode, before: TracedStep | None) -> list[TracedStep]:
     """A stretch that cannot be cut is one step, or else it ends in a merge."""
     *others, last = items
     if last.step and len(last.inputs) == 1:
@@ -106,9 +112,11 @@ def _parallel(items: list[Item], source: Node, before: Step | None) -> list[Step
     return [_merge(last.output, source, branches)]
 
 
-def _independent(inputs: list[Node], items: list[Item]) -> list[tuple[list[Node], set[Node]]]:
+def _independent(
+    inputs: list[GraphNode], items: list[Item]
+) -> list[tuple[list[GraphNode], set[GraphNode]]]:
     """Neighbouring inputs of a merge, grouped so that no two groups need the same item."""
-    groups: list[tuple[list[Node], set[Node]]] = []
+    groups: list[tuple[list[GraphNode], set[GraphNode]]] = []
     for node in inputs:
         members, needed = [node], {node}
         for item in reversed(items):
@@ -122,16 +130,16 @@ def _independent(inputs: list[Node], items: list[Item]) -> list[tuple[list[Node]
     return groups
 
 
-def _partial(merge: Node, inputs: list[Node]) -> Node:
+def _partial(merge: GraphNode, inputs: list[GraphNode]) -> GraphNode:
     """The merge of only some of the inputs."""
     shape = merge.shape
     if merge.kind == "concat":
         shape = with_size(shape, merge.axis, sum(node.shape[merge.axis] for node in inputs))
-    return Node(merge.kind, inputs, shape, axis=merge.axis)
+    return GraphNode(merge.kind, inputs, shape, axis=merge.axis)
 
 
-def _merge(node: Node, source: Node, branches: list[list[Step]]) -> Step:
-    step = Step(node.kind, source.shape, node.shape, parts=branches)
+def _merge(node: GraphNode, source: GraphNode, branches: list[list[TracedStep]]) -> TracedStep:
+    step = TracedStep(node.kind, source.shape, node.shape, parts=branches)
     sizes = [sum(layer.kind != "learned" for layer in weighted(branch)) for branch in branches]
     if node.kind == "concat":
         step.arguments["axis"] = (node.axis,)
@@ -148,13 +156,15 @@ def _merge(node: Node, source: Node, branches: list[list[Step]]) -> Step:
 class _Wiring:
     """A graph that does not nest: what is read twice comes in order, and `use` fetches it."""
 
-    def __init__(self, items: list[Item], source: Node, known: dict[Node, Step]) -> None:
+    def __init__(
+        self, items: list[Item], source: GraphNode, known: dict[GraphNode, TracedStep]
+    ) -> None:
         self.items = {item.output: item for item in items}
         self.current = source
-        self.steps: list[Step] = []
-        self.done: dict[Node, Step | None] = {source: None, **known}
+        self.steps: list[TracedStep] = []
+        self.done: dict[GraphNode, TracedStep | None] = {source: None, **known}
 
-    def run(self, outputs: list[Node]) -> list[Step]:
+    def run(self, outputs: list[GraphNode]) -> list[TracedStep]:
         reads = Counter(node for item in self.items.values() for node in item.inputs)
         reads.update(node for item in self.items.values() if item.step for node in item.inputs[1:])
         for node in self.items:
@@ -164,16 +174,18 @@ class _Wiring:
             self.advance(outputs[0])
         return self.steps
 
-    def advance(self, node: Node) -> None:
+    def advance(self, node: GraphNode) -> None:
         steps = self.towards(node)
         self.steps += steps
         self.current, self.done[node] = node, steps[-1]
 
-    def towards(self, node: Node) -> list[Step]:
-        steps: list[Step] = []  # last first
+    def towards(self, node: GraphNode) -> list[TracedStep]:
+        steps: list[TracedStep] = []  # last first
         while node is not self.current:
             if node in self.done:
-                steps.append(Step("use", self.current.shape, node.shape, target=self.tap(node)))
+                steps.append(
+                    TracedStep("use", self.current.shape, node.shape, target=self.tap(node))
+                )
                 break
             item = self.items[node]
             if item.step is None:
@@ -185,12 +197,12 @@ class _Wiring:
                 item.step.target = self.tap(like[0])
         return steps[::-1]
 
-    def tap(self, node: Node) -> Step:
+    def tap(self, node: GraphNode) -> TracedStep:
         """A step that can be named for this value. Naming a merge would change the keys in it."""
         step = self.done[node]
         if step is None or (step.parts and not step.is_module):
             place = self.steps.index(step) + 1 if step in self.steps else 0
-            step = self.done[node] = Step("identity", node.shape, node.shape)
+            step = self.done[node] = TracedStep("identity", node.shape, node.shape)
             self.steps.insert(place, step)
         step.pinned = True
         return step

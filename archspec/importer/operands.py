@@ -9,14 +9,14 @@ from torch.export.graph_signature import InputKind, InputSpec
 from archspec.diagnostics import quote
 from archspec.ops import ShapeError
 from archspec.ops.layout import RESHAPES
-from archspec.ops.traced import Constant, Mask, Stored
+from archspec.ops.traced import Constant, RandomMask, Stored
 
 MAX_CONSTANT = 100_000  # values; ops recognise a constant by looking at them
 _KEPT_BUFFERS = ("running_mean", "running_var", "relative_position_index")  # as our ops have them
 _KEEP_VALUES = (*RESHAPES, "to", "contiguous", "clone", "lift_fresh_copy", "alias")
 
 
-class Standardized(NamedTuple):
+class StandardizedWeight(NamedTuple):
     """A convolution's weight, with each filter normalised."""
 
     weight: Stored
@@ -43,8 +43,8 @@ def without_input(function: str, arguments: dict[str, Any], result: Any) -> Any:
         case _, "zeros" | "new_zeros":  # as for a recurrent layer, which the error should name
             return Constant(shape, (0.0,))
         case Constant(), "bernoulli" if isinstance(arguments.get("p"), float):
-            return Mask(shape, arguments["p"])
-        case Mask(), "div" if isinstance(arguments["other"], float):
+            return RandomMask(shape, arguments["p"])
+        case RandomMask(), "div" if isinstance(arguments["other"], float):
             return first._replace(scale=first.scale / arguments["other"])
         case Stored() | Constant(), _ if function in _KEEP_VALUES:
             return first._replace(shape=shape)
@@ -53,14 +53,14 @@ def without_input(function: str, arguments: dict[str, Any], result: Any) -> Any:
         case Stored(), "mul" if isinstance(arguments["other"], float):
             return first._replace(factor=first.factor * arguments["other"])
         case Stored(), "batch_norm":
-            return Standardized(first, arguments["eps"], arguments["weight"])
+            return StandardizedWeight(first, arguments["eps"], arguments["weight"])
         case Stored(), "layer_norm" if arguments["weight"] is None:
-            return Standardized(first, arguments["eps"], None)
-        case Standardized(gain=None), "mul" if isinstance(arguments["other"], Stored):
+            return StandardizedWeight(first, arguments["eps"], None)
+        case StandardizedWeight(gain=None), "mul" if isinstance(arguments["other"], Stored):
             return first._replace(gain=arguments["other"])
-        case Standardized(gain=Stored() as gain), "mul":
+        case StandardizedWeight(gain=Stored() as gain), "mul":
             return first._replace(gain=without_input(function, arguments | {"self": gain}, result))
-        case Standardized(), _ if function in RESHAPES:
+        case StandardizedWeight(), _ if function in RESHAPES:
             return first._replace(weight=first.weight._replace(shape=shape))
         case Stored(), "expand" | "repeat" if prod(shape[1:]) == prod(first.shape):
             return first._replace(shape=(1, *shape[1:]))

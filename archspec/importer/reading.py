@@ -13,7 +13,7 @@ from archspec.importer.attention import find_attention
 from archspec.importer.blame import describe, line_of_call
 from archspec.importer.builder import Builder
 from archspec.importer.calls import arguments_of, function_of
-from archspec.importer.graph import Graph, Node
+from archspec.importer.graph import Graph, GraphNode
 from archspec.importer.operands import held_tensor, without_input
 from archspec.importer.tracing import BATCH
 from archspec.ops import Shape, ShapeError
@@ -26,7 +26,7 @@ _HELP = "`archspec list` shows the ops; one from a `--plugin` stands for the fun
 
 def read(program: ExportedProgram, model: nn.Module, inputs: dict[str, Shape]) -> Graph:
     reader = _Reader(model, find_attention(program.graph, BATCH), inputs)
-    sources = {name: Node("input", [], shape) for name, shape in inputs.items()}
+    sources = {name: GraphNode("input", [], shape) for name, shape in inputs.items()}
     calls = {call.name: call for call in program.graph.nodes}
     tensors = program.state_dict | program.constants
     given = iter(sources.values())
@@ -39,7 +39,7 @@ def read(program: ExportedProgram, model: nn.Module, inputs: dict[str, Shape]) -
     for call in _needed(program.graph, results, reader.attention):
         reader.read(call)
     outputs = [reader.values[result] for result in results]
-    if not (outputs and all(isinstance(output, Node) for output in outputs)):
+    if not (outputs and all(isinstance(output, GraphNode) for output in outputs)):
         raise ArchspecError("the model must return tensors that it computes from its input")
     return Graph(sources, reader.builder.nodes, outputs)
 
@@ -114,6 +114,8 @@ class _Reader:
     def evaluate(self, function: str, arguments: dict[str, Any], result: Any) -> Any:
         first, *others = arguments.values()
         operands = first if isinstance(first, list) else [first, *others]
-        if function.startswith("new_") or not any(isinstance(value, Node) for value in operands):
+        if function.startswith("new_") or not any(
+            isinstance(value, GraphNode) for value in operands
+        ):
             return without_input(function, arguments, result)
         return self.builder.call(function, arguments, _sample(result))

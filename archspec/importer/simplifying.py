@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from archspec.importer.graph import Graph, Node, shared_depth
+from archspec.importer.graph import Graph, GraphNode, shared_depth
 from archspec.ops import OPS
 
 _LONGEST_RUN = 3
@@ -42,7 +42,7 @@ def _fuse_runs(graph: Graph) -> None:
     graph.nodes = [node for node in graph.nodes if node not in gone]
 
 
-def _fuse(run: list[Node]) -> bool:
+def _fuse(run: list[GraphNode]) -> bool:
     """Make the last node do the whole run, if some op can."""
     ops, last = [node.op for node in run if node.op], run[-1]
     for kind in OPS.values():
@@ -58,8 +58,8 @@ def _grow_concatenations(graph: Graph) -> None:
 
     So a layer that takes a list of all earlier results becomes a layer with one input.
     """
-    earlier: dict[tuple[object, ...], Node] = {}
-    links: dict[Node, None] = {}
+    earlier: dict[tuple[object, ...], GraphNode] = {}
+    links: dict[GraphNode, None] = {}
     for node in graph.nodes:
         if node.kind == "concat":
             start = earlier.get((node.axis, *node.inputs[:-1]))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 
 from archspec.diagnostics import ArchspecError
-from archspec.importer.graph import Graph, Node, shared_depth
+from archspec.importer.graph import Graph, GraphNode, shared_depth
 from archspec.ops import Shape, ShapeError
 from archspec.ops.operands import Operand
 from archspec.ops.resizing import Upsample
@@ -50,15 +50,15 @@ def free_sizes(graph: Graph, read: Reader) -> list[str]:
     return notes
 
 
-def _holds(op: Upsample, twins: list[Node]) -> bool:
+def _holds(op: Upsample, twins: list[GraphNode]) -> bool:
     with suppress(ShapeError):
         return all(op.output(twin.inputs[0].shape) == twin.shape for twin in twins)
     return False
 
 
-def _twins(graph: Graph, read: Reader) -> dict[Node, list[Node]]:
+def _twins(graph: Graph, read: Reader) -> dict[GraphNode, list[GraphNode]]:
     """Each node as it is at up to two other sizes."""
-    others: list[dict[Hashable, Node]] = []
+    others: list[dict[Hashable, GraphNode]] = []
     for grow in _GROWTHS:
         if len(others) == 2:
             break
@@ -74,9 +74,9 @@ def _twins(graph: Graph, read: Reader) -> dict[Node, list[Node]]:
     }
 
 
-def _by_place(graph: Graph) -> dict[Hashable, Node]:
+def _by_place(graph: Graph) -> dict[Hashable, GraphNode]:
     counts: Counter[Hashable] = Counter()
-    places: dict[Hashable, Node] = {}
+    places: dict[Hashable, GraphNode] = {}
     for node in (*graph.inputs.values(), *graph.nodes):
         kind = node.kind, *(frame.path for frame in node.scope)
         counts[kind] += 1
@@ -85,8 +85,8 @@ def _by_place(graph: Graph) -> dict[Hashable, Node]:
 
 
 def _size_source(
-    node: Node, sizes: list[Shape], graph: Graph, twins: dict[Node, list[Node]]
-) -> Node | None:
+    node: GraphNode, sizes: list[Shape], graph: Graph, twins: dict[GraphNode, list[GraphNode]]
+) -> GraphNode | None:
     """An earlier node with these sizes in every trace.
 
     It prefers one whose reader shares the most modules with `node`, and then the latest.
@@ -95,7 +95,7 @@ def _size_source(
     earlier = [*graph.inputs.values(), *graph.nodes[: graph.nodes.index(node)]]
     fitting = [n for n in earlier if [twin.shape[1:] for twin in (n, *twins[n])] == sizes]
 
-    def nearness(other: Node) -> int:
+    def nearness(other: GraphNode) -> int:
         return max((shared_depth(node, reader) for reader in readers[other] if reader), default=0)
 
     return max(reversed(fitting), key=nearness, default=None)

@@ -19,13 +19,13 @@ from archspec.ops import Shape
 USUAL_INPUT = (3, 224, 224)
 
 
-class Original(NamedTuple):
+class SourceModel(NamedTuple):
     model: nn.Module
     name: str
     input: Shape = USUAL_INPUT
 
 
-def create(source: str, arguments: Mapping[str, Any]) -> Original:
+def create(source: str, arguments: Mapping[str, Any]) -> SourceModel:
     place, _, name = source.rpartition(":")
     if not (place and name):
         help = "write `torchvision:NAME`, `timm:NAME`, `module:callable` or `file.py:callable`"
@@ -61,7 +61,7 @@ def _require_known(library: str, name: str, names: Iterable[str]) -> None:
         raise ArchspecError(f"{library} has no model {quote(name)}", help)
 
 
-def _from_torchvision(name: str, arguments: Mapping[str, Any]) -> Original:
+def _from_torchvision(name: str, arguments: Mapping[str, Any]) -> SourceModel:
     from torchvision import models
 
     _require_known("torchvision", name, models.list_models())
@@ -70,10 +70,10 @@ def _from_torchvision(name: str, arguments: Mapping[str, Any]) -> Original:
         arguments = {"weights_backbone": None, **arguments}
     transforms = [weights.transforms() for weights in models.get_model_weights(name)]
     size = min(getattr(transform, "crop_size", USUAL_INPUT)[-1] for transform in transforms)
-    return Original(builder(**arguments), name, (3, size, size))
+    return SourceModel(builder(**arguments), name, (3, size, size))
 
 
-def _from_timm(name: str, arguments: Mapping[str, Any]) -> Original:
+def _from_timm(name: str, arguments: Mapping[str, Any]) -> SourceModel:
     try:
         import timm
     except ImportError:
@@ -83,10 +83,10 @@ def _from_timm(name: str, arguments: Mapping[str, Any]) -> Original:
     _require_known("timm", architecture, timm.list_models())
     model: Any = timm.create_model(name, **arguments)
     channels, *size = model.pretrained_cfg.get("input_size", USUAL_INPUT)
-    return Original(model, architecture, (arguments.get("in_chans", channels), *size))
+    return SourceModel(model, architecture, (arguments.get("in_chans", channels), *size))
 
 
-def _from_module(place: str, name: str, arguments: Mapping[str, Any]) -> Original:
+def _from_module(place: str, name: str, arguments: Mapping[str, Any]) -> SourceModel:
     is_file = place.endswith(".py")
     sys.path.insert(0, entry := str(Path(place).resolve().parent if is_file else Path.cwd()))
     try:
@@ -98,4 +98,4 @@ def _from_module(place: str, name: str, arguments: Mapping[str, Any]) -> Origina
         sys.path.remove(entry)
     if not isinstance(model, nn.Module):
         raise ArchspecError(f"{quote(name)} gave a {type(model).__name__}, not an nn.Module")
-    return Original(model, name.rpartition(".")[2])
+    return SourceModel(model, name.rpartition(".")[2])

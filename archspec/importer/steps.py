@@ -2,34 +2,42 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+from archspec.importer.spellings import Spellings
 from archspec.ops import OPS, Shape
-
-# The ways to write one value, the best first: ("half", "same", 1). None means leaving it out.
-Cell = tuple[Any, ...]
-# One argument across the instances of a block. None marks an instance where any value will do.
-Column = list[Cell | None]
 
 WIRES = ("use", "reuse")
 _CONTAINER_DEFAULTS: dict[str, dict[str, Any]] = {"residual": {"scale": 1.0}, "concat": {"axis": 0}}
 
 
+class Progression(NamedTuple):
+    """How an argument changes within a repeat. Its value after the first is in `arguments`."""
+
+    first: Spellings | None
+    slope: Spellings | None  # what each repetition adds
+    is_irregular: bool  # it follows no such rule
+    values: tuple[object, ...]  # one for each repetition, up to the last change
+
+
 @dataclass(eq=False, repr=False)
-class Step:
+class TracedStep:
     kind: str
     input: Shape
     output: Shape
-    arguments: dict[str, Cell] = field(default_factory=dict)
-    parts: list[list["Step"]] = field(default_factory=list)  # a module's body, or the branches
+    arguments: dict[str, Spellings] = field(default_factory=dict)
+    parts: list[list["TracedStep"]] = field(
+        default_factory=list
+    )  # a module's body, or the branches
     weights: dict[str, str] = field(default_factory=dict)  # their key for each of our tensors
     origin: str | None = None  # the path of its module in the original
     cls: type | None = None  # that module's class, unless it is a plain container
     name: str | None = None
     numbered: bool = False  # it gets its name by its position
-    target: "Step | None" = None  # of a `use`, or whose size it takes
+    target: "TracedStep | None" = None  # of a `use`, or whose size it takes
     pinned: bool = False  # its name has to be written, as when something refers to it
     is_call: bool = False  # of a block, which has taken over its parts
+    progressions: dict[str, Progression] = field(default_factory=dict)  # of a repeat's arguments
 
     @property
     def is_module(self) -> bool:
@@ -41,33 +49,22 @@ class Step:
         """Its one part then lists the repetitions."""
         return "repeat" in self.arguments
 
-    def walk(self) -> Iterator["Step"]:
+    def walk(self) -> Iterator["TracedStep"]:
         yield self
         for part in self.parts:
             for step in part:
                 yield from step.walk()
 
-    def members(self) -> Iterator["Step"]:
+    def members(self) -> Iterator["TracedStep"]:
         """What belongs to this module, looking through the containers that add no level."""
         for part in self.parts:
             for step in part:
                 yield from step.members() if step.parts and not step.is_module else [step]
 
 
-def weighted(steps: Iterable[Step]) -> list[Step]:
+def weighted(steps: Iterable[TracedStep]) -> list[TracedStep]:
     """The layers with weights, at any depth."""
     return [inner for step in steps for inner in step.walk() if inner.weights]
-
-
-def common(column: Iterable[Cell | None]) -> Cell | None:
-    """The spellings that suit every cell: empty if they disagree, and None if there is no cell."""
-    cells = [cell for cell in column if cell is not None]
-    return tuple(v for v in cells[0] if all(v in cell for cell in cells)) if cells else None
-
-
-def spelled(cell: Cell | None) -> Cell | None:
-    """Without the choice of leaving the value out."""
-    return cell and tuple(value for value in cell if value is not None)
 
 
 def op_defaults(kind: str) -> dict[str, Any]:

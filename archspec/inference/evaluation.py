@@ -132,16 +132,18 @@ class Predictor:
             return chosen.samples, chosen.classes
         return unseen_samples(chosen, opened, self.weights, self.reporter), chosen.classes
 
-    def score(self, samples: Samples, classes: list[str]) -> Scores:
-        loader = self.task.loader(samples, self.scorer.preprocessing, None, 0)
+    def score(self, samples: Samples, classes: list[str], scorer: Scoring | None = None) -> Scores:
+        """With `scorer`, another form of the same network is scored, such as a quantised one."""
+        scorer = scorer or self.scorer
+        loader = self.task.loader(samples, scorer.preprocessing, None, 0)
         loader.require_same_units()
         self.task.classes = classes  # weights without names take the data's
         with (
             memory_advice(_MEMORY_ADVICE),
-            Workers(self.scorer.hardware.workers(), [loader]) as workers,
+            Workers(scorer.hardware.workers(), [loader]) as workers,
             self.reporter.task("Scoring", len(samples)) as advance,
         ):
-            scores = score(self.scorer, loader, ALONE, workers, advance)
+            scores = score(scorer, loader, ALONE, workers, advance)
         self.task.classes = self.classes
         assert scores is not None, "nothing stops it"
         require_finite(scores.losses[:, None], loader, torch.arange(len(samples)))

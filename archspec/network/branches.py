@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from archspec.diagnostics import SpecError, fault, quote
 from archspec.network.naming import name_members
-from archspec.network.scope import Bound, Call, Scope, setting
+from archspec.network.scope import CallFrame, LazyValue, Scope, setting
 from archspec.network.site import Site, prepare
 from archspec.network.tree import Node, Removed, Repeat, Sequence, Skipped
 from archspec.ops import Shape
@@ -18,21 +18,21 @@ if TYPE_CHECKING:
     from archspec.network.expand import Expander
 
 
-def expand_branches(walk: "Expander", site: Site) -> list[Sequence]:
+def expand_branches(expander: "Expander", site: Site) -> list[Sequence]:
     branches: list[Sequence] = []
     scope = site.scope_of("branches")
     for name, steps in branches_in(site.arguments["branches"].value):
         is_switch = isinstance(steps.data, dict) and list(steps.data) == ["branch"]
         if is_switch and "branch" not in scope.spec.blocks:
-            found = list(_switched(walk, steps, site.shape, scope, name))
+            found = list(_switched(expander, steps, site.shape, scope, name))
         else:
-            found = [branch := expand_branch(walk, steps, site.shape, scope, name)]
+            found = [branch := expand_branch(expander, steps, site.shape, scope, name)]
             is_ambiguous = _is_off(branch) and not is_emptied(branch)
             if is_ambiguous and "ambiguous-branch" not in scope.spec.allow:
-                walk.report(_ambiguous(steps), scope)
+                expander.report(_ambiguous(steps), scope)
         for branch in found:
-            if walk.patcher and is_emptied(branch):
-                walk.directory.forget(branch)
+            if expander.patcher and is_emptied(branch):
+                expander.directory.forget(branch)
             else:
                 branches.append(branch)
     if not branches:
@@ -42,7 +42,7 @@ def expand_branches(walk: "Expander", site: Site) -> list[Sequence]:
 
 
 def expand_branch(
-    walk: "Expander",
+    expander: "Expander",
     steps: Value,
     shape: Shape,
     scope: Scope,
@@ -52,16 +52,16 @@ def expand_branch(
     node = Sequence("sequence", steps.span, shape, shape, steps=[])
     if name is None:
         if steps.data != "identity" or "identity" in scope.spec.blocks:
-            node.steps, node.output = walk.sequence(steps, shape, scope, off)
+            node.steps, node.output = expander.sequence(steps, shape, scope, off)
         return node
     if not (isinstance(steps.data, list) or _has_name(steps)):  # its only step takes its name
-        node.steps = walk.steps(steps, shape, scope, name)
-    elif walk.patcher is None:
-        return _named_branch(walk, steps, scope, name, shape)
+        node.steps = expander.steps(steps, shape, scope, name)
+    elif expander.patcher is None:
+        return _named_branch(expander, steps, scope, name, shape)
     else:
-        place = walk.patcher.child((steps, name.text), scope)
-        build = partial(_named_branch, walk, steps, scope, name)
-        node.steps = walk.patcher.expand(place, shape, scope, build)
+        place = expander.patcher.child((steps, name.text), scope)
+        build = partial(_named_branch, expander, steps, scope, name)
+        node.steps = expander.patcher.expand(place, shape, scope, build)
         only, *others = node.steps
         if not others and only.place is place and isinstance(only, Sequence):
             return only
@@ -80,45 +80,49 @@ def is_emptied(node: Node) -> bool:
 
 
 def _named_branch(
-    walk: "Expander", steps: Value, scope: Scope, name: Value, shape: Shape
+    expander: "Expander", steps: Value, scope: Scope, name: Value, shape: Shape
 ) -> Sequence:
     node = Sequence("sequence", steps.span, shape, shape, steps=[])
-    with walk.directory.level():
-        node.steps, node.output = walk.sequence(steps, shape, scope)
-    name_members(node, isinstance(steps.data, list), walk.place)
-    walk.enter(node, name, scope)
-    if walk.patcher:
-        walk.patcher.remember(node.kind, steps.span, name, node)
-        for attached in walk.patcher.place.patches_that("set"):
+    with expander.directory.level():
+        node.steps, node.output = expander.sequence(steps, shape, scope)
+    name_members(node, isinstance(steps.data, list), expander.place)
+    expander.register_name(node, name, scope)
+    if expander.patcher:
+        expander.patcher.remember(node.kind, steps.span, name, node)
+        for attached in expander.patcher.place.patches_that("set"):
             message = f"{quote(name.text)} is a branch, and has no arguments to set"
             help = "set those of its steps, or `remove` or `replace` it"
-            walk.report(fault("unknown-key", message, attached.patch.value.span, help=help), scope)
+            expander.report(
+                fault("unknown-key", message, attached.patch.value.span, help=help), scope
+            )
     return node
 
 
 def _switched(
-    walk: "Expander", step: Value, shape: Shape, outer: Scope, name: Value | None
+    expander: "Expander", step: Value, shape: Shape, outer: Scope, name: Value | None
 ) -> Iterator[Sequence]:
     """A repeated branch called `scales` gives `scales_0`, `scales_1` and so on."""
-    site = prepare(step, shape, outer, walk.edits, walk.report)
+    site = prepare(step, shape, outer, expander.edits, expander.report)
     site.require_arguments()
-    arguments, patcher = site.arguments, walk.patcher
+    arguments, patcher = site.arguments, expander.patcher
     name = arguments["name"].value if "name" in arguments else name
     count = setting("repeat", arguments["repeat"]) if "repeat" in arguments else None
-    walk.budget.take(steps=count or 1)
+    expander.budget.take(steps=count or 1)
     for number in [None] if count is None else range(count):
         scope, own = site.scope, name
         if number is not None and count is not None:
-            call = Call(scope.call, site.span, repetition=(number, count))
-            scope = scope._replace(i=Bound(Value(number, site.span), scope), call=call)
+            call = CallFrame(scope.call, site.span, repetition=(number, count))
+            scope = scope._replace(i=LazyValue(Value(number, site.span), scope), call=call)
             own = name and Value(text := f"{name.text}_{number}", name.span, text)
-        given = {key: Bound(b.value, b.scope._replace(i=scope.i)) for key, b in arguments.items()}
+        given = {
+            key: LazyValue(b.value, b.scope._replace(i=scope.i)) for key, b in arguments.items()
+        }
         if "when" in given and not setting("when", given["when"]):
             continue
         with patcher.at(patcher.child((step, number), outer)) if patcher else nullcontext():
-            branch = expand_branch(walk, given["layers"].value, shape, scope, own)
+            branch = expand_branch(expander, given["layers"].value, shape, scope, own)
         if "expect" in given:
-            walk.expectations.of_step(branch, given["expect"])
+            expander.expectations.of_step(branch, given["expect"])
         yield branch
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from archspec.diagnostics import Diagnostic, Findings, Note, SpecError, plural
 from archspec.network import lints
-from archspec.network.attempt import Attempt
 from archspec.network.equivalence import difference
+from archspec.network.expansion import Expansion
 from archspec.network.finishing import cut_after, finish
 from archspec.network.integers import infer_integers
 from archspec.network.network import Network
@@ -16,7 +16,7 @@ from archspec.network.tree import Block
 from archspec.spec import Spec, read_spec
 from archspec.spec.files import parse_spec
 from archspec.spec.model import Patches
-from archspec.spec.survey import Survey
+from archspec.spec.static_check import StaticCheck
 
 # With one of these, a parameter may seem unread only because its reader is at fault.
 _HIDE_USES = ("unknown-parameter", "unknown-key", "bad-expression", "bad-step")
@@ -75,38 +75,38 @@ def check(spec: Spec, fixes: bool = True) -> Network:
 
 
 def analyze_spec(spec: Spec, fixes: bool = True) -> Analysis:
-    attempt = Attempt(spec)
-    findings = attempt.findings
-    if not attempt.finished:
+    expansion = Expansion(spec)
+    findings = expansion.findings
+    if not expansion.finished:
         return Analysis(in_order(findings), spec)
-    survey = Survey(spec, findings).run()
+    static = StaticCheck(spec, findings).run()
     if not any(found.code in _HIDE_USES for found in findings):
-        findings.add(*lints.unread_overrides(spec, survey))
+        findings.add(*lints.unread_overrides(spec, static))
     if findings:
         from archspec.network.repairs import with_repairs  # only a faulty spec pays for the import
 
-        errors = in_order(with_repairs(attempt) if fixes else findings)
-        finish(attempt.root, set())
-        return Analysis(errors, spec, attempt.root)
+        errors = in_order(with_repairs(expansion) if fixes else findings)
+        finish(expansion.root, set())
+        return Analysis(errors, spec, expansion.root)
     try:
-        network = _completed(attempt, survey)
+        network = _completed(expansion, static)
     except SpecError as error:
-        return Analysis(error.diagnostics, spec, attempt.root)
+        return Analysis(error.diagnostics, spec, expansion.root)
     return Analysis(list(network.warnings), spec, network.root, network)
 
 
-def _completed(attempt: Attempt, survey: Survey) -> Network:
+def _completed(expansion: Expansion, static: StaticCheck) -> Network:
     """What follows needs a whole tree: totals, the network's own expectations, and warnings."""
-    spec = attempt.spec
-    network = Network(spec, attempt.root, attempt.inputs, attempt.outputs)
+    spec = expansion.spec
+    network = Network(spec, expansion.root, expansion.inputs, expansion.outputs)
     cut_after(network.root, set(network.outputs.values()))
     finish(network.root, network.tapped)
     integers = infer_integers(network)
-    expectations = attempt.walk.expectations
-    expectations.of_network(attempt.scope, network.output, network.root)
+    expectations = expansion.expander.expectations
+    expectations.of_network(expansion.scope, network.output, network.root)
 
     warnings = Findings()
-    found = (*lints.warnings(attempt, survey, network.tapped), *_surplus_items(network))
+    found = (*lints.warnings(expansion, static, network.tapped), *_surplus_items(network))
     warnings.add(*(warning for warning in found if warning.code not in spec.allow))
     silenceable = (
         replace(w, notes=(*w.notes, Note(f"`allow: [{w.code}]` in the spec silences this")))
@@ -139,10 +139,10 @@ def _surplus_items(network: Network) -> Iterator[Diagnostic]:
 
 
 def _is_same(network: Network, spec: Spec) -> bool:
-    attempt = Attempt(spec)
-    if attempt.findings:
+    expansion = Expansion(spec)
+    if expansion.findings:
         return False
-    other = Network(spec, attempt.root, attempt.inputs, attempt.outputs)
+    other = Network(spec, expansion.root, expansion.inputs, expansion.outputs)
     finish(other.root, other.tapped)
     return difference(network, other) is None
 

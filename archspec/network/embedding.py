@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from archspec.diagnostics import Span, SpecError, fault, listing, quote, suggest
 from archspec.network.finishing import cut_after
 from archspec.network.naming import Directory, descend, name_members
-from archspec.network.scope import Bound, Call, Scope, setting
+from archspec.network.scope import CallFrame, LazyValue, Scope, setting
 from archspec.network.site import Site
 from archspec.network.stages import drop_head
 from archspec.network.tree import Embedded, Input, Node, Sequence, Skipped
@@ -20,35 +20,35 @@ if TYPE_CHECKING:
     from archspec.network.expand import Expander
 
 
-def embed(walk: "Expander", site: Site) -> Embedded:
+def embed(expander: "Expander", site: Site) -> Embedded:
     spec = _spec_of(site)
-    params: dict[str, Bound] = {}
-    call = Call(site.scope.call, site.span, spec=spec)
+    params: dict[str, LazyValue] = {}
+    call = CallFrame(site.scope.call, site.span, spec=spec)
     scope = Scope(site.scope.budget, spec, params, {}, site.shape, call=call)
-    params |= {name: Bound(value, scope) for name, value in spec.params.items()}
-    node = Embedded(*site.fields(), steps=[], params=walk.values(params, scope), spec=spec)
+    params |= {name: LazyValue(value, scope) for name, value in spec.params.items()}
+    node = Embedded(*site.fields(), steps=[], params=expander.values(params, scope), spec=spec)
     node.kind = spec.name
 
-    walk.meets_patches |= bool(spec.patches)
-    if walk.patcher:
-        walk.patcher.enter_spec(scope)
+    expander.meets_patches |= bool(spec.patches)
+    if expander.patcher:
+        expander.patcher.enter_spec(scope)
     # Its own patches speak of the whole of it, so it is cut only once they are matched.
-    is_ready = walk.place is None or walk.place.has_matched(len(spec.patches))
+    is_ready = expander.place is None or expander.place.has_matched(len(spec.patches))
     until = site.arguments.get("until") if is_ready else None
     path = str(setting("step", until)).split(".") if until else []
     # It sees no step of the spec around it, and its own input is what flows in.
     entry = Input("input", site.span, site.shape, site.shape)
-    outer, walk.directory = walk.directory, Directory({_input_name(spec, site): entry})
+    outer, expander.directory = expander.directory, Directory({_input_name(spec, site): entry})
     try:
-        with walk.directory.level():
+        with expander.directory.level():
             for step in steps_in(spec.layers) if spec.layers else ():
-                node.steps += (made := walk.steps(step, node.output, scope))
+                node.steps += (made := expander.steps(step, node.output, scope))
                 node.output = made[-1].output
                 if path and any(n.name == path[0] and not isinstance(n, Skipped) for n in made):
                     break  # what follows need not even fit
     finally:
-        walk.directory = outer
-    name_members(node, numbered=False, place=walk.place)
+        expander.directory = outer
+    name_members(node, numbered=False, place=expander.place)
     if any(use.target is entry for inner in node.walk() for use in inner.wires):
         node.steps.insert(0, entry)
     if not is_ready:

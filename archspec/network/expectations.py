@@ -2,7 +2,7 @@
 
 from archspec.diagnostics import Note, SpecError, fault, quote
 from archspec.network.naming import descend
-from archspec.network.scope import Bound, Scope, setting
+from archspec.network.scope import LazyValue, Scope, setting
 from archspec.network.tree import Node
 from archspec.ops import UNKNOWN, Shape, show
 from archspec.spec import Spec
@@ -22,7 +22,7 @@ class Expectations:
         (self.held if trusted else self.waived).add(value)
         return trusted
 
-    def of_step(self, node: Node, expected: Bound) -> None:
+    def of_step(self, node: Node, expected: LazyValue) -> None:
         if not self.applies(expected.value):
             return
         shape, found = setting("expect", expected), node.output
@@ -41,7 +41,7 @@ class Expectations:
         unmet = []
 
         def compare(subject: str, key: str, found: Shape | int, value: Value) -> None:
-            if found != (expected := setting(key, Bound(value, scope))):
+            if found != (expected := setting(key, LazyValue(value, scope))):
                 unmet.append((f"{subject} {_difference(key, found, expected)}", value))
 
         for path, value in (table["steps"].data or {}).items() if "steps" in table else ():

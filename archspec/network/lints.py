@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from archspec.diagnostics import Diagnostic, Note, Repair, plural, quote, suggest
-from archspec.network.attempt import Attempt
+from archspec.network.expansion import Expansion
 from archspec.network.tree import (
     Block,
     Embedded,
@@ -18,38 +18,39 @@ from archspec.network.tree import (
     Use,
 )
 from archspec.ops import Shape, Tokens, show
-from archspec.ops.convolution import Convolution, Sliding
+from archspec.ops.attention import Attention
+from archspec.ops.convolution import Conv, Convolution, Sliding
 from archspec.ops.linear import Linear
 from archspec.ops.normalisation import BatchNorm, LayerNorm
 from archspec.ops.pooling import SlidingPool
 from archspec.spec import Spec
 from archspec.spec.model import PARAMETER_SYNONYMS
+from archspec.spec.static_check import StaticCheck
 from archspec.spec.steps import COMMON
-from archspec.spec.survey import Survey
 
 
-def unread_overrides(spec: Spec, survey: Survey) -> Iterator[Diagnostic]:
+def unread_overrides(spec: Spec, static: StaticCheck) -> Iterator[Diagnostic]:
     """An error, because it is how a misspelt parameter in an extending file shows."""
     for name, value, _, _, from_file in spec.overrides:
-        if from_file and spec.params[name] is value and value not in survey.read:
-            read = [other for other, given in spec.params.items() if given in survey.read]
+        if from_file and spec.params[name] is value and value not in static.read:
+            read = [other for other, given in spec.params.items() if given in static.read]
             help = suggest(name, read, PARAMETER_SYNONYMS)
             message = f"nothing reads the parameter {quote(name)}"
             yield Diagnostic("unknown-parameter", message, value.place, help=help)
 
 
-def warnings(attempt: Attempt, survey: Survey, tapped: set[Node]) -> Iterator[Diagnostic]:
-    nodes = list(_own_nodes(attempt.root))
+def warnings(expansion: Expansion, static: StaticCheck, tapped: set[Node]) -> Iterator[Diagnostic]:
+    nodes = list(_own_nodes(expansion.root))
     read_again = tapped | {node.target for node in nodes if isinstance(node, Reuse)}
     yield from _norms_across_tokens([node for node in nodes if isinstance(node, Layer)])
-    yield from _unused_blocks(attempt.spec, survey, nodes)
-    yield from _unused_parameters(attempt.spec, survey)
-    yield from _idle_overrides(attempt)
-    yield from _idle_patches(attempt)
+    yield from _unused_blocks(expansion.spec, static, nodes)
+    yield from _unused_parameters(expansion.spec, static)
+    yield from _idle_overrides(expansion)
+    yield from _idle_patches(expansion)
     if any(isinstance(n, Use) or (isinstance(n, Layer) and not n.op.reads_input) for n in nodes):
-        yield from _discarded_results(attempt)
-    for node in attempt.inputs.values():
-        by_convolution = any(isinstance(n, Layer) and n.kind == "conv" for n in nodes[:6])
+        yield from _discarded_results(expansion)
+    for node in expansion.inputs.values():
+        by_convolution = any(isinstance(n, Layer) and isinstance(n.op, Conv) for n in nodes[:6])
         if (help := misread_input(node.output)) and (len(node.output) > 2 or by_convolution):
             message = (
                 f"this input has {plural(node.output[0], 'channel')} of {show(node.output[1:])}"
@@ -91,47 +92,47 @@ def misread_input(shape: Shape) -> str | None:
     return None
 
 
-def _unused_blocks(spec: Spec, survey: Survey, nodes: list[Node]) -> Iterator[Diagnostic]:
+def _unused_blocks(spec: Spec, static: StaticCheck, nodes: list[Node]) -> Iterator[Diagnostic]:
     # Where a parameter chooses the block, any block that takes the same arguments is on offer.
     offers = {
         frozenset(node.arguments.keys() - COMMON)
         for node in nodes
-        if isinstance(node, Block) and node.span in survey.choices
+        if isinstance(node, Block) and node.span in static.choices
     }
     for name, block in spec.blocks.items():
         required = {key for key, value in block.params.items() if value.data is None}
         on_offer = any(required <= given <= block.params.keys() for given in offers)
-        if block.span.source is spec.span.source and name not in survey.words and not on_offer:
+        if block.span.source is spec.span.source and name not in static.words and not on_offer:
             message = f"the block `{name}` is never used"
             yield Diagnostic("unused-block", message, block.span, help="call it, or remove it")
 
 
-def _unused_parameters(spec: Spec, survey: Survey) -> Iterator[Diagnostic]:
+def _unused_parameters(spec: Spec, static: StaticCheck) -> Iterator[Diagnostic]:
     for params in (spec.params, *(block.params for block in spec.blocks.values())):
         for name, value in params.items():
-            if value.span.source is spec.span.source and value not in survey.read:
+            if value.span.source is spec.span.source and value not in static.read:
                 message = f"the parameter `{name}` is never used"
                 help = f"read it as `${name}`, or remove it"
                 yield Diagnostic("unused-parameter", message, value.place, help=help)
 
 
-def _idle_overrides(attempt: Attempt) -> Iterator[Diagnostic]:
-    for name, value, _, idle, _ in attempt.spec.overrides:
-        if attempt.spec.params[name] is value and (idle or not attempt.params[name].read):
+def _idle_overrides(expansion: Expansion) -> Iterator[Diagnostic]:
+    for name, value, _, idle, _ in expansion.spec.overrides:
+        if expansion.spec.params[name] is value and (idle or not expansion.params[name].read):
             reason = f"it is {quote(value.plain())} already" if idle else "no built step reads it"
             yield Diagnostic(
                 "idle-override", f"setting `{name}` changes nothing: {reason}", value.place
             )
 
 
-def _idle_patches(attempt: Attempt) -> Iterator[Diagnostic]:
+def _idle_patches(expansion: Expansion) -> Iterator[Diagnostic]:
     """Of the last round only: a variant may well undo what the spec that it extends did."""
-    spec, patcher = attempt.spec, attempt.walk.patcher
-    if not (patcher and spec.patches) or _has_picked_outputs(spec):
+    spec, patcher = expansion.spec, expansion.expander.patcher
+    if not (patcher and spec.patches) or spec.outputs_are_given:
         return
-    built = set(attempt.root.walk())
+    built = set(expansion.root.walk())
     for patch in spec.patches[-1]:
-        is_on = (attempt.root.place, patch) not in patcher.switched_off
+        is_on = (expansion.root.place, patch) not in patcher.switched_off
         results = [node for node in patcher.results[patch] if not isinstance(node, Skipped)]
         is_lost = not patcher.results[patch] or (results and built.isdisjoint(results))
         if is_on and patch.verb != "remove" and is_lost:
@@ -143,22 +144,20 @@ def _idle_patches(attempt: Attempt) -> Iterator[Diagnostic]:
             )
 
 
-def _has_picked_outputs(spec: Spec) -> bool:
-    return spec.outputs is not None and spec.outputs.span.source.name == "--outputs"
-
-
-def _discarded_results(attempt: Attempt) -> Iterator[Diagnostic]:
+def _discarded_results(expansion: Expansion) -> Iterator[Diagnostic]:
     """Walks backwards from the outputs. A `use` or `learned` does not read what flows into it."""
-    needed = set(attempt.outputs.values())
+    needed = set(expansion.outputs.values())
     idle: list[Node] = []
 
     def reads_input(node: Node, wanted: bool) -> bool:
         wanted = wanted or node in needed
         if isinstance(node, Use):
-            needed.update([node.target] * wanted)
+            if wanted:
+                needed.add(node.target)
             return False
         if isinstance(node, Merge):
-            return sum(reads_input(branch, wanted) for branch in reversed(node.branches)) > 0
+            by_branch = [reads_input(branch, wanted) for branch in reversed(node.branches)]
+            return any(by_branch)
         if isinstance(node, Sequence):
             found = len(idle)
             for step in reversed(node.steps):
@@ -166,13 +165,15 @@ def _discarded_results(attempt: Attempt) -> Iterator[Diagnostic]:
             if isinstance(node, Embedded) and len(idle) > found and node.spec.outputs:
                 del idle[found:]  # its further outputs need not be read
         elif isinstance(node, Layer):
-            needed.update(use.target for use in node.operands.values() if wanted)
-            idle.extend([node] * (node.parameters > 0 and not wanted))
+            if wanted:
+                needed.update(use.target for use in node.operands.values())
+            elif node.parameters > 0:
+                idle.append(node)
             return wanted and node.op.reads_input
         return wanted
 
-    reads_input(attempt.root, False)
-    if idle and not _has_picked_outputs(attempt.spec):
+    reads_input(expansion.root, False)
+    if idle and not expansion.spec.outputs_are_given:
         yield Diagnostic(
             "discarded-result",
             f"the result of {idle[0].path} reaches no output, so it never learns",
@@ -182,7 +183,7 @@ def _discarded_results(attempt: Attempt) -> Iterator[Diagnostic]:
 
 
 def _norms_across_tokens(layers: list[Layer]) -> Iterator[Diagnostic]:
-    by_token = [n for n in layers if n.kind in ("attention", "linear") and len(n.input) > 1]
+    by_token = [n for n in layers if isinstance(n.op, Attention | Linear) and len(n.input) > 1]
     tokens = {shape for layer in by_token for shape in (layer.input, layer.output)}
     for layer in layers:
         if (

@@ -4,7 +4,7 @@ from typing import Any
 
 from archspec.diagnostics import Span, SpecError, fault, listing, quote
 from archspec.network.naming import Directory
-from archspec.network.scope import Bound
+from archspec.network.scope import LazyValue
 from archspec.network.stages import stage_outputs
 from archspec.network.tree import Node
 from archspec.ops.shapes import is_known
@@ -13,7 +13,7 @@ from archspec.syntax.arithmetic import whole
 _FORMS = "write a name such as `layer1.0`, a list such as `[down, $i]`, or `{step: ..., stride: 8}`"
 
 
-def find_step(directory: Directory, step: Bound, stride: Bound | None = None) -> Node:
+def find_step(directory: Directory, step: LazyValue, stride: LazyValue | None = None) -> Node:
     """`step` is a path, a list of its parts, or a mapping with `step` and `stride`."""
     given, span = step.get(), step.origin().value.span
     wanted, place = (stride.get(), stride.origin().value.span) if stride else (None, span)

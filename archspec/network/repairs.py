@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import islice
 
 from archspec.diagnostics import Diagnostic, Note, Repair, quote
-from archspec.network.attempt import Attempt
 from archspec.network.edits import Edit, kinds_of_edit
+from archspec.network.expansion import Expansion
 from archspec.network.lints import misread_input
 from archspec.network.merging import Mismatch, rounding_layer
 from archspec.network.sizes import SizeSearch
@@ -22,32 +22,32 @@ _MOST_TRIES = 60
 _MOST_ERRORS = 5  # to find fixes for
 
 
-def with_repairs(attempt: Attempt) -> list[Diagnostic]:
-    diagnostics = list(attempt.findings)
+def with_repairs(expansion: Expansion) -> list[Diagnostic]:
+    diagnostics = list(expansion.findings)
     for error in [d for d in diagnostics if d.code == "ambiguous-in"][:_MOST_ERRORS]:
-        diagnostics[diagnostics.index(error)] = _count_features(attempt, error)
+        diagnostics[diagnostics.index(error)] = _count_features(expansion, error)
     shape_errors = [d for d in diagnostics if d.code in ("shape-mismatch", "input-too-small")]
-    if not attempt.root.input:
+    if not expansion.root.input:
         return diagnostics
-    search = SizeSearch(attempt.spec, attempt.root.input)
+    search = SizeSearch(expansion.spec, expansion.root.input)
     for error in shape_errors[:_MOST_ERRORS]:
-        mismatch = attempt.walk.containers.mismatches.get(error.span) if error.span else None
+        mismatch = expansion.expander.mismatches.get(error.span) if error.span else None
         if mismatch:
-            diagnostics[diagnostics.index(error)] = _repair(attempt, error, mismatch, search)
+            diagnostics[diagnostics.index(error)] = _repair(expansion, error, mismatch, search)
         elif error.code == "input-too-small":
             diagnostics[diagnostics.index(error)] = _enlarge(error, search)
     return diagnostics
 
 
-def _count_features(attempt: Attempt, error: Diagnostic) -> Diagnostic:
+def _count_features(expansion: Expansion, error: Diagnostic) -> Diagnostic:
     """Offer `$shape[-1]` in place of `$in`, where the step itself has that."""
     step = error.notes[0].span
-    width = attempt.walk.widths.get(step) if step else None
+    width = expansion.expander.widths.get(step) if step else None
     if not (step and width and "$in" in width.text):
         return error
     fixed = re.sub(r"\$in\b", "$shape[-1]", width.text)
-    trial = Attempt(attempt.spec, {step: as_value({"out": fixed}, "fix").data})
-    if any(found == error or found not in attempt.findings for found in trial.findings):
+    trial = Expansion(expansion.spec, {step: as_value({"out": fixed}, "fix").data})
+    if any(found == error or found not in expansion.findings for found in trial.findings):
         return error
     fix = quote(f'out: "{fixed}"', 140)
     repair = Repair(f"Set {fix}", (step,), {"out": fixed}, is_safe=True)
@@ -70,52 +70,56 @@ def _with_input(shape: Shape) -> Repair:
 
 
 def _repair(
-    attempt: Attempt, error: Diagnostic, mismatch: Mismatch, search: SizeSearch
+    expansion: Expansion, error: Diagnostic, mismatch: Mismatch, search: SizeSearch
 ) -> Diagnostic:
     skips = mismatch.skips()
-    found = (_best(attempt, error, mismatch.merge, edits) for edits in kinds_of_edit(mismatch))
+    found = (_best(expansion, error, mismatch.merge, edits) for edits in kinds_of_edit(mismatch))
     edits = [edit for edit in found if edit]
     fixes = [edit.describe(error.file) for edit in edits]
     repairs = [
-        Repair(f"Set {words}", edit.spans, edit.arguments, is_safe=_is_local(attempt, error, edit))
+        Repair(
+            f"Set {words}", edit.spans, edit.arguments, is_safe=_is_local(expansion, error, edit)
+        )
         for edit, words in zip(edits, fixes, strict=True)
     ]
 
     in_size_only = mismatch.axes and 0 not in mismatch.axes
-    if in_size_only and (skips or not fixes or "input" in attempt.spec.changed):
+    if in_size_only and (skips or not fixes or "input" in expansion.spec.changed):
         inputs = [shape for shape in (search.nearest(-1), search.nearest(1)) if shape]
         if inputs:
             fixes.insert(0, f"an input of {' or '.join(map(show, inputs))}")
             repairs[:0] = map(_with_input, inputs)
     notes = error.notes
-    nodes = set(attempt.root.walk()) if skips else set()
+    nodes = set(expansion.root.walk()) if skips else set()
     for skip in skips[:1]:
-        if skip in nodes and any(mismatch.axes) and (layer := rounding_layer(skip, attempt.root)):
+        if skip in nodes and any(mismatch.axes) and (layer := rounding_layer(skip, expansion.root)):
             change = f"{show(layer.input[1:])} → {show(layer.output[1:])}"
             notes = (Note(f"the sizes part here: {change} is rounded", layer.span), *notes)
     help = "; so does ".join([f"{fixes[0]} fits", *fixes[1:]]) if fixes else error.help
     return replace(error, notes=notes, help=help, repairs=tuple(repairs))
 
 
-def _is_local(attempt: Attempt, error: Diagnostic, edit: Edit) -> bool:
+def _is_local(expansion: Expansion, error: Diagnostic, edit: Edit) -> bool:
     """Whether it replaces no expression, and no step outside the merge shares its text."""
     replaced = (node.arguments.get(name) for node in edit.nodes for name in edit.arguments)
     if any(value and is_expression(value.data) for value in replaced):
         return False
-    nodes = list(attempt.root.walk())
+    nodes = list(expansion.root.walk())
     inside = {inner for node in nodes if node.span == error.span for inner in node.walk()}
     return all(node in inside for node in nodes if node.span in edit.spans)
 
 
-def _best(attempt: Attempt, error: Diagnostic, merge: Node, edits: Iterable[Edit]) -> Edit | None:
+def _best(
+    expansion: Expansion, error: Diagnostic, merge: Node, edits: Iterable[Edit]
+) -> Edit | None:
     """The first edit that cures the error and brings no other; or else one that lets it pass."""
     fallback = None
-    tries = min(_MOST_TRIES, _BUDGET // (attempt.walk.budget.steps + 1))
+    tries = min(_MOST_TRIES, _BUDGET // (expansion.expander.budget.steps + 1))
     inside = {node.span for node in merge.walk()}
     for edit in islice(edits, tries):
         arguments = as_value(edit.arguments, "fix")
-        trial = Attempt(attempt.spec, {node.span: arguments.data for node in edit.nodes})
-        new = [found for found in trial.findings if found not in attempt.findings]
+        trial = Expansion(expansion.spec, {node.span: arguments.data for node in edit.nodes})
+        new = [found for found in trial.findings if found not in expansion.findings]
         if error in trial.findings:
             continue
         if not new:
@@ -129,7 +133,7 @@ def _best(attempt: Attempt, error: Diagnostic, merge: Node, edits: Iterable[Edit
     return fallback
 
 
-def _is_sound(trial: Attempt, error: Diagnostic) -> bool:
+def _is_sound(trial: Expansion, error: Diagnostic) -> bool:
     """Whether the merge now fits on known sizes, rather than on ones that an error left open."""
     merge = next((node for node in trial.root.walk() if node.span == error.span), None)
     shapes = [branch.output for branch in merge.children] if merge else [()]

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from archspec.diagnostics import Note, Span, SpecError, fault, listing
-from archspec.network.scope import Bound, Scope, setting
+from archspec.network.scope import LazyValue, Scope, setting
 from archspec.ops import Shape, Tokens, show
 from archspec.spec import Spec
 from archspec.spec.advice import likely_callee
@@ -18,10 +18,10 @@ Edits = Mapping[Span, dict[str, Value]]  # arguments to change, by the span of t
 class Site(NamedTuple):
     signature: Signature
     span: Span
-    arguments: dict[str, Bound]
+    arguments: dict[str, LazyValue]
     shape: Shape
     scope: Scope
-    clear: bool = True  # it is plain what the arguments mean
+    is_understood: bool = True  # it is plain what the arguments mean
     patched: Mapping[str, int] = MappingProxyType(
         {}
     )  # by argument, the turn of the patch that set it
@@ -32,18 +32,18 @@ class Site(NamedTuple):
 
     def fields(self) -> tuple[str, Span, Shape, Shape, dict[str, Value]]:
         """What every node starts with. The output is the input until it is known."""
-        written = {name: bound.value for name, bound in self.arguments.items()}
+        written = {name: lazy.value for name, lazy in self.arguments.items()}
         return self.signature.name, self.span, self.shape, self.shape, written
 
-    def own(self) -> dict[str, Bound]:
-        return {name: bound for name, bound in self.arguments.items() if name not in COMMON}
+    def own(self) -> dict[str, LazyValue]:
+        return {name: lazy for name, lazy in self.arguments.items() if name not in COMMON}
 
     def missing(self) -> list[str]:
         return [name for name in self.signature.required if name not in self.arguments]
 
     def require_arguments(self) -> None:
         if missing := self.missing():
-            if not self.clear:  # it is there, under a name that has been reported
+            if not self.is_understood:  # it is there, under a name that has been reported
                 raise SpecError
             name, blanks = self.signature.name, ", ".join(f"{key}: ..." for key in missing)
             message = f"`{name}` needs {listing(missing)}"
@@ -59,7 +59,7 @@ def prepare(
 ) -> Site:
     """A misspelling is reported, and the walk goes on with what it stands for."""
     spec, step = scope.spec, parse_step(value)
-    callee = Bound(step.callee, scope)
+    callee = LazyValue(step.callee, scope)
     name, written = step.callee.data, step.callee
     if is_expression(name):
         name, written = callee.get(), callee.origin().value
@@ -71,9 +71,9 @@ def prepare(
             if step.given and isinstance(step.given.data, dict)
             else None
         )
-        if written is not step.callee and when and not setting("when", Bound(when, scope)):
+        if written is not step.callee and when and not setting("when", LazyValue(when, scope)):
             # As in `$act: {when: $act != none}`: what is never built needs no op.
-            switched_off = {"when": Bound(when, scope)}
+            switched_off = {"when": LazyValue(when, scope)}
             return Site(
                 resolve(spec, written, "identity"), step.callee.span, switched_off, shape, scope
             )
@@ -83,22 +83,25 @@ def prepare(
         signature = guess
 
     own = bind(step.given, signature)
-    arguments: dict[str, Bound] = {}
-    faults, clear = own.faults, own.clear
+    arguments: dict[str, LazyValue] = {}
+    faults, is_understood = own.faults, own.is_understood
     # Where a block has an op's name, that name's defaults are the block's.
     tables = (scope.fallback.defaults, spec.defaults) if scope.fallback else (spec.defaults,)
     for table in tables:
         if signature.name in table and (signature.block or signature.name not in spec.blocks):
             defaults, outer = bind(table[signature.name], signature), scope._replace(params={})
-            arguments |= {key: Bound(given, outer) for key, given in defaults.arguments.items()}
-            faults, clear = faults + defaults.faults, clear and defaults.clear
+            arguments |= {key: LazyValue(given, outer) for key, given in defaults.arguments.items()}
+            faults, is_understood = (
+                faults + defaults.faults,
+                is_understood and defaults.is_understood,
+            )
     if own.arguments.keys() & {"shortcut", "project"} and signature.is_container:
         arguments = {k: v for k, v in arguments.items() if k not in ("shortcut", "project")}
     for key, given in (own.arguments | edits.get(step.callee.span, {})).items():
-        arguments[key] = Bound(given, scope)
+        arguments[key] = LazyValue(given, scope)
     if faults:
         report(SpecError(faults), scope)
-    return Site(signature, step.callee.span, arguments, shape, scope, clear)
+    return Site(signature, step.callee.span, arguments, shape, scope, is_understood)
 
 
 def _guess(spec: Spec, step: Step, name: object, scope: Scope) -> Signature | None:
@@ -107,8 +110,8 @@ def _guess(spec: Spec, step: Step, name: object, scope: Scope) -> Signature | No
     if meant is None or meant == scope.block:
         return None
     signature = resolve(spec, step.callee, meant)
-    arguments, _, clear = bind(step.given, signature)
-    return signature if clear and arguments.keys() >= set(signature.required) else None
+    arguments, _, is_understood = bind(step.given, signature)
+    return signature if is_understood and arguments.keys() >= set(signature.required) else None
 
 
 def require_clear_width(site: Site) -> None:

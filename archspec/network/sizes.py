@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache
 
-from archspec.network.attempt import Attempt
+from archspec.network.expansion import Expansion
 from archspec.ops import UNKNOWN, Shape
 from archspec.spec import Spec
 
@@ -29,9 +29,9 @@ class SizeSearch:
         if self.spent > _BUDGET:
             raise OverBudget
         sizes = (size if index == axis else UNKNOWN for index in range(1, len(self.input)))
-        attempt = Attempt(self.spec, input=(self.input[0], *sizes))
-        self.spent += attempt.walk.budget.steps + 1
-        return {(diagnostic.code, diagnostic.span) for diagnostic in attempt.findings}
+        expansion = Expansion(self.spec, input=(self.input[0], *sizes))
+        self.spent += expansion.expander.budget.steps + 1
+        return {(diagnostic.code, diagnostic.span) for diagnostic in expansion.findings}
 
     def fits(self, axis: int, size: int) -> bool:
         """Faults that every size has do not count."""
@@ -70,5 +70,5 @@ class SizeSearch:
         except OverBudget:
             return None
         # An op such as `reshape` ties the axes together, so confirm them together.
-        found = {(d.code, d.span) for d in Attempt(self.spec, input=shape).findings}
+        found = {(d.code, d.span) for d in Expansion(self.spec, input=shape).findings}
         return shape if found <= self.faults(0, 0) else None

@@ -28,10 +28,10 @@ class Linear(Op):
     def output(self, shape: Shape) -> Shape:
         if len(shape) > 1 and self.axis is None:
             help = "put `global_avg_pool` or `flatten` before it"
-            raise ShapeError(
-                f"`linear` needs a vector, but its input is a feature map of {show(shape)}",
-                help=help + ("; for [tokens, features], give it `axis: -1`" * (len(shape) == 2)),
-            )
+            if len(shape) == 2:
+                help += "; for [tokens, features], give it `axis: -1`"
+            message = f"`linear` needs a vector, but its input is a feature map of {show(shape)}"
+            raise ShapeError(message, help=help)
         return with_size(shape, -1, self.out)
 
     def parameters(self, shape: Shape) -> int:

@@ -8,7 +8,7 @@ from pydantic import Field
 from archspec.ops.arguments import Fraction, Positive
 from archspec.ops.base import Argument, Call, NewOp, Op, small_module
 from archspec.ops.shapes import Shape, spatial
-from archspec.ops.traced import Fields, Mask, Traced, tidy
+from archspec.ops.traced import Fields, RandomMask, Traced, tidy
 
 _STOCHASTIC_DEPTH = '''
 class StochasticDepth(nn.Module):
@@ -82,7 +82,9 @@ class StochasticDepth(Op):
     @classmethod
     def from_torch(cls, call: Traced) -> Fields | None:
         match call.arguments["other"]:
-            case Mask(shape, keep, scale) if prod(shape[1:]) == 1 and isclose(keep * scale, 1):
+            case RandomMask(shape, keep, scale) if prod(shape[1:]) == 1 and isclose(
+                keep * scale, 1
+            ):
                 return {"p": tidy(1 - keep)}
         return None
 

@@ -30,7 +30,7 @@ class Constant(NamedTuple):
     values: tuple[float, ...]
 
 
-class Mask(NamedTuple):
+class RandomMask(NamedTuple):
     """Random values: `scale` with probability `keep`, or else 0. The shape has the batch axis."""
 
     shape: Shape

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from archspec.diagnostics import ArchspecError, listing, plural
 from archspec.network import Layer, Network, Node, Residual, load
 from archspec.network.lints import has_needless_shortcut
+from archspec.ops.activation import ReLU, Sigmoid, Softmax
+from archspec.ops.learned import Learned
 from archspec.ops.normalisation import Norm
 from archspec.probing.measure import Stage, measure
 
@@ -104,7 +106,7 @@ def _forward(stages: list[Stage]) -> Iterator[Problem]:
             size = f"{stage.activation:.0e}" if math.isfinite(stage.activation) else "infinity"
             message = f"Activations explode: they reach {size} at `{stage.path}`."
             yield Problem("exploding-signal", message, _why_unscaled(_nodes(stages[:count])))
-        elif stage.node.kind == "learned" or (held and stage.spread == 0):
+        elif _is_constant(stage.node) or (held and stage.spread == 0):
             held = True
         elif stage.spread < FAINTEST:
             message = f"The signal dies: by `{stage.path}`, every sample looks the same."
@@ -152,7 +154,7 @@ def _output(network: Network, loss: float) -> Iterator[Problem]:
         return  # it is no classifier
     last = next(layer for layer in reversed(network.layers) if layer.op.storage != "view")
     guess = math.log(network.output[0])
-    if last.kind in ("softmax", "sigmoid", "relu") and len(network.outputs) == 1:
+    if isinstance(last.op, Softmax | Sigmoid | ReLU) and len(network.outputs) == 1:
         message = f"The network ends with `{last.kind}`, but cross-entropy takes raw logits."
         yield Problem("squashed-logits", message, "Remove it: it flattens the gradient.")
     elif loss > WORST_LOSS * guess:
@@ -209,3 +211,8 @@ def _why_faint(nodes: list[Node]) -> str:
     if not _has_norm(nodes):
         return "Each layer shrinks it. Add `batch_norm` or shortcuts, or `init: kaiming_fan_in`."
     return "Look for a `dropout` near 1, or a tiny `init` or `scale`."
+
+
+def _is_constant(node: Node) -> bool:
+    """Whether it puts out the same for every sample by design."""
+    return isinstance(node, Layer) and isinstance(node.op, Learned)

@@ -1,17 +1,22 @@
 """What changed between two networks, as text or data."""
 
-import click
-
 from archspec.analysis.changes import Change, changes
 from archspec.analysis.outline import Part
 from archspec.diagnostics import plural, printable
 from archspec.network import Network
 from archspec.ops import show
 from archspec.report.records import Record
-from archspec.report.tables import bold, dim, line, markdown_table, screen_width, widths_of
-from archspec.report.wording import compact, describe, folded_path, spell
+from archspec.report.tables import line, markdown_table, widths_of
+from archspec.report.terminal import (
+    Colour,
+    bold,
+    coloured,
+    dim,
+    screen_width,
+)
+from archspec.report.wording import compact, describe, folded_path, spell, with_count
 
-_MARKS = {
+_MARKS: dict[str, tuple[str, Colour]] = {
     "added": ("+", "green"),
     "removed": ("-", "red"),
     "changed": ("~", "yellow"),
@@ -40,7 +45,7 @@ class Comparison:
             mark, colour = _MARKS[change.kind]
             first, *more = _wrapped(cells[1], widths[1])
             text = line((cells[0], first, *cells[2:]), widths, 2)
-            lines.append(f"{click.style(mark, fg=colour, bold=True)} {text}")
+            lines.append(f"{bold(coloured(mark, colour))} {text}")
             lines += [f"  {line(('', rest), widths, 2)}" for rest in more]
         if rest := len(self.changes) - len(shown):
             lines.append(
@@ -113,7 +118,9 @@ def _wrapped(text: str, width: int) -> list[str]:
 
 def _ends(network: Network, side: str) -> str:
     ends = getattr(network, side)
-    return ", ".join(f"{name} " * (len(ends) > 1) + show(n.output) for name, n in ends.items())
+    if len(ends) == 1:
+        return show(next(iter(ends.values())).output)
+    return ", ".join(f"{name} {show(node.output)}" for name, node in ends.items())
 
 
 def _growth(was: int, now: int) -> str:
@@ -127,14 +134,16 @@ def _what(change: Change) -> str:
     node = change.node
     if not change.differences:
         return ", ".join(describe(Part([node], {}, "", "")))
-    return "; ".join(
-        f"{name} " * (name not in ("op", "output")) + f"{spell(was)} → {spell(now)}"
-        for name, (was, now) in change.differences.items()
-    )
+    phrases = []
+    for name, (was, now) in change.differences.items():
+        arrow = f"{spell(was)} → {spell(now)}"
+        phrases.append(arrow if name in ("op", "output") else f"{name} {arrow}")
+    return "; ".join(phrases)
 
 
 def _cells(change: Change) -> tuple[str, ...]:
-    times = f" ×{len(change.paths)}" * (len(change.paths) > 1)
+    step = with_count(printable(folded_path(change.paths)), len(change.paths))
     parameters = f"{change.parameters:+,}" if change.parameters else ""
-    macs = "+" * (change.macs > 0) + compact(change.macs) if change.macs else ""
-    return printable(folded_path(change.paths)) + times, printable(_what(change)), parameters, macs
+    sign = "+" if change.macs > 0 else ""
+    macs = sign + compact(change.macs) if change.macs else ""
+    return step, printable(_what(change)), parameters, macs

@@ -24,7 +24,7 @@ def facts(inspection: Inspection) -> list[tuple[str, str]]:
     if inspection.sizes is None:
         found.append(("Sizes", "not searched, because it would take too long"))
     elif inspection.sizes:
-        which = f"{next(iter(network.inputs))} alone: " * (len(network.inputs) > 1)
+        which = f"{next(iter(network.inputs))} alone: " if len(network.inputs) > 1 else ""
         found.append(("Sizes", which + _sizes(inspection.sizes, len(network.input) - 1)))
     found.append(("Memory", _memory(memory)))
     if (budget := memory.training.budget) is not None:
@@ -47,9 +47,11 @@ def _sizes(patterns: list[Pattern], rank: int) -> str:
     elif rank == 2 and "every" in words[0]:  # hard to apply in one's head
         usual = [size for size in _USUAL_SIZES if size > patterns[0].smallest]
         misfits = ", ".join(str(size) for size in usual if size not in patterns[0])
-        words[0] += f" (not {misfits})" * bool(misfits)
-    varies = any(pattern.changes_weights for pattern in patterns)
-    return "; ".join(words + ["the weights' shapes depend on the size"] * varies)
+        if misfits:
+            words[0] += f" (not {misfits})"
+    if any(pattern.changes_weights for pattern in patterns):
+        words.append("the weights' shapes depend on the size")
+    return "; ".join(words)
 
 
 def _pattern(pattern: Pattern) -> str:

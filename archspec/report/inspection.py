@@ -11,7 +11,7 @@ from archspec.analysis.memory import Memory, Training, training_memory
 from archspec.analysis.outline import Part, opened_to, outline, overview
 from archspec.analysis.sizes import Pattern, fitting_sizes
 from archspec.network import Merge, Network, Node, Residual
-from archspec.report.wording import describe
+from archspec.report.wording import describe, with_count
 
 
 class Row(NamedTuple):
@@ -21,7 +21,7 @@ class Row(NamedTuple):
 
     @property
     def label(self) -> str:
-        return self.name + f" ×{self.part.times}" * (self.part.times != 1)
+        return with_count(self.name, self.part.times)
 
     @property
     def detail(self) -> str:

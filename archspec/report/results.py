@@ -11,15 +11,17 @@ from archspec.diagnostics import ArchspecError, listing, plural, printable
 from archspec.report.records import Record
 from archspec.report.sorting import sort_rows
 from archspec.report.tables import (
-    bold,
     csv_table,
     latex_table,
     latex_text,
     line,
     markdown_table,
     markdown_text,
-    screen_width,
     widths_of,
+)
+from archspec.report.terminal import (
+    bold,
+    screen_width,
 )
 from archspec.report.wording import compact, milliseconds, setting_text, shorten
 from archspec.runs.differences import differences

@@ -4,10 +4,13 @@ from typing import Any
 
 from archspec.diagnostics import printable
 from archspec.report.records import Record
-from archspec.report.tables import bold, line, markdown_table, markdown_text, widths_of
+from archspec.report.tables import line, markdown_table, markdown_text, widths_of
+from archspec.report.terminal import (
+    bold,
+)
 from archspec.report.wording import setting_text
 from archspec.runs import RunFolder
-from archspec.runs.settings import Settings
+from archspec.runs.settings import RunSettings
 
 _SPLITS = {"val": "validation", "test": "test"}
 
@@ -16,7 +19,7 @@ Pairs = dict[str, tuple[Any, Any]]  # before and after
 
 class RunChanges:
     def __init__(self, before: RunFolder, after: RunFolder) -> None:
-        self.runs = Settings(before), Settings(after)
+        self.runs = RunSettings(before), RunSettings(after)
 
     @property
     def recipe(self) -> Pairs:

@@ -2,8 +2,6 @@
 
 import textwrap
 
-import click
-
 from archspec.analysis.outline import Part
 from archspec.diagnostics import printable
 from archspec.network import Network
@@ -11,20 +9,30 @@ from archspec.ops import show
 from archspec.report.facts import facts
 from archspec.report.inspection import Inspection, Row
 from archspec.report.records import summary as summary
-from archspec.report.tables import (
+from archspec.report.tables import line, markdown_table, markdown_text, widths_of
+from archspec.report.terminal import (
+    Colour,
     bold,
+    coloured,
     dim,
-    line,
-    markdown_table,
-    markdown_text,
     screen_width,
-    widths_of,
+    unstyled,
+    visible_width,
 )
-from archspec.report.wording import columns, compact, field_size, milliseconds, per_axis, percent
+from archspec.report.wording import (
+    columns,
+    compact,
+    field_size,
+    milliseconds,
+    per_axis,
+    percent,
+    with_count,
+)
 
 _HEADER = ("Output", "Params", "%", "MACs", "%", "Stride", "Field")
 _SHARES = (2, 4)  # their places in the header
 _BAR = 8  # columns for a share of 100%
+_BAR_COLOURS: tuple[Colour, ...] = ("blue", "yellow")
 _NARROWEST_NAME = 16
 
 
@@ -56,7 +64,7 @@ def markdown_report(inspection: Inspection) -> str:
     )
     about = " ".join(inspection.network.description.split())
     notes = (f"- **{heading}**: {markdown_text(text)}" for heading, text in facts(inspection))
-    title = f"### {markdown_text(click.unstyle(_title(inspection)))}"
+    title = f"### {markdown_text(unstyled(_title(inspection)))}"
     return "\n\n".join(filter(None, [title, markdown_text(about), table, "\n".join(notes)]))
 
 
@@ -100,20 +108,20 @@ def _total(inspection: Inspection) -> list[str]:
 
 def _title(inspection: Inspection) -> str:
     top, network = inspection.top, inspection.network
-    name = printable(network.name + f" {top.path}" * bool(top.path))
+    name = f"{network.name} {top.path}" if top.path else network.name
+    name = with_count(printable(name), top.times)
     output = top.nodes[-1].output if top.path else network.output
     shapes = f"{show(top.node.input)} → {show(output)}"
     costs = f"{top.parameters:,} parameters, {top.macs:,} MACs"
-    times = f" ×{top.times}" * (top.times != 1)
-    fits = columns(f"{name}{times}  {shapes}, {costs}") <= screen_width()
-    return f"{bold(name + times)}  {shapes}" + (", " if fits else ",\n") + costs
+    fits = columns(f"{name}  {shapes}, {costs}") <= screen_width()
+    return f"{bold(name)}  {shapes}" + (", " if fits else ",\n") + costs
 
 
 def _table(inspection: Inspection) -> list[str]:
     rows = inspection.rows
     cells = [figures(row, inspection) for row in rows]
     headings, total = header(inspection), _total(inspection)
-    wanted = max(columns(click.unstyle(_name(row, 60))) for row in rows)
+    wanted = max(visible_width(_name(row, 60)) for row in rows)
     if screen_width() - wanted - _width([headings, *cells, total]) >= 2 * (_BAR + 1):
         _add_bars(cells, inspection)
         for place in _SHARES:
@@ -128,7 +136,7 @@ def _table(inspection: Inspection) -> list[str]:
     lines = [bold(line(("Stage", *headings), widths))]
     for row, own in zip(rows, cells, strict=True):
         name = _name(row, room)
-        if columns(click.unstyle(name)) > room:  # a name is never cut: it takes a line to itself
+        if visible_width(name) > room:  # a name is never cut: it takes a line to itself
             lines.append(name)
             name = dim(_guides((*row.lasts, False))[:-3][:room])
         lines.append(line((name, *own), widths))
@@ -156,15 +164,13 @@ def _name(row: Row, room: int) -> str:
     while words and columns(f"{guides}{label} {', '.join(words)}") > room:
         words.pop()
     detail = ", ".join(words)
-    return dim(guides) + label + f" {dim(detail)}" * bool(detail)
+    return f"{dim(guides)}{label} {dim(detail)}" if detail else dim(guides) + label
 
 
 def _add_bars(cells: list[list[str]], inspection: Inspection) -> None:
     totals = inspection.network.parameters, inspection.network.macs
     for row, own in zip(inspection.rows, cells, strict=True):
         costs = row.part.parameters, row.part.macs
-        for place, cost, total, colour in zip(
-            _SHARES, costs, totals, ("blue", "yellow"), strict=True
-        ):
+        for place, cost, total, colour in zip(_SHARES, costs, totals, _BAR_COLOURS, strict=True):
             bar = "█" * round(_BAR * cost / (total or 1))
-            own[place] += " " + (bar and click.style(bar, fg=colour)) + " " * (_BAR - len(bar))
+            own[place] += " " + coloured(bar, colour) + " " * (_BAR - len(bar))

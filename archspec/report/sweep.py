@@ -4,25 +4,26 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-import click
-
 from archspec.analysis.grid import Point
 from archspec.analysis.memory import LEFT_OUT, Training
-from archspec.analysis.selection import Selection
+from archspec.analysis.selection import Shortlist
 from archspec.diagnostics import Diagnostic, plural, printable
 from archspec.ops import show
 from archspec.report.records import Record, memory_record
 from archspec.report.sorting import sort_rows
 from archspec.report.tables import (
-    bold,
     csv_table,
-    dim,
     latex_table,
     line,
     markdown_table,
     markdown_text,
-    screen_width,
     widths_of,
+)
+from archspec.report.terminal import (
+    bold,
+    coloured,
+    dim,
+    screen_width,
 )
 from archspec.report.wording import compact, in_bytes, milliseconds, setting_text
 
@@ -33,7 +34,7 @@ class CostTable:
     def __init__(
         self,
         names: list[str],
-        selection: Selection,
+        selection: Shortlist,
         training: Training,
         timing: str | None = None,
         sort: str | None = None,
@@ -64,7 +65,7 @@ class CostTable:
             lines.append(line(cells, widths, left))
             if reason := reason_of(point):
                 settings = lines[-1].ljust(sum(widths[:left]) + 2 * left)
-                lines[-1] = settings + click.style(printable(reason), fg="red")
+                lines[-1] = settings + coloured(printable(reason), "red")
         footnote = textwrap.wrap(printable(" ".join(self._notes())), screen_width())
         return "\n".join([*lines, "", *map(dim, footnote)])
 
@@ -134,7 +135,7 @@ class CostTable:
         yield from left_out_notes(self.selection)
 
 
-def left_out_notes(selection: Selection) -> Iterator[str]:
+def left_out_notes(selection: Shortlist) -> Iterator[str]:
     if selection.over_budget:
         yield f"Left out, as over the budget: {plural(selection.over_budget, 'point')}."
     if misfits := selection.misfits:

@@ -2,14 +2,11 @@
 
 import io
 import re
-import shutil
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import click
-
 from archspec.diagnostics import printable
-from archspec.report.wording import columns
+from archspec.report.terminal import visible_width
 
 Cells = Sequence[str]
 
@@ -23,29 +20,17 @@ _LATEX = str.maketrans(
 )
 
 
-def screen_width() -> int:
-    return max(shutil.get_terminal_size().columns, 40)
-
-
 def widths_of(rows: Iterable[Cells]) -> list[int]:
-    return [max(columns(click.unstyle(cell)) for cell in own) for own in zip(*rows, strict=True)]
+    return [max(visible_width(cell) for cell in own) for own in zip(*rows, strict=True)]
 
 
 def line(cells: Cells, widths: Sequence[int], left: int = 1) -> str:
     """The first `left` cells are aligned to the left, and the others to the right."""
     padded = []
     for index, (cell, width) in enumerate(zip(cells, widths, strict=False)):
-        room = " " * (width - columns(click.unstyle(cell)))
+        room = " " * (width - visible_width(cell))
         padded.append(cell + room if index < left else room + cell)
     return "  ".join(padded).rstrip()
-
-
-def bold(text: str) -> str:
-    return click.style(text, bold=True) if text else ""
-
-
-def dim(text: str) -> str:
-    return click.style(text, dim=True) if text else ""
 
 
 def markdown_text(text: str) -> str:
@@ -91,4 +76,4 @@ def _csv_cell(value: Any) -> Any:
         return value
     text = printable(value)
     is_formula = text.lstrip().startswith(("=", "+", "-", "@"))  # to a spreadsheet
-    return "'" * is_formula + text
+    return f"'{text}" if is_formula else text

@@ -80,6 +80,11 @@ def columns(text: str) -> int:
     return sum(2 if east_asian_width(c) in "WF" else not combining(c) for c in text)
 
 
+def with_count(name: str, times: int) -> str:
+    """Return `layer1 ×3` for a step that is repeated, and otherwise just its name."""
+    return name if times == 1 else f"{name} ×{times}"
+
+
 def shorten(text: str, limit: int) -> str:
     text = printable(text)
     return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from archspec.runs.settings import Settings
+from archspec.runs.settings import RunSettings
 from archspec.runs.sweeps import Entry
 from archspec.runs.variants import Variant
 
@@ -49,9 +49,9 @@ def differences(variants: list[Variant]) -> Differences:
     return Differences(_numbered_if_alike(settings), list(columns.values()))
 
 
-def _hidden_by_nearness(runs: list[Settings]) -> list[str]:
+def _hidden_by_nearness(runs: list[RunSettings]) -> list[str]:
     """A small difference in a measured setting counts where it is the only one."""
-    first: dict[tuple[str, int], Settings] = {}
+    first: dict[tuple[str, int], RunSettings] = {}
     return [
         key
         for run in runs
@@ -59,7 +59,7 @@ def _hidden_by_nearness(runs: list[Settings]) -> list[str]:
     ]
 
 
-def _params(run: Settings, family: list[Settings], entry: Entry | None) -> dict[str, Any]:
+def _params(run: RunSettings, family: list[RunSettings], entry: Entry | None) -> dict[str, Any]:
     """Those that vary within one spec, or that a sweep has set. Two specs differ in most."""
     return {
         name: value
@@ -69,7 +69,7 @@ def _params(run: Settings, family: list[Settings], entry: Entry | None) -> dict[
     }
 
 
-def _patches(run: Settings, family: list[Settings], entry: Entry | None) -> dict[str, Any]:
+def _patches(run: RunSettings, family: list[RunSettings], entry: Entry | None) -> dict[str, Any]:
     """One that only sets an argument has a column of its own, as `--set` spells it."""
     label = entry.settings.get("patch") if entry else None
     found: dict[str, Any] = {}
@@ -87,15 +87,15 @@ def _patches(run: Settings, family: list[Settings], entry: Entry | None) -> dict
     return {"patch": label or others or "none"} | found
 
 
-def _patches_of(run: Settings) -> list[dict[str, Any]]:
+def _patches_of(run: RunSettings) -> list[dict[str, Any]]:
     rounds = run.document.get("patch", [])
     return [patch for own in rounds for patch in (own if isinstance(own, list) else [own])]
 
 
-def _edition(run: Settings, family: list[Settings]) -> int | None:
+def _edition(run: RunSettings, family: list[RunSettings]) -> int | None:
     """A number for the spec's text, if its steps were edited between one run and another."""
 
-    def is_same(a: Settings, b: Settings) -> bool:
+    def is_same(a: RunSettings, b: RunSettings) -> bool:
         tables = ((a.document.get(key, {}), b.document.get(key, {})) for key in ("blocks", "specs"))
         shared = (x[name] == y[name] for x, y in tables for name in x.keys() & y.keys())
         return all(shared) and all(a.document.get(key) == b.document.get(key) for key in _STEPS)
@@ -106,7 +106,7 @@ def _edition(run: Settings, family: list[Settings]) -> int | None:
     return next(number for number, first in enumerate(editions, 1) if is_same(first, run))
 
 
-def _data(run: Settings, runs: list[Settings]) -> str:
+def _data(run: RunSettings, runs: list[RunSettings]) -> str:
     """One name for the same samples wherever they lay, and two for two sets in one place."""
     sets = _distinct(runs, lambda a, b: a.data["all"] == b.data["all"])
     names = [first.run.manifest.data.name for first in sets]
@@ -115,9 +115,9 @@ def _data(run: Settings, runs: list[Settings]) -> str:
 
 
 def _distinct(
-    runs: list[Settings], is_same: Callable[[Settings, Settings], bool]
-) -> list[Settings]:
-    found: list[Settings] = []
+    runs: list[RunSettings], is_same: Callable[[RunSettings, RunSettings], bool]
+) -> list[RunSettings]:
+    found: list[RunSettings] = []
     for run in runs:
         if not any(is_same(first, run) for first in found):
             found.append(run)

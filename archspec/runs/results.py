@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from archspec.diagnostics import ArchspecError, listing, quote, suggest
 from archspec.runs.records import Evaluation
-from archspec.runs.settings import Settings
+from archspec.runs.settings import RunSettings
 from archspec.runs.statistics import Difference, difference
 from archspec.runs.tasks import LOSS, Metric
 from archspec.runs.variants import Variant
@@ -64,7 +64,7 @@ class Result:
         return difference(*values, paired=ours == theirs, grain=grain * self.metric.is_share)
 
 
-def choose_metric(name: str | None, runs: list[Settings], split: Split) -> Metric:
+def choose_metric(name: str | None, runs: list[RunSettings], split: Split) -> Metric:
     """One that all the runs have. By default, the main one of the first."""
     if split not in ("val", "test"):
         raise ArchspecError(f"the split is `val` or `test`, not {quote(split)}")
@@ -81,7 +81,7 @@ def choose_metric(name: str | None, runs: list[Settings], split: Split) -> Metri
     return shared[name or next(iter(shared))]
 
 
-def _scores(run: Settings, split: Split) -> Evaluation:
+def _scores(run: RunSettings, split: Split) -> Evaluation:
     if (scores := run.scores[split]) is None:
         raise ArchspecError(f"{run.run.path} has no score on a `{split}` split")
     return scores

@@ -25,7 +25,7 @@ _COMMENTARY = ("description", "expect", "allow")
 
 
 @dataclass(frozen=True, eq=False)
-class Settings:
+class RunSettings:
     run: RunFolder
 
     @cached_property
@@ -68,7 +68,7 @@ class Settings:
         report = self.run.manifest.weights or {}
         return report.get("digest") or report.get("source")
 
-    def weights_name(self, others: "list[Settings]") -> str | None:
+    def weights_name(self, others: "list[RunSettings]") -> str | None:
         """One name for the same weights wherever they lay, and two for two sets in one place."""
         sources = {
             run.weights: (run.run.manifest.weights or {}).get("source")
@@ -100,7 +100,7 @@ class Settings:
         recipe = {key: value for key, value in self.recipe.items() if key not in _MEASURED}
         return digest([self.document, recipe, self.loss, self.weights, self.data["all"]])
 
-    def differing_recipe(self, other: "Settings") -> list[str]:
+    def differing_recipe(self, other: "RunSettings") -> list[str]:
         """The keys in which the two recipes differ by more than another split accounts for."""
         is_same_split = self.key == other.key and self.seed == other.seed
         return [
@@ -110,7 +110,7 @@ class Settings:
             if is_same_split or key not in _MEASURED or not self._is_near(other, key)
         ]
 
-    def _is_near(self, other: "Settings", key: str) -> bool:
+    def _is_near(self, other: "RunSettings", key: str) -> bool:
         ours, theirs = self.recipe.get(key), other.recipe.get(key)
         if ours is None or theirs is None:
             return False

@@ -7,23 +7,23 @@ from pathlib import Path
 
 from archspec.diagnostics import ArchspecError, plural
 from archspec.runs.folder import RunFolder, is_run
-from archspec.runs.settings import Settings
+from archspec.runs.settings import RunSettings
 from archspec.runs.sweeps import Entry, SweepFolder, is_sweep
 
 
 @dataclass
 class Variant:
     entry: Entry | None = None  # if a sweep made it
-    finished: list[Settings] = field(default_factory=list)
-    unfinished: list[Settings] = field(default_factory=list)
+    finished: list[RunSettings] = field(default_factory=list)
+    unfinished: list[RunSettings] = field(default_factory=list)
     failures: dict[int, str] = field(default_factory=dict)  # why, by seed
 
     @property
-    def example(self) -> Settings | None:
+    def example(self) -> RunSettings | None:
         """One of its runs. None if all failed before their first step."""
         return next(iter(self.finished + self.unfinished), None)
 
-    def takes(self, entry: Entry | None, run: Settings | None) -> bool:
+    def takes(self, entry: Entry | None, run: RunSettings | None) -> bool:
         """Whether a run belongs to it. Of one that never started, only the `entry` is known."""
         if run is None or self.example is None:
             return entry is not None and entry == self.entry
@@ -72,7 +72,7 @@ class Grouping:
         if path.resolve() in self._met:
             return
         self._met.add(path.resolve())
-        run = Settings(RunFolder.open(path))
+        run = RunSettings(RunFolder.open(path))
         variant, status = self._variant(entry, run), run.run.manifest.status
         if twin := next((own for own in variant.finished if own.seed == run.seed), None):
             self.notes.append(f"{path} has the seed of {twin.run.path}, and is not counted again.")
@@ -86,7 +86,7 @@ class Grouping:
                 failure = entry.failures.get(run.seed) if entry else None
                 variant.failures[run.seed] = failure.reason if failure else "the run failed"
 
-    def _variant(self, entry: Entry | None, run: Settings | None) -> Variant:
+    def _variant(self, entry: Entry | None, run: RunSettings | None) -> Variant:
         for variant in self.variants:
             if variant.takes(entry, run):
                 return variant

@@ -14,15 +14,15 @@ from torch.utils.checkpoint import checkpoint
 
 from archspec.passes.rewrite import Stretch
 
-Step = Callable[..., Any]
+Runnable = Callable[..., Any]
 
 
 def recompute(model: nn.Module, stretches: Sequence[Stretch]) -> None:
     """Give the modules of these stretches a `forward` that checkpoints them."""
-    by_module: dict[nn.Module, list[Step]] = defaultdict(list)
+    by_module: dict[nn.Module, list[Runnable]] = defaultdict(list)
     for stretch in stretches:
         module = model.get_submodule(stretch.path)
-        run: Step = module.forward
+        run: Runnable = module.forward
         if stretch.repetitions is not None:
             run = partial(_in_turn, [module.get_submodule(str(n)) for n in stretch.repetitions])
         layers = [inner for path in stretch.layers for inner in model.get_submodule(path).modules()]
@@ -33,7 +33,7 @@ def recompute(model: nn.Module, stretches: Sequence[Stretch]) -> None:
         module.forward = partial(torch.compiler.disable(_in_turn), steps)  # type: ignore[no-untyped-call]
 
 
-def _in_turn(steps: Sequence[Step], *inputs: Any) -> Any:
+def _in_turn(steps: Sequence[Runnable], *inputs: Any) -> Any:
     for step in steps:
         inputs = (step(*inputs),)
     return inputs[0]

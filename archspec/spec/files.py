@@ -242,7 +242,8 @@ def _extend(base: Spec, spec: Spec) -> Spec:
         for name, block in spec.blocks.items()
         if name in base.blocks and not _same_block(block, base.blocks[name])
     ]
-    changed += ["defaults"] * any(not same(v, base.defaults.get(k)) for k, v in defaults.items())
+    if any(not same(value, base.defaults.get(name)) for name, value in defaults.items()):
+        changed.append("defaults")
     replaced = {key: getattr(spec, key) for key in ("input", "layers", "outputs")}
     changed += [k for k, value in replaced.items() if value and not same(value, getattr(base, k))]
     if spec.patches:

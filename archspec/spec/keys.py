@@ -23,10 +23,10 @@ from archspec.syntax import (
 
 _OURS = re.compile(r"([\w-]*(\{[a-z]\w*\})?)(\.[\w-]*(\{[a-z]\w*\})?)*", re.ASCII)
 
-Template = list[str | Expression]
+Replacement = list[str | Expression]
 
 
-class Stored(NamedTuple):
+class StoredAs(NamedTuple):
     """How the other implementation stores one of our tensors."""
 
     keys: tuple[str, ...]  # several are joined along their first axis
@@ -52,15 +52,15 @@ class _LongForm(StrictModel):
 
 class Rule(NamedTuple):
     pattern: re.Pattern[str]
-    replacements: list[Template]
+    replacements: list[Replacement]
     form: _LongForm
     written: Value
 
-    def apply(self, stored: Stored) -> Stored:
+    def apply(self, stored: StoredAs) -> StoredAs:
         if not any(map(self.pattern.match, stored.keys)):
             return stored
         form = self.form
-        return Stored(
+        return StoredAs(
             tuple(new for key in stored.keys for new in self._renamed(key)),
             stored.transpose != form.transpose,
             (form.take, form.parts) if form.parts > 1 else stored.part,
@@ -91,13 +91,13 @@ def parse_rule(ours: str, theirs: Value) -> Rule:
     pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^.]+)", ours.replace(".", r"\.")) + r"(?=\.|$)"
 
     def formula(text: str) -> Expression:
-        marked = re.sub(r"\b[a-z]\w*", lambda word: "$" * (word[0] in names) + word[0], text)
+        marked = re.sub(r"\b[a-z]\w*", lambda w: f"${w[0]}" if w[0] in names else w[0], text)
         expression = parse_expression(marked)
         if not expression.variables or expression.variables.keys() - names:
             raise ExpressionError(f"{quote(text)} uses no `{{name}}` of the pattern", 0, 0)
         return expression
 
-    def template(text: str) -> Template:
+    def template(text: str) -> Replacement:
         parts = re.split(r"\{([^{}]*)\}", text)
         return [formula(part) if odd % 2 else part for odd, part in enumerate(parts)]
 
@@ -110,13 +110,13 @@ def parse_rule(ours: str, theirs: Value) -> Rule:
     return Rule(re.compile(pattern), replacements, form, theirs)
 
 
-def upstream_keys(table: dict[str, Value], keys: Iterable[str]) -> dict[str, Stored]:
+def upstream_keys(table: dict[str, Value], keys: Iterable[str]) -> dict[str, StoredAs]:
     """For each of our `keys`, how the other implementation stores it."""
     rules = [parse_rule(ours, theirs) for ours, theirs in table.items()]
-    found: dict[str, Stored] = {}
-    owners: dict[Stored, str] = {}
+    found: dict[str, StoredAs] = {}
+    owners: dict[StoredAs, str] = {}
     for key in keys:
-        stored, last = Stored((key,)), None
+        stored, last = StoredAs((key,)), None
         for rule in rules:
             if (result := rule.apply(stored)) != stored:
                 stored, last = result, rule

@@ -63,6 +63,7 @@ class Spec:
     patches: tuple[Round, ...] = ()
     given_rounds: int = 0  # how many of them, at the end, are the caller's
     outputs: Value | None = None
+    outputs_are_given: bool = False  # by the caller, who may well leave steps unused
     expect: Value | None = None
     keys: tuple[dict[str, Value], ...] = ()  # a table for each other implementation
     # The specs that its steps have embedded, by the name that they gave. Each is read once.
@@ -102,7 +103,8 @@ class Spec:
         if outputs is not None:
             names = [outputs] if isinstance(outputs, str) else outputs
             names = names if isinstance(names, Mapping) else list(names)
-            spec = replace(spec, outputs=as_value(names, "--outputs"), expect=None)
+            given = as_value(names, "--outputs")
+            spec = replace(spec, outputs=given, outputs_are_given=True, expect=None)
         return spec
 
     def with_patches(self, rounds: tuple[Round, ...]) -> "Spec":

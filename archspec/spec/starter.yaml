@@ -15,7 +15,9 @@ blocks:
             - relu
             - conv: $out
             - batch_norm
-          project: [conv: {out: $out, kernel: 1, stride: $stride}, batch_norm]  # where shapes differ
+          project:  # built only where the shapes differ
+            - conv: {out: $out, kernel: 1, stride: $stride}
+            - batch_norm
       - relu
 
 layers:

@@ -136,16 +136,16 @@ def callees(spec: Spec) -> list[str]:
     return [*CONTAINERS, *OPS, *spec.blocks]
 
 
-class Binding(NamedTuple):
+class BoundArguments(NamedTuple):
     arguments: dict[str, Value]
     faults: list[Diagnostic]
-    clear: bool = True  # despite any faults, it is plain what was meant
+    is_understood: bool = True  # despite any faults, it is plain what was meant
 
 
-def bind(given: Value | None, signature: Signature) -> Binding:
+def bind(given: Value | None, signature: Signature) -> BoundArguments:
     """A step's arguments by name. A misspelt one is reported, and bound to what it stands for."""
     if given is None or given.data is None:
-        return Binding({}, [])
+        return BoundArguments({}, [])
     if not isinstance(given.data, dict):
         words = (
             word
@@ -157,14 +157,16 @@ def bind(given: Value | None, signature: Signature) -> Binding:
             help = (
                 "branches go under `concat`, `add` or `multiply`, and a shortcut's under `residual`"
             )
-            return Binding({}, [Diagnostic("bad-step", message, given.span, help=help)], False)
+            return BoundArguments(
+                {}, [Diagnostic("bad-step", message, given.span, help=help)], False
+            )
         if signature.arguments:
-            return Binding({signature.arguments[0]: given}, [])
+            return BoundArguments({signature.arguments[0]: given}, [])
         message = f"`{signature.name}` takes no argument"
-        return Binding({}, [Diagnostic("unknown-key", message, given.span)], False)
+        return BoundArguments({}, [Diagnostic("unknown-key", message, given.span)], False)
 
     known = (*signature.arguments, *COMMON)
-    arguments, faults, clear = {}, [], True
+    arguments, faults, is_understood = {}, [], True
     for name, value in given.data.items():
         if name not in known:
             message = f"`{signature.name}` has no argument {quote(name)}"
@@ -176,15 +178,15 @@ def bind(given: Value | None, signature: Signature) -> Binding:
             if meant and meant not in given.data and not advice.idiom(name, of_callee=False):
                 arguments[meant] = value
             else:
-                clear = False
+                is_understood = False
         elif value.data is None and not value.text:
             faults.append(Diagnostic("bad-value", f"{quote(name)} has no value", value.place))
-            clear = False
+            is_understood = False
         else:
             arguments[name] = value
     if signature.is_container and signature.arguments[0] not in arguments:
         del faults[1:]  # steps or branches written straight under the container: one mistake
-    return Binding(arguments, faults, clear)
+    return BoundArguments(arguments, faults, is_understood)
 
 
 def branches_in(value: Value) -> list[tuple[Value | None, Value]]:

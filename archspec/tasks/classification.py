@@ -31,7 +31,7 @@ from archspec.tasks.outcomes import Prediction, Scores
 
 
 @dataclass(frozen=True)
-class Classes(Prediction):
+class ClassPrediction(Prediction):
     top: list[tuple[str, float]]  # labels with their probabilities, the likeliest first
 
     def as_dict(self) -> dict[str, Any]:
@@ -152,7 +152,9 @@ class Classification(Task):
             chances, labels = probabilities.topk(min(top, len(self.classes)))
             for index, own, row in zip(indices, labels.tolist(), chances.tolist(), strict=True):
                 names = [self.classes[label] for label in own]
-                yield Classes(loader.samples.name(int(index)), list(zip(names, row, strict=True)))
+                yield ClassPrediction(
+                    loader.samples.name(int(index)), list(zip(names, row, strict=True))
+                )
 
     def caption(self, target: Tensor) -> str:
         return self.classes[int(target)]

@@ -102,10 +102,9 @@ def confusion_matrix(counts: list[tuple[int, int, int]], classes: list[str]) -> 
     names = [_short(classes[label]) for label in shown]
     axes.set_xticks(range(len(shown)), names, rotation=45, ha="right", parse_math=False)
     axes.set_yticks(range(len(shown)), names, parse_math=False)
-    part = f"The {len(shown)} most confused of {len(classes):,} classes" * (
-        len(shown) < len(classes)
-    )
-    axes.set(xlabel="predicted", ylabel="true", title=part)
+    axes.set(xlabel="predicted", ylabel="true")
+    if len(shown) < len(classes):
+        axes.set_title(f"The {len(shown)} most confused of {len(classes):,} classes")
     return png(figure)
 
 

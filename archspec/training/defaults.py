@@ -9,6 +9,7 @@ from archspec.analysis.heads import activations
 from archspec.analysis.memory import Training, training_memory
 from archspec.data import Data, Samples
 from archspec.network import Network
+from archspec.ops.normalisation import BatchNorm
 from archspec.runs.recipe import FIRST_STAGE, Augment, Recipe
 from archspec.runtime.device import Hardware
 from archspec.runtime.weights import Weights
@@ -137,7 +138,7 @@ def _batch_size(
 
 def _has_batch_norm(network: Network) -> bool:
     """Without it, a network diverges at lower learning rates."""
-    return any(layer.kind == "batch_norm" for layer in network.layers)
+    return any(isinstance(layer.op, BatchNorm) for layer in network.layers)
 
 
 def _optimizer(

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from torch import nn
 
-from archspec.analysis.heads import class_layers
+from archspec.analysis.heads import class_layers, heads
 from archspec.data import Data, Loader, Preprocessing, Samples
 from archspec.data.loader import CACHE_BYTES
 from archspec.data.samples import Files
 from archspec.diagnostics import ArchspecError, faults, listing, plural, render
 from archspec.network import Network
 from archspec.ops import show
+from archspec.ops.normalisation import BatchNorm
 from archspec.runs import RunFolder
 from archspec.runs.provenance import Provenance
 from archspec.runs.recipe import Augment, Recipe
@@ -33,6 +34,7 @@ from archspec.tasks.base import Objective
 from archspec.training.defaults import resolve
 from archspec.training.feeding import Splits, choose_samples, find_samples
 from archspec.training.fitting import choose_preprocessing, takes_images, typical_side
+from archspec.training.initialisation import start_as_identity
 from archspec.training.resizing import require_growable
 from archspec.training.schedule import Schedule
 
@@ -111,6 +113,9 @@ def plan_job(
     recipe = ranks.from_rank_zero(
         partial(resolve, recipe, [network], data, splits.train, ranks.size, weights, hardware)
     )
+    if recipe.optimizer == "normalized_muon" and weights is None:
+        start_as_identity(model, network)
+        task.start_head(model, splits.train, {layer.path for layer in heads(network)})
     pixels = Pixels(**preprocessing.model_dump(include=set(Pixels.model_fields)))
     recipe = recipe.model_copy(update={"preprocessing": pixels})
     _check_fit(network, recipe, len(splits.train), ranks.size)
@@ -205,7 +210,7 @@ def _check_fit(network: Network, recipe: Recipe, samples: int, processes: int) -
     if smallest == 0:
         raise ArchspecError(f"a step has fewer images than the {processes} processes that share it")
     for layer in network.layers if smallest == 1 and recipe.trains_most else ():
-        if layer.kind == "batch_norm" and math.prod(layer.input[1:]) == 1:
+        if isinstance(layer.op, BatchNorm) and math.prod(layer.input[1:]) == 1:
             raise ArchspecError(
                 f"{layer.path} would get one value a channel, from a batch of one image",
                 help="use a batch size of at least 2 for each process",

@@ -1,4 +1,4 @@
-"""The training loop. All that it must remember between steps is in `Position`."""
+"""The training loop. All that it must remember between steps is in `TrainingState`."""
 
 import copy
 import math
@@ -38,7 +38,7 @@ _DRAW_SECONDS = 60
 
 
 @dataclass
-class Position:
+class TrainingState:
     step: int = 0
     validated: int = 0  # the step at which validation last ran
     history: list[dict[str, Any]] = field(default_factory=list)
@@ -61,7 +61,7 @@ class Loop:
         self.recipe, self.ranks, self.hardware = learner.recipe, learner.ranks, learner.hardware
         self.task = job.task
         self.train_loader, self.val_loader, self.test_loader = job.loaders
-        self.at = Position()
+        self.at = TrainingState()
         self.schedule = Schedule(self.recipe, len(self.train_loader.samples))
         self.phases = phases(job.network, self.recipe.grow_from or 1, self.schedule.steps)
         self.workers = Workers(job.workers, job.loaders)
@@ -103,7 +103,7 @@ class Loop:
         self._saved = time.monotonic()
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
-        self.at = Position(**checkpoint["position"])
+        self.at = TrainingState(**checkpoint["position"])
         self.learner.load_state_dict(checkpoint)
         if checkpoint["task"]:
             self.task.load_state_dict(checkpoint["task"])

@@ -10,6 +10,7 @@ from archspec.analysis.heads import heads
 from archspec.network import Layer, Network
 from archspec.network.dataflow import Dataflow
 from archspec.ops.initialisation import Init
+from archspec.ops.normalisation import BatchNorm
 from archspec.runs.recipe import Recipe
 from archspec.runtime.substitutes import SmallMapConv
 from archspec.runtime.weights.loading import layer_of
@@ -18,6 +19,8 @@ from archspec.training.muon import Muon, NormalizedMuon
 MOMENTUM = 0.9
 
 _BIAS_BOOST = 6  # beside normalised weights, which turn fast, the biases must keep up
+_USUAL_FEATURES = 150  # a head that reads this many averages gets the usual rate
+_UNAVERAGED_SIZE = 4  # about how much larger than an average a pooled maximum is
 _ZEROS = (Init("zeros"), Init("constant", 0.0))
 
 
@@ -37,13 +40,14 @@ def make_optimizers(
     normalized_parts = _parts([layer for path, layer in hidden.items() if path in normalized])
     usual_momentum = MOMENTUM if normalizes else momentum
 
+    head_boosts = _head_boosts(network)
     alike = defaultdict(list)
     for key, parameter in model.named_parameters():
         if not parameter.requires_grad or parameter in plain_parts or parameter in normalized_parts:
             continue
         boost = (recipe.new_layer_boost or 1) if layer_of(key) in new_layers else 1
-        if normalizes and key.endswith(".bias"):
-            boost *= _BIAS_BOOST
+        if normalizes:
+            boost *= _BIAS_BOOST if key.endswith(".bias") else head_boosts.get(layer_of(key), 1)
         alike[decay if parameter.dim() > 1 else 0.0, boost].append(parameter)
     groups = [
         {"params": parameters, "weight_decay": own_decay, "boost": boost}
@@ -73,7 +77,7 @@ def scale_invariant_layers(network: Network) -> set[str]:
             case [Layer() as reader] if layer not in graph.outputs.values():
                 if reader.op.pooling(reader.input):
                     return is_normalized(reader)
-                return reader.op.affine_in_evaluation
+                return isinstance(reader.op, BatchNorm)
         return False
 
     return {
@@ -107,6 +111,22 @@ def _start_momentum_at_zero(sgd: optim.Optimizer, *_: object) -> None:
         for parameter in group["params"]:
             if parameter.grad is not None and "momentum_buffer" not in sgd.state[parameter]:
                 sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+
+
+def _head_boosts(network: Network) -> dict[str, float]:
+    """Return a rate for each head at which a step moves its logits alike in every network.
+
+    Adam moves each weight equally far, so a logit moves by the sum of the features that it reads.
+    """
+    graph, boosts = Dataflow(network), {}
+    for head in heads(network):
+        node = graph.sources[head][0]
+        while isinstance(node, Layer) and (node.op.random or node.op.storage == "view"):
+            node = graph.sources[node][0]
+        are_means = isinstance(node, Layer) and node.op.averages_positions(node.input)
+        features = head.input[0] * (1 if are_means else _UNAVERAGED_SIZE)
+        boosts[head.path] = min(2, _USUAL_FEATURES / features)
+    return boosts
 
 
 def _hidden_layers(model: nn.Module, network: Network) -> dict[str, nn.Module]:

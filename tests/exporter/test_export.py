@@ -196,7 +196,7 @@ def test_it_repeats_and_leaves_the_global_generator_alone(spec_file, tmp_path):
 )
 def test_a_wrong_export_never_appears(spoil, message, spec_file, tmp_path, monkeypatch, cli):
     monkeypatch.setattr(pt2, "write", lambda _subject, file: file.write_text("wrong"))
-    monkeypatch.setattr(pt2, "read", lambda subject, _file: lambda x: spoil(subject.model(x)))
+    monkeypatch.setattr(pt2, "read", lambda exportable, _file: lambda x: spoil(exportable.model(x)))
     spec, out = spec_file(SMALL), tmp_path / "model.pt2"
     out.write_text("earlier")
     result = cli("export", spec, "--out", out, "--overwrite")

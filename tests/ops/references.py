@@ -1,10 +1,12 @@
-"""What ops compute, by other libraries or by their definitions, with our modules' weights."""
+"""What ops compute, by other libraries or by their definitions, in evaluation.
+
+Each takes the op for its arguments, our module for its weights alone, and the input.
+"""
 
 import math
 
 import torch
-from diffusers.models.embeddings import get_timestep_embedding
-from timm.layers import RmsNorm2d
+from ops.sliding_references import SLIDING
 from torch import nn
 from torch.nn import functional as F
 from torchvision.models.swin_transformer import ShiftedWindowAttention, _patch_merging_pad
@@ -67,10 +69,20 @@ def sinusoids(op, _module, x):
     return x + torch.tensor(waves)
 
 
+def timestep_embedding(op, _module, x):
+    from diffusers.models.embeddings import get_timestep_embedding  # which takes seconds
+
+    return get_timestep_embedding(
+        x[:, 0], op.out, downscale_freq_shift=op.shift, max_period=op.base
+    )
+
+
 def rms_norm(op, module, x):
+    from timm.layers import RmsNorm2d
+
     moved = x.movedim(dim(op, x), 1)
     theirs = with_weights_of(module, RmsNorm2d(moved.size(1), op.eps, op.affine))
-    return theirs(moved.reshape(2, moved.size(1), -1, 1)).view_as(moved).movedim(1, dim(op, x))
+    return theirs(moved.reshape(len(x), moved.size(1), -1, 1)).view_as(moved).movedim(1, dim(op, x))
 
 
 def glu(op, _module, x):
@@ -84,12 +96,12 @@ def tokens(op, _module, x):
     if op.axis == -1:
         return x
     last = x.permute(0, *range(2, x.dim()), 1)
-    return last if op.grid else last.reshape(2, -1, x.size(1))
+    return last if op.grid else last.reshape(len(x), -1, x.size(1))
 
 
 def feature_map(_op, _module, x, like=None):
     sizes = x.shape[1:-1] if like is None else like.shape[2:]
-    return x.reshape(2, -1, x.size(-1)).mT.reshape(2, -1, *sizes)
+    return x.reshape(len(x), -1, x.size(-1)).mT.reshape(len(x), -1, *sizes)
 
 
 def upsample(op, _module, x, like=None):
@@ -105,7 +117,125 @@ def crop(_op, _module, x, like):
     return x
 
 
+def by_channel(values, x):
+    return torch.as_tensor(values, dtype=x.dtype).view(-1, *[1] * (x.dim() - 2))
+
+
+def standardised(x, axes, eps):
+    variance, mean = torch.var_mean(x, axes, correction=0, keepdim=True)
+    return (x - mean) / (variance + eps).sqrt()
+
+
+def scaled_and_shifted(op, module, x):
+    if not op.affine:
+        return x
+    x = x * by_channel(module.weight, x)
+    return x + by_channel(module.bias, x) if getattr(op, "bias", True) else x
+
+
+def batch_norm(op, module, x):
+    deviation = (by_channel(module.running_var, x) + op.eps).sqrt()
+    return scaled_and_shifted(op, module, (x - by_channel(module.running_mean, x)) / deviation)
+
+
+def layer_norm(op, module, x):
+    moved = standardised(x.movedim(dim(op, x), 1), 1, op.eps)
+    return scaled_and_shifted(op, module, moved).movedim(1, dim(op, x))
+
+
+def group_norm(op, module, x):
+    groups = standardised(x.reshape(len(x), op.groups, -1), 2, op.eps)
+    return scaled_and_shifted(op, module, groups.view_as(x))
+
+
+def instance_norm(op, module, x):
+    return scaled_and_shifted(op, module, standardised(x.flatten(2), 2, op.eps).view_as(x))
+
+
+def gelu(op, x):
+    if op.approximate == "tanh":
+        return x * (1 + torch.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2
+    return x * torch.special.ndtr(x)
+
+
+def pad_channels(op, x):
+    counts = op.padding, op.padding if op.after is None else op.after
+    before, after = (x.new_zeros(len(x), count, *x.shape[2:]) for count in counts)
+    return torch.cat([before, x, after], 1)
+
+
+def pixel_shuffle(op, x):
+    batch, _, height, width = x.shape
+    cells = x.reshape(batch, -1, op.scale, op.scale, height, width).permute(0, 1, 4, 2, 5, 3)
+    return cells.reshape(batch, -1, height * op.scale, width * op.scale)
+
+
+def sliced(op, x):
+    indices = torch.arange(x.size(dim(op, x)))[op.start : op.stop : op.step]
+    return x.index_select(dim(op, x), indices)
+
+
+WITHOUT_WEIGHTS = {
+    "channel_dropout": lambda op, x: x,
+    "channel_shuffle": lambda op, x: x.unflatten(1, (op.groups, -1)).transpose(1, 2).flatten(1, 2),
+    "clamp": lambda op, x: x.clamp(
+        -math.inf if op.min is None else op.min, math.inf if op.max is None else op.max
+    ),
+    "dropout": lambda op, x: x,
+    "elu": lambda op, x: torch.where(x > 0, x, op.alpha * x.expm1()),
+    "expand": lambda op, x: x.expand(len(x), *op.shape),
+    "flatten": lambda op, x: x.flatten(dim(op, x)),
+    "gelu": gelu,
+    "hardsigmoid": lambda op, x: (x / 6 + 0.5).clamp(0, 1),
+    "hardswish": lambda op, x: x * (x / 6 + 0.5).clamp(0, 1),
+    "identity": lambda op, x: x,
+    "leaky_relu": lambda op, x: torch.where(x > 0, x, op.negative_slope * x),
+    "length": lambda op, x: x.square().sum(dim(op, x), op.keepdim).sqrt(),
+    "log_softmax": lambda op, x: x - x.logsumexp(dim(op, x), keepdim=True),
+    "max": lambda op, x: x.max(dim(op, x), op.keepdim).values,
+    "mean": lambda op, x: x.sum(dim(op, x), op.keepdim) / x.size(dim(op, x)),
+    "mish": lambda op, x: x * x.logaddexp(torch.tensor(0)).tanh(),
+    "noise": lambda op, x: op.std * torch.randn_like(x),
+    "normalize": lambda op, x: (x - by_channel(op.mean, x)) / by_channel(op.std, x),
+    "pad_channels": pad_channels,
+    "permute": lambda op, x: torch.stack([sample.permute(op.axes) for sample in x]),
+    "pixel_shuffle": pixel_shuffle,
+    "power": lambda op, x: x**op.exponent,
+    "relu": lambda op, x: x.clamp(min=0),
+    "relu6": lambda op, x: x.clamp(0, 6),
+    "reshape": lambda op, x: torch.stack([sample.reshape(op.shape) for sample in x]),
+    "scale": lambda op, x: op.factor * x + op.shift,
+    "select": lambda op, x: x.unbind(dim(op, x))[op.index],
+    "selu": lambda op, x: (
+        1.0507009873554805 * torch.where(x > 0, x, 1.6732632423543772 * x.expm1())
+    ),
+    "sigmoid": lambda op, x: 1 / (1 + (-x).exp()),
+    "silu": lambda op, x: x / (1 + (-x).exp()),
+    "slice": sliced,
+    "softmax": lambda op, x: (x - x.logsumexp(dim(op, x), keepdim=True)).exp(),
+    "softplus": lambda op, x: (op.beta * x).logaddexp(torch.tensor(0)) / op.beta,
+    "split": lambda op, x: x.tensor_split(op.parts, dim(op, x))[op.take],
+    "stochastic_depth": lambda op, x: x,
+    "sum": lambda op, x: x.sum(dim(op, x), op.keepdim),
+    "tanh": lambda op, x: 2 / (1 + (-2 * x).exp()) - 1,
+}
+
+
+def ignoring_module(reference):
+    return lambda op, _module, x: reference(op, x)
+
+
 REFERENCES = {
+    **SLIDING,
+    **{name: ignoring_module(reference) for name, reference in WITHOUT_WEIGHTS.items()},
+    "batch_norm": batch_norm,
+    "bias": lambda op, module, x: x + module.weight,
+    "group_norm": group_norm,
+    "instance_norm": instance_norm,
+    "layer_norm": layer_norm,
+    "learned": lambda op, module, x: module.weight.expand(len(x), *(op.shape or x.shape[1:])),
+    "linear": lambda op, module, x: x @ module.weight.T + (module.bias if op.bias else 0),
+    "prelu": lambda op, module, x: torch.where(x > 0, x, by_channel(module.weight, x) * x),
     "attention": attention,
     "crop": crop,
     "embedding": lambda op, module, x: F.one_hot(x, op.count).float() @ module.weight,
@@ -122,9 +252,7 @@ REFERENCES = {
     "rms_norm": rms_norm,
     "sinusoidal_positions": sinusoids,
     "tied_linear": lambda op, module, x, to: x @ to.T,
-    "timestep_embedding": lambda op, module, x: get_timestep_embedding(
-        x[:, 0], op.out, downscale_freq_shift=op.shift, max_period=op.base
-    ),
+    "timestep_embedding": timestep_embedding,
     "tokens": tokens,
     "upsample": upsample,
     "window_attention": window_attention,

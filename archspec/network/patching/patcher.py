@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from archspec.diagnostics import Diagnostic, Note, Span, SpecError
 from archspec.network.patching.places import Attached, Original, Place
-from archspec.network.scope import Bound, Call, Scope, setting
+from archspec.network.scope import CallFrame, LazyValue, Scope, setting
 from archspec.network.site import Site
 from archspec.network.tree import Node, Removed, Repeat, Skipped, Wire
 from archspec.ops import Shape
@@ -29,8 +29,8 @@ _MOST_BLAMED = 3
 
 
 class Patcher:
-    def __init__(self, walk: "Expander", root: Place) -> None:
-        self.walk = walk
+    def __init__(self, expander: "Expander", root: Place) -> None:
+        self.expander = expander
         self.place = root  # of the step that is being expanded
         self.scopes: dict[Place, Scope] = {}  # of each spec, in which its patches are read
         self.switched_off: set[tuple[Place, Patch]] = set()
@@ -41,11 +41,11 @@ class Patcher:
         self.scopes[self.place] = scope
         for patch in scope.spec.all_patches():
             try:
-                if (when := patch.get("when")) and not setting("when", Bound(when, scope)):
+                if (when := patch.get("when")) and not setting("when", LazyValue(when, scope)):
                     self.switched_off.add((self.place, patch))
             except SpecError as error:
                 self.switched_off.add((self.place, patch))
-                self.walk.report(error, scope)
+                self.expander.report(error, scope)
 
     @contextmanager
     def at(self, place: Place) -> Iterator[None]:
@@ -86,18 +86,18 @@ class Patcher:
         """The step with the arguments that `set` patches give it."""
         for attached in self.place.patches_that("set"):
             scope = self._scope(attached, site.shape, site.scope)
-            given, faults, clear = bind(attached.patch.value, site.signature)
+            given, faults, is_understood = bind(attached.patch.value, site.signature)
             if faults:
-                self.walk.report(SpecError(faults), scope)
+                self.expander.report(SpecError(faults), scope)
             # A repetition's own patch yields to a later one for the whole repeat.
             given = {k: v for k, v in given.items() if site.patched.get(k, -1) <= attached.turn}
             kept = site.arguments
             if site.signature.is_container and given.keys() & {"shortcut", "project"}:
                 kept = {key: kept[key] for key in kept if key not in ("shortcut", "project")}
             site = site._replace(
-                arguments=kept | {key: Bound(value, scope) for key, value in given.items()},
+                arguments=kept | {key: LazyValue(value, scope) for key, value in given.items()},
                 patched={**site.patched, **dict.fromkeys(given, attached.turn)},
-                clear=site.clear and clear,
+                is_understood=site.is_understood and is_understood,
             )
         return site
 
@@ -135,7 +135,7 @@ class Patcher:
         if place.patches_that("remove"):
             node = Removed(original.kind, original.span, shape, shape, name=place.name, place=place)
             if original.written_name:
-                self.walk.enter(node, original.written_name, scope)
+                self.expander.register_name(node, original.written_name, scope)
             return [node]
         if not (replacements := place.patches_that("replace")):
             return [self._own(build, shape)]
@@ -145,7 +145,7 @@ class Patcher:
         if isinstance(step.data, list) and len(step.data) == 1:
             step = step.data[0]
         self.child(step, scope).name = place.name
-        nodes = self.walk.steps(step, shape, scope, original.written_name)
+        nodes = self.expander.steps(step, shape, scope, original.written_name)
         self.results[attached.patch] += nodes
         return nodes
 
@@ -156,7 +156,7 @@ class Patcher:
             for step in steps_in(patch.value):
                 where = f"{patch.verb} {self.place.name}"
                 self.child(step, own).insertions = (*self.place.insertions, where)
-                made = self.walk.steps(step, _output(nodes, shape), own)
+                made = self.expander.steps(step, _output(nodes, shape), own)
                 self.results[patch] += made
                 nodes += made
         return nodes
@@ -166,7 +166,7 @@ class Patcher:
         own = self.scopes[attached.round[0]]
         params = {name: b for name, b in around.params.items() if name not in own.spec_params}
         step = self.place.original.span if self.place.original else attached.patch.span
-        call = Call(around.call, step, patch=attached)
+        call = CallFrame(around.call, step, patch=attached)
         return own._replace(params=params, shape=shape, i=around.i, call=call)
 
 

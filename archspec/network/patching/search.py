@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from archspec.diagnostics import fault, listing, quote, suggest
 from archspec.network.budget import Budget
-from archspec.network.scope import Bound, Scope
+from archspec.network.scope import LazyValue, Scope
 from archspec.network.tree import Node, Repeat, Reuse, Skipped
 from archspec.spec.patches import Patch
 from archspec.spec.steps import COMMON
@@ -114,7 +114,7 @@ class Search:
     def _words(self, value: Value) -> Iterator[tuple[str, Value]]:
         """Each word of `at` or `op`, with where it is written. `1.10` is a path as it is typed."""
         for item in value.data if isinstance(value.data, list) else [value]:
-            given = Bound(item, self.scope).get() if is_expression(item.data) else item.text
+            given = LazyValue(item, self.scope).get() if is_expression(item.data) else item.text
             for word in given if isinstance(given, list) else [given]:
                 if type(word) not in (str, int) or word == "":
                     message = f"{quote(word or item.plain())} is neither a path nor a name"

@@ -7,8 +7,17 @@ from archspec.analysis.forms import settings
 from archspec.analysis.outline import Part
 from archspec.diagnostics import ArchspecError, printable
 from archspec.network import Block, Layer, Merge, Network, Node, Residual, Reuse, Sequence, Use
+from archspec.ops.merges import Add, Multiply
 from archspec.report.diagram.canvas import Area, Canvas
-from archspec.report.diagram.figures import Arithmetic, Box, Branches, Chain, Concat, Figure, Frame
+from archspec.report.diagram.figures import (
+    Arithmetic,
+    Box,
+    Branches,
+    Concatenation,
+    Figure,
+    OpenBlock,
+    Stack,
+)
 from archspec.report.diagram.skips import draw_skips
 from archspec.report.wording import describe, shape_spread, shorten, spell
 
@@ -58,7 +67,7 @@ class Drawing:
             self.homes[first] = start
         body = self._inside(top) if top.children else self._box([top])
         body.label = self._label(top, every_time=True)
-        return Chain([start, body, end])
+        return Stack([start, body, end])
 
     def _skips(self) -> Iterator[tuple[Area, Area]]:
         for target, reader in self.reads:
@@ -69,7 +78,7 @@ class Drawing:
     def _inside(self, part: Part) -> Figure:
         if isinstance(part.node, Merge):
             return self._merge(part, part.node)
-        return Chain(self._steps(part))
+        return Stack(self._steps(part))
 
     def _steps(self, part: Part) -> list[Figure]:
         steps = [self._step(group) for group in self._groups(part)]
@@ -113,7 +122,7 @@ class Drawing:
         if not part.children or self._as_layers(part) or (part.name and not self.is_open(part)):
             figure = self._box(group)
         elif title := self._frame_title(part):
-            figure = Frame(shorten(title, _LONGEST_TEXT), self._inside(part), part.count)
+            figure = OpenBlock(shorten(title, _LONGEST_TEXT), self._inside(part), part.count)
         else:
             figure = self._inside(part)
         figure.label = self._label(group[-1])
@@ -145,18 +154,20 @@ class Drawing:
         if isinstance(node, Residual):
             layers, shortcut = branches
             if node.scale != 1:
-                layers = Chain([layers, _pill(f"× {spell(node.scale)}", "merge")])
+                layers = Stack([layers, _pill(f"× {spell(node.scale)}", "merge")])
             figure = Arithmetic([shortcut, layers], 1, is_sum=True)
-        elif node.kind not in ("add", "multiply"):  # the others have no sign, or have an order
-            figure = Concat(branches, f"{node.kind}, axis {node.axis}" if node.axis else node.kind)
+        elif not isinstance(node.op, Add | Multiply):  # the others have no sign, or have an order
+            figure = Concatenation(
+                branches, f"{node.kind}, axis {node.axis}" if node.axis else node.kind
+            )
         else:
             main = max(branches, key=lambda branch: (branch.entry != "none", branch.height))
-            figure = Arithmetic(branches, branches.index(main), node.kind == "add")
+            figure = Arithmetic(branches, branches.index(main), isinstance(node.op, Add))
         self.homes[node] = figure
         return figure
 
     def _branch(self, part: Part) -> Figure:
-        figure = self._step([part]) if part.name else Chain(self._steps(part))
+        figure = self._step([part]) if part.name else Stack(self._steps(part))
         if part.children:
             figure.label = self._label(part)
         return figure
@@ -218,7 +229,8 @@ def _names(part: Part) -> list[str]:
     """The one that says more comes first."""
     kind = part.node.kind
     if not part.name[:1].isdigit():
-        return [part.name or kind, *[kind] * (kind not in (part.name, "sequence"))]
+        name = part.name or kind
+        return [name] if kind in (part.name, "sequence") else [name, kind]
     return [part.place] if kind == "sequence" else [kind, part.place]
 
 

@@ -84,7 +84,7 @@ def _badge(canvas: Canvas, times: int, right: float, y: float) -> None:
         canvas.text(f"×{times}", *area.centre, BADGE, centred=True)
 
 
-class Chain(Figure):
+class Stack(Figure):
     def __init__(self, steps: Sequence[Figure]) -> None:
         self.steps = steps
         boxes = [step for step in steps if isinstance(step, Box) and not step.is_round]
@@ -115,7 +115,7 @@ class Chain(Figure):
             self.steps[-1].draw(canvas, x, y)
 
 
-class Frame(Figure):
+class OpenBlock(Figure):
     """A block that is open, with its name in a corner."""
 
     def __init__(self, title: str, inner: Figure, times: int) -> None:
@@ -171,7 +171,7 @@ class Branches(Figure):
         self.join(canvas, x, y + self.height - self.joint, ends)
 
 
-class Concat(Branches):
+class Concatenation(Branches):
     joint = 19.0
 
     def __init__(self, branches: Sequence[Figure], title: str) -> None:

@@ -10,7 +10,7 @@ from archspec.network import Network, Repeat
 from archspec.report.diagram.canvas import CAPTION, FONT, SMALL, Canvas, element
 from archspec.report.diagram.drawing import MAX_BOXES, Drawing, Key, is_container
 from archspec.report.inspection import Inspection
-from archspec.report.wording import compact, shorten
+from archspec.report.wording import compact, shorten, with_count
 
 _MARGIN = 16
 _GUTTER = 40
@@ -86,8 +86,8 @@ def _topology(part: Part) -> Hashable:
 
 def title_of(part: Part) -> str:
     kind = part.node.kind
-    what = f" ({kind})" * (kind not in (part.name.rpartition(".")[2], "sequence"))
-    return part.place + what + f" ×{part.times}" * (part.times != 1)
+    is_kind_obvious = kind in (part.name.rpartition(".")[2], "sequence")
+    return with_count(part.place if is_kind_obvious else f"{part.place} ({kind})", part.times)
 
 
 def _captioned(drawing: Drawing, title: str, note: str) -> Canvas:

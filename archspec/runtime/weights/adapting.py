@@ -14,7 +14,7 @@ from archspec.ops import Shape, show
 from archspec.ops.shapes import feature_count
 
 
-class Grid(NamedTuple):
+class PatchGrid(NamedTuple):
     """How the rows of `[tokens, features]` lie: some extra tokens, a map row by row, and more."""
 
     sizes: Shape
@@ -93,7 +93,7 @@ def _is_map_of_another_size(table: Tensor, shape: Shape) -> bool:
     return is_map and len(table) == shape[0] and table.shape != shape
 
 
-def _grids_at(network: Network, input: Shape | None) -> dict[str, Grid]:
+def _grids_at(network: Network, input: Shape | None) -> dict[str, PatchGrid]:
     spec = network.spec
     with suppress(SpecError):
         if written := input or spec.written_input:
@@ -101,7 +101,7 @@ def _grids_at(network: Network, input: Shape | None) -> dict[str, Grid]:
     return {}
 
 
-def _grid_of(table: Tensor, new: Grid, expected: Grid | None) -> Grid | None:
+def _grid_of(table: Tensor, new: PatchGrid, expected: PatchGrid | None) -> PatchGrid | None:
     """The grid that a table was learned on: the expected one if it fits, or else a square."""
     if table.dim() != 2:
         return None
@@ -111,7 +111,7 @@ def _grid_of(table: Tensor, new: Grid, expected: Grid | None) -> Grid | None:
     return next((grid for grid in options if grid and grid.tokens == len(table)), None)
 
 
-def _resample_tokens(table: Tensor, old: Grid, new: Grid) -> Tensor:
+def _resample_tokens(table: Tensor, old: PatchGrid, new: PatchGrid) -> Tensor:
     end = len(table) - old.after
     as_map = table[old.before : end].T.reshape(-1, *old.sizes)
     resampled = _resample(as_map, new.sizes).flatten(1).T
@@ -127,7 +127,7 @@ def _resample(feature_map: Tensor, sizes: Shape) -> Tensor:
     return resampled[0].to(feature_map.dtype)
 
 
-class _Grids(Flow[Grid | None]):
+class _Grids(Flow[PatchGrid | None]):
     """Follows the positions of a feature map into the tokens that are made of it."""
 
     def __init__(self, network: Network) -> None:
@@ -136,18 +136,18 @@ class _Grids(Flow[Grid | None]):
         found = ((layer, self.at[layer]) for layer in network.layers)
         self.by_path = {n.path: grid for n, grid in found if grid and n.output[0] == grid.tokens}
 
-    def layer(self, node: Layer, value: Grid | None) -> Grid | None:
+    def layer(self, node: Layer, value: PatchGrid | None) -> PatchGrid | None:
         if len(node.output) != 2:
             return None
         if len(node.input) > 2:  # a map with its channels first or last
             is_first = node.input[0] == feature_count(node.output)
             sizes = node.input[1:] if is_first else node.input[:-1]
-            return Grid(sizes) if prod(sizes) in node.output else None
+            return PatchGrid(sizes) if prod(sizes) in node.output else None
         if node.op.filters(node.input):  # patches of a signal
-            return Grid(node.output[1:])
+            return PatchGrid(node.output[1:])
         return value if value and value.tokens in node.output else None
 
-    def merge(self, node: Merge, values: list[Grid | None]) -> Grid | None:
+    def merge(self, node: Merge, values: list[PatchGrid | None]) -> PatchGrid | None:
         branches: list[Node] = list(node.branches)
         for index, grid in enumerate(values):
             if grid and grid.tokens in node.output:
@@ -155,5 +155,5 @@ class _Grids(Flow[Grid | None]):
             if grid and grid.tokens == branches[index].output[0]:  # tokens are joined to it
                 before = sum(branch.output[0] for branch in branches[:index])
                 after = node.output[0] - before - grid.tokens
-                return Grid(grid.sizes, grid.before + before, grid.after + after)
+                return PatchGrid(grid.sizes, grid.before + before, grid.after + after)
         return None

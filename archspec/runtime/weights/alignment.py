@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from torch import Tensor
 
+from archspec.analysis.matching import Lineup
 from archspec.network import Layer, Merge, Network, Node, Repeat, Skipped
 from archspec.network import Sequence as Steps
 from archspec.network.patching.names import inserted_at, names_with_patches_inside, patched_names
@@ -201,25 +202,4 @@ def _sure_pairs(
     """The pairs that every best way of lining up the two lists, in order, agrees on."""
     if len(a) * len(b) > _MOST_PAIRS:
         return []
-    # best[i][j] is the most likeness that a[i:] and b[j:] can reach together.
-    best = [[0] * (len(b) + 1) for _ in range(len(a) + 1)]
-    for i in reversed(range(len(a))):
-        for j in reversed(range(len(b))):
-            paired = best[i + 1][j + 1] + likeness(a[i], b[j])
-            best[i][j] = max(best[i + 1][j], best[i][j + 1], paired)
-
-    def extreme(skip: tuple[int, int]) -> set[tuple[int, int]]:
-        """The best way that skips on one side whenever it can. All others lie between the two."""
-        pairs, i, j = set(), 0, 0
-        while best[i][j]:
-            gain = likeness(a[i], b[j])
-            if best[i + skip[0]][j + skip[1]] == best[i][j]:
-                i, j = i + skip[0], j + skip[1]
-            elif gain and best[i + 1][j + 1] + gain == best[i][j]:
-                pairs.add((i, j))
-                i, j = i + 1, j + 1
-            else:
-                i, j = i + skip[1], j + skip[0]
-        return pairs
-
-    return [(a[i], b[j]) for i, j in sorted(extreme((1, 0)) & extreme((0, 1)))]
+    return [(a[i], b[j]) for i, j in Lineup(a, b, likeness).certain_pairs()]

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from archspec.diagnostics import ArchspecError, listing
 from archspec.network import Network, Node
 from archspec.spec import Spec
-from archspec.spec.keys import Stored, upstream_keys
+from archspec.spec.keys import StoredAs, upstream_keys
 
 _STAMP = "archspec"  # in a state_dict's metadata
 _VERBATIM = "archspec_verbatim"
@@ -21,7 +21,7 @@ _VERBATIM = "archspec_verbatim"
 _PREFIXES = ("module.", "model.", "net.")
 
 
-Naming = dict[str, Stored]  # for each of our keys
+Naming = dict[str, StoredAs]  # for each of our keys
 
 
 class Stamp(TypedDict):
@@ -128,7 +128,7 @@ def _rename(
     if not namings:
         return
     given = {key.removeprefix(prefix): t for key, t in state.items() if key.startswith(prefix)}
-    ours = {key: Stored((key,)) for key in own}
+    ours = {key: StoredAs((key,)) for key in own}
 
     def fit(naming: Naming) -> tuple[int, int]:
         found = _convert(naming, given)

@@ -6,7 +6,7 @@ from archspec.network.expand import Expander, Stop
 from archspec.network.naming import Directory, descend, name_members
 from archspec.network.patching.matching import Matcher
 from archspec.network.patching.places import Place
-from archspec.network.scope import Bound, Scope, setting
+from archspec.network.scope import LazyValue, Scope, setting
 from archspec.network.site import Edits
 from archspec.network.tree import Block, Input, Node, Skipped
 from archspec.ops import Shape, show
@@ -15,7 +15,7 @@ from archspec.spec.names import check_word
 from archspec.syntax import Value
 
 
-class Attempt:
+class Expansion:
     """`edits` and `input` try out a change. Expectations do not apply to another `input`."""
 
     def __init__(self, spec: Spec, edits: Edits | None = None, input: Shape | None = None) -> None:
@@ -23,7 +23,7 @@ class Attempt:
         self.edits, self.input = edits or {}, input
         if not spec.patches:
             self.run(self.spec, None)
-        if spec.patches or self.walk.meets_patches:
+        if spec.patches or self.expander.meets_patches:
             self.run_with_patches()
 
     def run_with_patches(self) -> None:
@@ -33,7 +33,7 @@ class Attempt:
             # What is expected of the patched network does not hold on the way to it.
             is_patched = matcher.root.has_matched(len(self.spec.patches))
             self.run(self.spec if is_patched else self.spec.after_changing("patch"), matcher.root)
-            patcher = self.walk.patcher
+            patcher = self.expander.patcher
             if not (self.finished and self.spec.layers and patcher):
                 return None
             try:
@@ -43,11 +43,11 @@ class Attempt:
                 return self.findings.add(Diagnostic("limit", str(limit), self.spec.span))
 
     def run(self, spec: Spec, place: Place | None) -> None:
-        self.walk = Expander(spec, self.edits, place)
-        self.findings = self.walk.findings
+        self.expander = Expander(spec, self.edits, place)
+        self.findings = self.expander.findings
         self.findings.add(*spec.faults)
-        self.params: dict[str, Bound] = {}
-        self.scope = Scope(self.walk.budget, spec, self.params, {})
+        self.params: dict[str, LazyValue] = {}
+        self.scope = Scope(self.expander.budget, spec, self.params, {})
         self.root = Block(spec.name, spec.span, (), (), steps=[], params={}, place=place)
         self.inputs: dict[str, Node] = {}
         self.outputs: dict[str, Node] = {}
@@ -62,7 +62,7 @@ class Attempt:
             pass
 
     def expand(self) -> None:
-        spec, walk, root = self.spec, self.walk, self.root
+        spec, expander, root = self.spec, self.expander, self.root
         self.read_inputs_and_params(self.input)
         if spec.layers is None:
             help = (
@@ -71,11 +71,11 @@ class Attempt:
             return self.report(
                 fault("missing-key", "the spec has no `layers`", spec.span, help=help)
             )
-        if walk.patcher:
-            walk.patcher.enter_spec(self.scope)
-        walk.directory = Directory(self.inputs)
-        with walk.directory.level():
-            root.steps, root.output = walk.sequence(spec.layers, root.input, self.scope)
+        if expander.patcher:
+            expander.patcher.enter_spec(self.scope)
+        expander.directory = Directory(self.inputs)
+        with expander.directory.level():
+            root.steps, root.output = expander.sequence(spec.layers, root.input, self.scope)
         try:
             name_members(root, numbered=False, place=root.place)
         except SpecError as error:
@@ -84,7 +84,7 @@ class Attempt:
         return None
 
     def report(self, error: SpecError) -> None:
-        self.walk.report(error, self.scope)
+        self.expander.report(error, self.scope)
 
     def read_inputs_and_params(self, override: Shape | None) -> None:
         """The input may read parameters, and parameters may read `$in`."""
@@ -92,7 +92,7 @@ class Attempt:
         for channels_known in (False, True):
             for name, value in spec.params.items():
                 was_read = name in self.params and self.params[name].read
-                self.params[name] = Bound(value, self.scope, read=was_read)
+                self.params[name] = LazyValue(value, self.scope, read=was_read)
                 if value.data is None:
                     self.params[name].state = "failed"
                     help = f"give it with `--set {name}=...`, or in a spec that extends this one"
@@ -102,7 +102,7 @@ class Attempt:
                 self.read_inputs(override)
                 self.root.input = next((node.output for node in self.inputs.values()), ())
                 self.scope = self.scope._replace(shape=self.root.input)
-        self.root.params = self.walk.values(self.params, self.scope)
+        self.root.params = self.expander.values(self.params, self.scope)
 
     def read_inputs(self, override: Shape | None) -> None:
         given = self.spec.input
@@ -124,7 +124,7 @@ class Attempt:
             self.inputs[name] = Input("input", value.span, shape, shape, name=name, path=name)
 
     def input_shape(self, value: Value) -> Shape:
-        shape: Shape = setting("input", Bound(value, self.scope))
+        shape: Shape = setting("input", LazyValue(value, self.scope))
         if len(shape) > 4:
             message = f"an input has up to 4 axes, not {len(shape)}: {show(shape[:8])}"
             raise fault("bad-shape", message, value.span, help="leave out the batch axis")

@@ -18,7 +18,7 @@ from archspec.spec.pixels import InputFormat
 
 
 @dataclass(frozen=True)
-class Subject:
+class Exportable:
     network: Network
     model: nn.Module
     provenance: Provenance

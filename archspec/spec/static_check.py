@@ -47,14 +47,14 @@ def unknown_parameter(name: str, value: Value, known: Collection[str]) -> SpecEr
 
 
 @dataclass
-class Survey:
+class StaticCheck:
     spec: Spec
     findings: Findings
     read: set[Value] = field(default_factory=set)  # the parameters that some expression names
     words: set[str] = field(default_factory=set)  # every word that might name a block
     choices: set[Span] = field(default_factory=set)  # the steps whose op or block is an expression
 
-    def run(self) -> "Survey":
+    def run(self) -> "StaticCheck":
         with suppress(SpecError):  # raised once the findings are full
             self.everything()
         return self
