@@ -22,7 +22,7 @@ def phases(network: Network, grow_from: float, steps: int) -> list[Phase]:
     found = []
     for end, size in zip(_PHASE_ENDS, _sizes(network, grow_from), strict=True):
         if size != network.input[1:]:
-            found.append(Phase(int(end * steps), size))
+            found.append(Phase(round(end * steps), size))
     return found
 
 

@@ -70,8 +70,6 @@ class Schedule:
     def _decay(self, step: int, progress: float, val_losses: Sequence[float]) -> float:
         recipe, epoch = self.recipe, step // self.per_epoch
         match recipe.schedule:
-            case "linear":
-                return 1 - progress
             case "trapezoid":
                 return min(1, (1 - progress) / (1 - _HELD))
             case "cosine":
@@ -80,8 +78,9 @@ class Schedule:
                 return recipe.factor ** sum(epoch >= mark for mark in recipe.milestones or ())
             case "plateau":
                 return recipe.factor ** _plateaus(val_losses[:epoch], recipe.patience)
-            case _:
+            case "constant":
                 return 1.0
+        return 1 - progress
 
 
 def _plateaus(losses: Sequence[float], patience: int) -> int:

@@ -55,7 +55,8 @@ def with_random_state(model):
 
 
 def changes_something(result):
-    return bool(result.replaced or result.recomputed or result.contiguous or result.logarithms)
+    marked = result.contiguous | result.logarithms | result.in_fp32 | result.dense_gradients
+    return bool(result.replaced or result.recomputed or marked)
 
 
 @pytest.mark.parametrize("round", range(ROUNDS))
@@ -82,7 +83,7 @@ def test_every_pass_equals_the_plain_module(round, awkward, fixed_noise):
             for training in [False] if each is passes.fold_norms else [False, True]:
                 fast = rewrite(copy.deepcopy(plain), network, each)
                 given = x
-                if each is passes.avoid_channels_last:
+                if each in (passes.avoid_channels_last, passes.compact_concat_gradients):
                     fast, given = use_channels_last(fast), channels_last(x)
                 found = behaviour(fast, given, training, what_it_leaves_out(each, network))
                 expected = behaviour(copy.deepcopy(plain), x, training)

@@ -94,7 +94,7 @@ def test_recomputing_keeps_less():
 
 def on_two_threads(*arguments, cwd=None):
     """A new process, since a crash must not take the tests with it."""
-    tests = str(Path(__file__).parents[1])
+    tests = str(Path(__file__).parents[1] / "support")
     environment = os.environ | {"OMP_NUM_THREADS": "2", "PYTHONPATH": tests}
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, env=environment, cwd=cwd, capture_output=True, text=True)

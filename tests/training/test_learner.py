@@ -14,7 +14,7 @@ from archspec.runtime.device import Hardware
 from archspec.runtime.distributed import ALONE
 from archspec.tasks.classification import Classification
 from archspec.training.learner import Learner
-from archspec.training.optimizers import Muon
+from archspec.training.muon import Muon
 
 CPU = Hardware.choose("cpu", "fp32")
 
@@ -25,7 +25,9 @@ def seed():
 
 
 def learner_of(model, network, hardware=CPU, **settings):
-    recipe = Recipe(**{"optimizer": "sgd", "lr": 0.1, "weight_decay": 0.0} | settings)
+    recipe = Recipe(
+        **{"optimizer": "sgd", "lr": 0.1, "momentum": 0.9, "weight_decay": 0.0} | settings
+    )
     task = Classification(network, list(map(str, range(network.output[0]))))
     task.begin(recipe, Arrays(torch.arange(network.output[0]), None), hardware.device)
     return Learner(

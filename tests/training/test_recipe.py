@@ -78,6 +78,7 @@ LOSSES = [5, 4, 4, 4, 4, 3, 3.5, 3.5, 3.5, 3.5]
     ("name", "reference"),
     [
         ("linear", lambda o: lr_scheduler.LinearLR(o, 1, 0, 10)),
+        ("trapezoid", lambda o: lr_scheduler.LambdaLR(o, lambda step: min(1, (10 - step) / 6))),
         ("cosine", lambda o: lr_scheduler.CosineAnnealingLR(o, 10)),
         ("steps", lambda o: lr_scheduler.MultiStepLR(o, [2, 7], 0.5)),
         ("plateau", lambda o: lr_scheduler.ReduceLROnPlateau(o, factor=0.5, patience=1)),

@@ -4,9 +4,9 @@ import pytest
 import timm
 import torch
 import torchvision
+from shipped_specs.catalogue import FIGURES, cases
+from shipped_specs.fingerprint import fingerprint
 from torch import nn
-from zoo.fingerprint import fingerprint
-from zoo.shipped import FIGURES, cases
 
 import archspec
 

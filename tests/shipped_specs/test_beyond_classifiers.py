@@ -5,9 +5,9 @@ import timm
 import torch
 import torchvision
 from oracles import count_macs
+from shipped_specs.catalogue import CONVOLUTIONAL, SHIPPED
+from shipped_specs.test_references import assert_same_logits, randomise, two_images
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
-from zoo.shipped import CONVOLUTIONAL, SHIPPED
-from zoo.test_references import assert_same_logits, randomise, two_images
 
 import archspec
 

@@ -7,7 +7,7 @@ import onnxruntime
 import pytest
 import torch
 from oracles import count_macs
-from zoo.shipped import FIGURES, SHIPPED, WITH_CLASSES, cases, small_input
+from shipped_specs.catalogue import FIGURES, SHIPPED, WITH_CLASSES, cases, small_input
 
 import archspec
 from archspec.runtime import verify

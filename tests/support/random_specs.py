@@ -255,9 +255,11 @@ def classifier(rng, must_have):
         lambda: [{"adaptive_max_pool": 2}, {"conv": {"kernel": 3, "padding": 1}}],
         lambda: [{"conv": {"kernel": 3, "padding": 1, "stride": rng.choice([1, 2])}}],
         lambda: [pool()],
+        lambda: [{"conv": {"kernel": 3, "padding": 1, "stride": 2, "groups": "depthwise"}}],
+        lambda: [{"concat": ["identity", [{"conv": 4}, "relu"]]}],
         lambda: [op(rng.choice(sorted(BUILT_IN)))],
     ]
-    for motif in rng.sample(motifs, 2):
+    for motif in rng.sample(motifs, 3):
         extend(motif)
     rescues = ([], ["flatten"], ["flatten", {"linear": 16}, {"reshape": [4, 4]}])
     cube = ["flatten", {"linear": 64}, {"reshape": [4, 4, 4]}]
