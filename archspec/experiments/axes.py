@@ -1,4 +1,4 @@
-"""From what a user gives as the axes of a sweep to its grid."""
+"""Turns the axes that a user gives into the grid of a sweep."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -32,7 +32,7 @@ def make_grid(
     trains: bool,
 ) -> Grid:
     """A name in `params` is a parameter if any spec has it, and else may be a key of the recipe."""
-    read = _named_apart(_listed(specs))
+    read = _read_distinct(_listed(specs))
     own, recipe = {}, {}
     for name, values in params.items():
         if isinstance(values, str | Mapping) or not hasattr(values, "__len__") or not len(values):
@@ -63,7 +63,7 @@ def _listed(specs: Source | Sequence[Source]) -> list[Source]:
     return [specs] if isinstance(specs, str | os.PathLike | Mapping | Network) else list(specs)
 
 
-def _named_apart(sources: list[Source]) -> list[Spec]:
+def _read_distinct(sources: list[Source]) -> list[Spec]:
     specs = [_read(source) for source in sources]
     if not specs:
         raise ArchspecError("a sweep needs a spec")

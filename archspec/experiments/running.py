@@ -49,9 +49,8 @@ class Runner:
     _ended: set[str] = field(default_factory=set)
 
     def remaining(self) -> list[PlannedRun]:
-        """Those that have neither finished nor diverged."""
+        """Return the runs that have neither finished nor diverged."""
         variants = self.folder.read().variants
-
         for run in self.runs:
             if run.name not in self._ended:
                 status = self._status(run)
@@ -152,11 +151,9 @@ class Runner:
 def _progress(total: int, left: int, done: int, seconds: float) -> str:
     """`done` counts the runs that have ended, on any machine, in the last `seconds`."""
     ended = f"{total - left:,} of {total:,} runs done"
-    return (
-        f"{ended}, about {timedelta(seconds=round(left * seconds / done))} left"
-        if done > 0
-        else ended
-    )
+    if done <= 0:
+        return ended
+    return f"{ended}, about {timedelta(seconds=round(left * seconds / done))} left"
 
 
 def _plugin_modules() -> set[str]:

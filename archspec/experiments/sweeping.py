@@ -1,4 +1,4 @@
-"""`sweep`. Without data and without timing, it imports no torch."""
+"""The entry point of sweeps. Without data and without timing, it imports no torch."""
 
 import os
 import sys

@@ -90,7 +90,7 @@ class SweepTraining:
 
 
 def _first_network(grid: Grid) -> Network:
-    """The first point that fits or, of a grid that is only drawn from, any."""
+    """Return the first point that fits. In a grid too large to list, any point will do."""
     errors = []
     for _, point in grid.in_order() if grid.count <= MAX_POINTS else grid.shuffled(0):
         try:

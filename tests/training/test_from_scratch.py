@@ -108,15 +108,15 @@ def test_a_normalised_step_turns_a_weight_alike_at_any_scale():
     assert ((results[0] - start) * gradient).sum() < 0
 
 
-def test_only_the_trunk_starts_as_the_identity_and_a_stated_init_stands(spec, stripes, train):
+def test_only_the_head_starts_otherwise_and_a_stated_init_stands(spec, stripes, train):
     still = {"max_steps": 1, "lr": 1e-12}
     ours = train(spec, stripes, optimizer="normalized_muon", **still).model()
     usual = train(spec, stripes, optimizer="sgd", **still).model()
-    x = torch.randn(2, 4, 5, 5)
-    torch.testing.assert_close(ours.trunk(x)[:, :4], x)
     torch.testing.assert_close(ours.fc.weight, torch.zeros(2, 6))
-    for name in ("stem", "stated", "inner", "bare"):
+    for name in ("stem", "trunk", "stated", "inner", "bare"):
         torch.testing.assert_close(*(m.get_submodule(name).weight for m in (ours, usual)))
+    stated = train(spec, stripes, params={"fc.init": "ones"}, optimizer="normalized_muon", **still)
+    torch.testing.assert_close(stated.model().fc.weight, torch.ones(2, 6))
 
 
 GROWING = {"optimizer": "normalized_muon", "grow_from": 0.5, "batch_size": 16, "epochs": 5}
