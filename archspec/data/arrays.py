@@ -31,10 +31,11 @@ Named = dict[str, Array]
 def open_arrays(file: Path, options: DataOptions) -> Data:
     arrays = _load(file)
     names = arrays.pop("classes", None)
-    found = []  # for each split, its samples without labels yet, and the labels as they are stored
+    found = []  # for each split: its role, its samples without labels, and the labels as stored
     used: set[str | None] = set()
     for role, members in _by_split(arrays).items():
-        x, y = _pick(members, _SAMPLE_NAMES, samples=True), _labels_key(members, options)
+        x = _pick(members, _SAMPLE_NAMES, samples=True)
+        y = _labels_key(members, options)
         if x is None or y is None:
             continue
         group = _group_key(members, options)
@@ -47,14 +48,14 @@ def open_arrays(file: Path, options: DataOptions) -> Data:
         found += _divide(file, arrays, role or Role.TRAIN, *keys)
     if not found:
         shown = listing(f"{key} {list(array.shape)}" for key, array in arrays.items())
-        raise ArchspecError(
-            f"which arrays of {file} are samples and labels? It has {shown}", _LAYOUT
-        )
+        message = f"which arrays of {file} are samples and labels? It has {shown}"
+        raise ArchspecError(message, _LAYOUT)
 
     if len({stored.shape[1:] for _, _, stored in found}) > 1:
         raise ArchspecError(f"in {file}, the labels of the splits differ in their shapes")
     places = [f"the label of {s.name(n)}" for _, s, _ in found for n in range(len(s))]
-    has_masks = found[0][2].ndim > 2 and found[0][2][0].squeeze().ndim > 1
+    _, _, first_labels = found[0]
+    has_masks = first_labels.ndim > 2 and first_labels[0].squeeze().ndim > 1
     if has_masks:
         targets = Targets("segmentation", [], torch.zeros(len(places)))
     else:
@@ -98,9 +99,8 @@ def _load(file: Path) -> Named:
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         if "Object arrays" in str(error):
             message = f"{file} holds Python objects, and loading them could run code"
-            raise ArchspecError(
-                message, "save numbers or text, as `np.array(labels, str)`"
-            ) from None
+            help = "save numbers or text, as `np.array(labels, str)`"
+            raise ArchspecError(message, help) from None
         raise ArchspecError(f"{file} is damaged, or is not a file of NumPy arrays") from None
 
 
@@ -112,15 +112,17 @@ def _by_split(arrays: Named) -> dict[Role | None, Named]:
 
 
 def _pick(members: Named, names: set[str], samples: bool = False) -> str | None:
-    """The array with one of these words in its name. For `samples`, else the only large one."""
+    """Return the key of the one array that has any of these words in its name, or None.
+
+    With `samples`, only arrays with several values in a row count. If none of those has such a
+    name, the one that is not named like labels is taken.
+    """
     named = [
         key for key in members if key in names or names & set(re.findall("[a-z]+", key.lower()))
     ]
     if samples:
         large = [
-            key
-            for key in members
-            if members[key].ndim > 1 and members[key].size > len(members[key])
+            key for key, array in members.items() if array.ndim > 1 and array.size > len(array)
         ]
         unnamed = [key for key in large if _pick({key: members[key]}, _LABEL_NAMES) is None]
         named = [key for key in named if key in large] or unnamed
@@ -130,13 +132,18 @@ def _pick(members: Named, names: set[str], samples: bool = False) -> str | None:
 def _labels_key(members: Named, options: DataOptions) -> str | None:
     if options.target:
         return _pick(members, {str(options.target)})
-    others = [key for key in members if key != _pick(members, _SAMPLE_NAMES, samples=True)]
-    return _pick(members, _LABEL_NAMES) or (others[0] if len(others) == 1 else None)
+    samples = _pick(members, _SAMPLE_NAMES, samples=True)
+    others = [key for key in members if key != samples]
+    if key := _pick(members, _LABEL_NAMES):
+        return key
+    return others[0] if len(others) == 1 else None
 
 
 def _group_key(members: Named, options: DataOptions) -> str | None:
     chosen = options.group or options.earlier_group
-    return (chosen and _pick(members, {chosen})) or _pick(members, {"group", "groups"})
+    if chosen and (key := _pick(members, {chosen})):
+        return key
+    return _pick(members, {"group", "groups"})
 
 
 def _divide(
@@ -149,12 +156,12 @@ def _divide(
     if group:
         groups[:] = [digest(group_name(name).encode()) for name in arrays[group].tolist()]
     roles = np.full(len(images), role)
-    for row, name in enumerate(arrays[split].tolist() if split else ()):
-        if (named := split_named(label_text(name))) is None:
-            raise ArchspecError(
-                f"{file}:{split}[{row}] is {quote(name)}, not `train`, `val` or `test`"
-            )
-        roles[row] = named
+    if split:
+        for row, name in enumerate(arrays[split].tolist()):
+            if (named := split_named(label_text(name))) is None:
+                message = f"{file}:{split}[{row}] is {quote(name)}, not `train`, `val` or `test`"
+                raise ArchspecError(message)
+            roles[row] = named
 
     parts = []
     for each in np.unique(roles).tolist():
@@ -195,10 +202,8 @@ def _with_names(data: Data, names: Array | None) -> Data:
     """Labels that are whole numbers index the array `classes`, if the file has it."""
     if names is None:
         return data
-    classes, table = (
-        [label_text(name) for name in names.ravel().tolist()],
-        list(map(int, data.classes)),
-    )
+    classes = [label_text(name) for name in names.ravel().tolist()]
+    table = [int(label) for label in data.classes]
     if max(table) >= len(classes):
         raise ArchspecError(f"{data.name} has the label {max(table)}, and {len(classes)} `classes`")
     if data.task != "classification":

@@ -23,6 +23,7 @@ IDX_IMAGES = "*images[-.]idx3-ubyte*"
 
 _STL10_CLASSES = "airplane bird car cat deer dog horse monkey ship truck"
 _STL10_SIDE = 96
+_IDX_UNSIGNED_BYTES = 8  # the type code in an IDX file's header
 
 
 def open_binary(root: Path) -> Data | None:
@@ -39,14 +40,16 @@ def open_binary(root: Path) -> Data | None:
                 found[folder] = partial(_open_cifar, cifar, folder)
     if len(found) > 1:
         choices = [str(path) for path in found]
-        raise faults(
-            f"{root} holds several data sets", choices, help="give one of them as the data"
-        )
-    return next((replace(read(), published=True) for read in found.values()), None)
+        help = "give one of them as the data"
+        raise faults(f"{root} holds several data sets", choices, help=help)
+    if not found:
+        return None
+    (read,) = found.values()
+    return replace(read(), published=True)
 
 
 def open_idx(file: Path) -> Data:
-    """The set that a file of images belongs to: those with the same start to their names."""
+    """Open the data set that `file` belongs to: the files whose names have the same prefix."""
     folder, prefix = file.parent, _prefix(file)
     if prefix is None:
         raise ArchspecError(f"{file} is named neither train-images-* nor t10k-images-*")
@@ -84,12 +87,13 @@ def _idx_split(folder: Path, split: str) -> Arrays | None:
 
 
 def _read_idx(file: Path, rank: int) -> Tensor:
-    content, start = file.read_bytes(), 4 + 4 * rank
+    content = file.read_bytes()
+    start = 4 + 4 * rank  # the header has four bytes of magic number, and four for each axis
     try:
         content = gzip.decompress(content) if file.suffix == ".gz" else content
     except (OSError, EOFError, zlib.error) as error:
         raise ArchspecError(f"{file} is damaged: {error}") from None
-    if content[:4] != bytes([0, 0, 8, rank]) or len(content) < start:
+    if content[:4] != bytes([0, 0, _IDX_UNSIGNED_BYTES, rank]) or len(content) < start:
         raise ArchspecError(f"{file} is not an IDX file of bytes with {rank} axes")
     shape = np.frombuffer(content, ">u4", rank, offset=4).tolist()
     if len(content) - start != math.prod(shape):
@@ -127,9 +131,8 @@ def _open_cifar(cifar: type, folder: Path) -> Data:
         Arrays(torch.tensor(split.targets), torch.from_numpy(split.data).permute(0, 3, 1, 2))
         for split in splits
     )
-    return Data(
-        str(folder), splits[0].classes, train, None, test, str(folder.resolve()), mirrors=True
-    )
+    classes = splits[0].classes
+    return Data(str(folder), classes, train, None, test, str(folder.resolve()), mirrors=True)
 
 
 def _paired(images: Tensor, labels: Tensor, file: Path) -> Arrays:

@@ -22,16 +22,17 @@ NAMES_FILE = "classes.txt"
 _VOID = 255  # by convention, beside classes that are numbered from 0
 _MOST_CLASSES = 1_000
 _ENOUGH_MASKS = 6  # to tell a value that stands out in one of them
+_LEAST_INNER_SHARE = 0.05  # a value with fewer of its pixels off the borders comes from blending
 _BLENDED = f"resize masks only with nearest-neighbour sampling, or list the classes in {NAMES_FILE}"
 
 
 class Census(NamedTuple):
-    """What one mask has."""
+    """The values or colours that one mask has, with their pixel counts."""
 
     name: str
     codes: list[Code]
     pixels: list[int]  # for each code
-    inner: list[int]  # those of them that are not on the border to another
+    inner: list[int]  # for each code, the pixels that do not border on another code
     digest: int
 
     @classmethod
@@ -52,10 +53,10 @@ class Classes(NamedTuple):
 
 
 def find_classes(censuses: list[Census], options: DataOptions, folder: Path | None) -> Classes:
-    """From the training masks. A file of names in `folder` decides, if there is one."""
+    """Find the classes in the training masks. A file of names in `folder` decides, if it exists."""
     codes = {code for census in censuses for code in census.codes if code.value != NEGATIVE}
     palette = {code.value: code.colour for code in codes if code.colour is not None}
-    # Indices mean nothing if one has two colours.
+    # Classes go by colour if any mask is RGB, or if a palette's index has two colours.
     by_value = None not in palette and len(palette) == sum(c.colour is not None for c in codes)
     found = _Found(censuses, by_value)
 
@@ -88,8 +89,9 @@ def find_classes(censuses: list[Census], options: DataOptions, folder: Path | No
 
 
 def require_same_names(folder: Path | None, classes: Classes) -> None:
-    """A trained network's classes go by their values, so a file must not give those other names."""
-    coding, by_value = classes.coding, classes.coding.values is not None
+    """Refuse a file of names that gives a trained network's mask values other class names."""
+    coding = classes.coding
+    by_value = coding.values is not None
     keys = (coding.values or coding.colours or [])[: coding.classes]
     palette = dict[int | None, int](zip(keys, coding.colours or [], strict=False))
     listed = _read_names(folder, sorted(keys), palette if by_value else None) or {}
@@ -121,8 +123,9 @@ def require_one_spelling(censuses: list[Census], coding: MaskCoding, options: Da
 
 
 def count_pixels(censuses: list[Census], coding: MaskCoding) -> torch.Tensor:
-    """For each mask, its pixels of each class. A value that is no class is refused."""
-    counts, problems = np.zeros((len(censuses), coding.classes), np.int64), []
+    """Count each mask's pixels of each class. A value that is no class is refused."""
+    counts = np.zeros((len(censuses), coding.classes), np.int64)
+    problems = []
     for row, census in enumerate(censuses):
         try:
             labels = labels_of(census.codes, coding, census.name)
@@ -142,13 +145,15 @@ class _Found:
     """Where each value, or each colour, occurs."""
 
     def __init__(self, censuses: list[Census], by_value: bool) -> None:
-        self.by_value, self.count = by_value, len(censuses)
+        self.by_value = by_value
+        self.count = len(censuses)
         self.masks: dict[int, list[str]] = defaultdict(list)
-        self.pixels, self.inner = Counter[int](), Counter[int]()
+        self.pixels = Counter[int]()
+        self.inner = Counter[int]()
         for census in censuses:
             for code, pixels, inner in zip(census.codes, census.pixels, census.inner, strict=True):
                 if code.value != NEGATIVE:
-                    key = code.value or 0 if by_value else code.appearance
+                    key = _key_of(code, by_value)
                     self.masks[key].append(census.name)
                     self.pixels[key] += pixels
                     self.inner[key] += inner
@@ -157,19 +162,21 @@ class _Found:
         return str(Code(key, None) if self.by_value else Code(None, key))
 
     def refuse_odd_keys(self, keys: list[int]) -> None:
-        """Those that blending leaves on borders, and one that a single mask has out of line."""
+        """Refuse values that blending left on borders, and stray ones that only one mask has."""
         if len(keys) > _MOST_CLASSES:
             message = f"the masks have {len(keys):,} values, past the limit of {_MOST_CLASSES:,}"
             raise ArchspecError(message, help=_BLENDED)
         is_dense = self.by_value and (not keys or keys[-1] - keys[0] < len(keys))
         if is_dense or len(keys) < 3:
             return
-        if thin := [key for key in keys if self.inner[key] < 0.05 * self.pixels[key]]:
+        if thin := [key for key in keys if self.inner[key] < _LEAST_INNER_SHARE * self.pixels[key]]:
             where = f"{self.masks[thin[0]][0]} has the value {self.spell(thin[0])}"
             raise ArchspecError(f"{where} only on borders, so it is no class", help=_BLENDED)
         usual = [key for key in keys if len(self.masks[key]) > 1]
-        is_numbered = self.by_value and usual and usual[-1] - usual[0] < len(usual)
-        for key in keys if self.count >= _ENOUGH_MASKS and len(usual) > 1 else ():
+        if self.count < _ENOUGH_MASKS or len(usual) < 2:
+            return
+        is_numbered = self.by_value and usual[-1] - usual[0] < len(usual)
+        for key in keys:
             if key not in usual and (is_numbered or len(usual) == len(keys) - 1):
                 raise ArchspecError(
                     f"{self.masks[key][0]} has the value {self.spell(key)}, which no other mask "
@@ -178,15 +185,24 @@ class _Found:
                 )
 
 
+def _key_of(code: Code, by_value: bool) -> int:
+    """Return the number that identifies a code's class: its value, or else its colour."""
+    if by_value:
+        return code.value or 0
+    return code.appearance
+
+
 def _are_numbered(values: list[int]) -> bool:
-    """Whether they are numbers of classes, as 0, 1 and 15 are, and no spaced greys."""
+    """Whether the values look like class numbers, as 0, 1 and 15 do, and not like spaced greys."""
     return bool(values) and max(values) < max(32, 2 * len(values))
 
 
 def _given_ignored(texts: Sequence[str] | None, palette: dict[int | None, int] | None) -> set[int]:
-    """`palette` is None where the masks go by their colours."""
+    """Parse the values of --ignore into keys. `palette` is None if the masks go by colour."""
     keys = set()
-    for text in (text for text in texts or () if text != "none"):
+    for text in texts or ():
+        if text == "none":
+            continue
         if (code := _parse_code(text)) is None:
             help = "give a value such as 255, a colour such as '#e0e0c0' or 224,224,192, or none"
             raise ArchspecError(f"{quote(text)} is no value to ignore", help=help)
@@ -196,9 +212,8 @@ def _given_ignored(texts: Sequence[str] | None, palette: dict[int | None, int] |
             keys.add(code.value)
         else:
             keys |= {value or 0 for value, colour in palette.items() if colour == code.colour}
-            keys |= (
-                {code.appearance & 255} if code.appearance % GREY == 0 and not palette else set()
-            )
+            if code.appearance % GREY == 0 and not palette:  # a grey stands for its level
+                keys.add(code.appearance & 255)
     return keys
 
 
@@ -214,8 +229,9 @@ def _parse_code(text: str) -> Code | None:
 def _read_names(
     folder: Path | None, keys: list[int], palette: dict[int | None, int] | None
 ) -> dict[int, str] | None:
-    """A line has a value or a colour, then a name. Names alone are for the values in order.
+    """Read the class name of each key from the file of names. Return None if there is no file.
 
+    A line has a value or a colour, then a name. Names alone are for the values in order.
     `palette` is None where the masks go by their colours.
     """
     if folder is None or not (file := folder / NAMES_FILE).is_file():
@@ -229,8 +245,9 @@ def _read_names(
     codes = [code and indices.get(code, code) for code in codes]
     if all(codes) and not any(by_value and code and code.value is None for code in codes):
         named = zip(filter(None, codes), filter(None, matches), strict=True)
-        names = {code.value or 0 if by_value else code.appearance: m[2] or "" for code, m in named}
+        names = {_key_of(code, by_value): match[2] or "" for code, match in named}
     elif not any(codes) and by_value:
+        # The highest of three or more values may be 255 for the ignored pixels.
         are_greys = not _are_numbered(keys if len(keys) < 3 else keys[:-1])
         present = keys if are_greys else [key for key in keys if key != _VOID]
         values = present if len(present) == len(lines) else range(len(lines))

@@ -39,7 +39,9 @@ class Columns(NamedTuple):
         files = file_column(sheet, index, besides=[*given, masks, sheet.find(*_MASK_COLUMNS)])
         split, group = split_column(sheet, [files, *given]), group_column(sheet, options)
         taken = [files, split, group, sheet.find(*_MASK_COLUMNS)]
-        targets = [masks] if masks else given or _target_columns(sheet, taken, options)
+        targets = [masks] if masks else given
+        if not targets:
+            targets = _target_columns(sheet, taken, options)
         if options.group and group in targets:
             raise ArchspecError(f"{quote(group)} cannot be both a target and the group")
         return cls(files, targets, split, None if group in targets else group, bool(masks))
@@ -57,7 +59,7 @@ class Columns(NamedTuple):
 
 
 def target_names(sheet: Sheet, options: DataOptions) -> list[str]:
-    """As the user spelt them. A name with a comma is one column if the table has it."""
+    """Return the targets that the user named, split at commas unless a column has that name."""
     target = options.target or []
     if isinstance(target, str):
         return [target] if sheet.find(target) else [name.strip() for name in target.split(",")]
@@ -69,7 +71,11 @@ def given_targets(sheet: Sheet, options: DataOptions) -> list[str]:
 
 
 def file_column(sheet: Sheet, index: ImageIndex, besides: list[str | None]) -> str:
-    """Of those that name files: one with image suffixes, else with a usual name, else the best."""
+    """Choose the column that names the image files.
+
+    Of the columns in which files are found, prefer one with image suffixes, then one with a usual
+    name, then the one that finds the most files.
+    """
     usual = [sheet.find(name) for name in _FILE_COLUMNS]
     tried = slice(None, None, max(1, len(sheet.lines) // _TRIED))
 
@@ -99,7 +105,7 @@ def file_column(sheet: Sheet, index: ImageIndex, besides: list[str | None]) -> s
 
 
 def split_column(sheet: Sheet, taken: list[str | None]) -> str | None:
-    """The one called `split`, or else one that says nothing but which split a row is in."""
+    """Return the column called `split`, or else one whose cells only name splits, or None."""
 
     def names_splits(column: str) -> bool:
         roles = set(map(split_named, filter(None, set(sheet.columns[column]))))
@@ -122,7 +128,7 @@ def group_column(sheet: Sheet, options: DataOptions) -> str | None:
 
 
 def _flagged(sheet: Sheet, column: str) -> Role | None:
-    """The split that a column of truths marks, as `is_valid` does."""
+    """Return the split that a true/false column such as `is_valid` marks, or None."""
     if not column.lower().startswith("is_") or (role := split_named(column)) is None:
         return None
     truths = {_TRUTHS.get(cell.lower()) for cell in sheet.columns[column] if cell}
@@ -130,8 +136,15 @@ def _flagged(sheet: Sheet, column: str) -> Role | None:
 
 
 def _mask_column(sheet: Sheet, given: list[str], options: DataOptions) -> str | None:
-    """Beside a column of labels, masks are the target only if the network puts out a map."""
-    column = given[0] if len(given) == 1 else None if given else sheet.find(*_MASK_COLUMNS)
+    """Return the column that names the masks, or None if masks are not the target.
+
+    Beside a column of labels, masks are the target only if the network puts out a map.
+    """
+    column = None
+    if not given:
+        column = sheet.find(*_MASK_COLUMNS)
+    elif len(given) == 1:
+        column = given[0]
     if options.task == "segmentation":
         if column is None:
             help = "call the column that names them `mask`, or give it as --target"
@@ -144,7 +157,7 @@ def _mask_column(sheet: Sheet, given: list[str], options: DataOptions) -> str | 
 
 
 def _target_columns(sheet: Sheet, taken: list[str | None], options: DataOptions) -> list[str]:
-    """The one with a usual name, or the only one. Else all that have what the task needs."""
+    """Guess the targets: the column with a usual name, the only one, or all that suit the task."""
     others = [name for name, cells in sheet.columns.items() if name not in taken and any(cells)]
     usual = [name for name in others if name in map(sheet.find, _TARGET_COLUMNS)]
     if not others:

@@ -19,7 +19,8 @@ _TREES = 8
 _LEAF = 256  # images that are all compared with each other
 _CROWD = 24  # the distance to the neighbour of this rank says how alike images are here
 
-# The most that two patterns may differ by, and the same as a share of that distance.
+# Each has the largest distance between two copies' patterns: first as such, and then as a share
+# of the distance to that neighbour.
 _RESIZED = 0.15, 0.55
 _COMPRESSED = 0.07, 0.3
 _LOSSLESS = 0.01, 0.3
@@ -28,18 +29,20 @@ _LEVELS = 3  # of 255, by which the brightness may differ
 
 
 def copy_sets(prints: Fingerprints) -> Array:
-    """A number for each sample, which it shares with its copies and with no other."""
+    """Return a number for each sample, which it shares with its copies and with no other."""
     _, firsts, sets = np.unique(prints.digests, return_index=True, return_inverse=True)
     return merge_sets(sets, _near_copies(prints[firsts]))
 
 
 def merge_sets(sets: Array, pairs: Array) -> Array:
-    """Renumber `sets`, so that the two of each pair, and all that are linked by pairs, are one."""
+    """Renumber `sets`, so that all numbers that are linked by `pairs` become one (union-find)."""
     parents: dict[int, int] = {}
 
     def root(number: int) -> int:
         while (parent := parents.get(number, number)) != number:
-            parents[number] = number = parents.get(parent, parent)
+            grandparent = parents.get(parent, parent)
+            parents[number] = grandparent
+            number = grandparent
         return number
 
     for a, b in pairs.tolist():
@@ -53,7 +56,7 @@ def merge_sets(sets: Array, pairs: Array) -> Array:
 
 
 def _near_copies(prints: Fingerprints) -> Array:
-    """Pairs of rows."""
+    """Return the pairs of rows of `prints` that are near-copies."""
     rows = np.flatnonzero(prints.signatures[:, CONTRAST])
     if len(rows) < 2:
         return np.zeros((0, 2), np.int64)
@@ -62,7 +65,8 @@ def _near_copies(prints: Fingerprints) -> Array:
     allowance = _ALIASING * signatures[:, ROUGHNESS] ** 3
     crowding = torch.full((len(rows),), 2.0)  # as far apart as unit vectors can be
 
-    generator, widest = torch.Generator().manual_seed(0), _RESIZED[0] + allowance
+    generator = torch.Generator().manual_seed(0)
+    widest = _RESIZED[0] + allowance
     found: set[tuple[int, ...]] = set()
     for _ in range(_TREES if len(rows) > _LEAF else 1):
         for leaf in _leaves(patterns, generator):
@@ -74,10 +78,8 @@ def _near_copies(prints: Fingerprints) -> Array:
     lossy = (signatures[a, LOSSY] + signatures[b, LOSSY] > 0)[:, None]
     limits = torch.where(lossy, torch.tensor(_COMPRESSED), torch.tensor(_LOSSLESS))
     limits[(sizes[a] != sizes[b]).any(1)] = torch.tensor(_RESIZED)
-    allowed, distance = (
-        torch.maximum(allowance[a], allowance[b]),
-        (patterns[a] - patterns[b]).norm(dim=1),
-    )
+    allowed = torch.maximum(allowance[a], allowance[b])
+    distance = (patterns[a] - patterns[b]).norm(dim=1)
     fading = (signatures[a, CONTRAST] / signatures[b, CONTRAST]).log().abs()
     same = (
         (distance < limits[:, 0] + allowed)
@@ -101,8 +103,9 @@ def _leaves(patterns: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
 
 
 def _candidates(leaf: Tensor, patterns: Tensor, widest: Tensor, crowding: Tensor) -> Tensor:
-    """Pairs of places in `leaf` that may be copies. It lowers `crowding` by what it sees."""
+    """Return the pairs of positions in `leaf` that may be copies, and lower `crowding` in place."""
     own = patterns[leaf]
+    # Squared distances of unit vectors. An image's distance to itself is set to the largest.
     squares = (2 - 2 * own @ own.T).fill_diagonal_(4)
     close = (squares.amin(1) < widest[leaf] ** 2).nonzero()[:, 0]  # for most images, nothing is
     distances = squares[close].clamp_(min=0).sqrt_()

@@ -51,7 +51,8 @@ def read_sheet(file: Path) -> Sheet:
     filled = [sum(map(bool, cells)) for _, cells in rows[:_LOOKED_AT]]
     usual = Counter(filled).most_common(1)[0][0]
     # pandas leaves the name of its index empty.
-    start = next(n for n, count in enumerate(filled) if count >= min(usual, max(2, usual - 1)))
+    least = min(usual, max(2, usual - 1))
+    start = next(n for n, count in enumerate(filled) if count >= least)
     (header_line, header), *body = rows[start:]
     body = [(line, cells) for line, cells in body if cells != header]
     names = [name for name in header if name]
@@ -82,8 +83,8 @@ def read_text(file: Path) -> str:
         raise ArchspecError(message, help='save it as "CSV UTF-8"') from None
 
 
-def _rows(text: str, delimiter: str, file: Path, most: int = -1) -> Rows:
-    """Each row that is not empty, with its line."""
+def _rows(text: str, delimiter: str, file: Path, most: int | None = None) -> Rows:
+    """Read the rows that are not empty, up to `most`, each with its line number."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     rows = []
     try:
@@ -98,7 +99,7 @@ def _rows(text: str, delimiter: str, file: Path, most: int = -1) -> Rows:
 
 
 def _refuse_open_quotes(text: str, rows: Rows, delimiter: str, file: Path) -> None:
-    """A cell may have several lines, but not for want of a closing quote, which swallows rows."""
+    """Refuse a cell that spans several lines only because its closing quote is missing."""
     lines = io.StringIO(text, newline="").readlines()
     for (before, _), (last, cells) in pairwise([(0, []), *rows]):
         if last - before > 1 and any("\n" in cell or "\r" in cell for cell in cells):

@@ -35,7 +35,7 @@ class Items(Samples):
         return _picture(self.dataset[index][0], index)
 
     def read_plain(self, index: int) -> Picture:
-        """Without torchvision's transform, and with any other at a fixed seed."""
+        """Read a sample without torchvision's transform. Any other transform gets a fixed seed."""
         dataset, row = _unwrapped(self.dataset, index)
         if isinstance(dataset, VisionDataset) and dataset.transform:
             untransformed = copy.copy(dataset)
@@ -51,7 +51,7 @@ class Items(Samples):
             return self.read_with_mask(index)[1]
 
     def read_with_mask(self, index: int, at_least: int | None = None) -> tuple[Picture, Mask]:
-        """From one item, since a random transform changes the two together."""
+        """Read both from one item, since a random transform changes the two together."""
         image, mask, *_ = self.dataset[index]
         return _picture(image, index), as_mask(mask, f"the mask of item {index}")
 
@@ -73,7 +73,7 @@ def open_datasets(options: DataOptions, train: Any, val: Any = None, test: Any =
     if isinstance(target, Image.Image) or (is_number and first.squeeze().ndim > 1):
         name = type(train).__name__
         train, val, test = (
-            each and Items(torch.zeros(len(each)), each) for each in (train, val, test)
+            Items(torch.zeros(len(each)), each) if each else each for each in (train, val, test)
         )
         return with_mask_classes(Data(name, [], train, val, test, options=options))
     is_class = not is_number or (first.dtype.kind != "f" and first.size == 1)
@@ -94,7 +94,7 @@ def require_indexed(dataset: Any) -> None:
 
 
 def _open_numbers(options: DataOptions, *datasets: Any) -> Data:
-    """Floats are never classes, unless they are rows with a single 1."""
+    """Open Datasets whose targets are numbers. Those are classes only if the rows are one-hot."""
     rows, places = [], []
     for split, dataset in zip(("training", "validation", "test"), datasets, strict=True):
         if dataset is not None:
@@ -114,7 +114,7 @@ def _open_numbers(options: DataOptions, *datasets: Any) -> Data:
     targets = targets_of_numbers(values, names, places, options)
     labels = torch.split(targets.labels, [len(dataset or ()) for dataset in datasets])
     train, val, test = (
-        each and Items(own, each) for each, own in zip(datasets, labels, strict=True)
+        Items(own, each) if each else each for each, own in zip(datasets, labels, strict=True)
     )
     data = Data(type(datasets[0]).__name__, names, train, val, test, task=targets.task)
     return replace(data, numbered=not is_named)
@@ -131,7 +131,7 @@ def _open_classes(train: Any, val: Any, test: Any) -> Data:
         samples = Items(_labels(dataset), dataset)
         own = _class_names(dataset) if names else []
         _check_range(samples, own or classes)
-        # It may number the same classes differently.
+        # This Dataset may number the same classes differently.
         return match_names(Data(title, own, samples), classes).train if own else samples
 
     others = matched(val, "the validation set"), matched(test, "the test set")
@@ -197,6 +197,5 @@ def _label(item: Any, index: int) -> int:
 def _check_range(items: Samples, classes: list[str]) -> None:
     if (highest := int(items.labels.max())) >= len(classes):
         known = listing(classes, limit=5)
-        raise ArchspecError(
-            f"the label {highest} is unknown to training, whose classes are {known}"
-        )
+        message = f"the label {highest} is unknown to training, whose classes are {known}"
+        raise ArchspecError(message)

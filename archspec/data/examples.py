@@ -23,14 +23,14 @@ _PROBES = 8  # items that are read twice, to tell whether reading draws random n
 @dataclass(frozen=True, eq=False)
 class Examples(Samples):
     dataset: Any
-    inputs: tuple[str, ...]  # the names of the network's
+    inputs: tuple[str, ...]  # the names of the network's inputs
     is_random: bool
 
     def example(self, index: int) -> tuple[tuple[Tensor, ...], Any]:
         return split_item(self.dataset[index], self.inputs, f"item {index}")
 
     def read(self, index: int, at_least: int | None = None) -> Picture:
-        """Its inputs as one tensor, by which it is known."""
+        """Return the item's inputs as one tensor, from which its fingerprint is taken."""
         first, *others = (tensor.detach().float().cpu() for tensor in self.example(index)[0])
         return torch.cat([tensor.flatten() for tensor in (first, *others)]) if others else first
 
@@ -45,7 +45,7 @@ class ExampleLoader(Loader):
     """A batch has a tuple of inputs, and whatever the items have as their targets."""
 
     def require_same_units(self) -> None:
-        """They are the user's to keep."""
+        """Check nothing: with a loss of their own, users choose the units."""
 
     def load(self, request: Request) -> Batch:
         with seeded(request.seed):
@@ -70,7 +70,7 @@ def open_examples(inputs: tuple[str, ...], train: Any, val: Any = None, test: An
 
 
 def split_item(item: Any, names: tuple[str, ...], title: str) -> tuple[tuple[Tensor, ...], Any]:
-    """The inputs and the target. An item that has only inputs is its own target."""
+    """Split an item into its inputs and its target. An item with only inputs is its own target."""
     given: Any
     rest: list[Any]
     if isinstance(item, Mapping):
@@ -115,7 +115,7 @@ def _examples(dataset: Any, inputs: tuple[str, ...]) -> Examples:
 
     with seeded(0):
         is_random = any(content(n) != content(n) for n in plain.spread(_PROBES))
-    # By these a resumed run knows that its targets are the same.
+    # A resumed run checks by these digests that its targets are the same.
     digests = [0] * count if is_random else list(map(content, range(count)))
     return Examples(plain.labels, dataset, inputs, is_random, digests=np.array(digests, np.uint64))
 

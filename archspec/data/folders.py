@@ -43,12 +43,16 @@ def open_folder(root: Path) -> Data:
         _labelled(splits[role], classes) if role in splits else None
         for role in (Role.TRAIN, Role.VAL, Role.TEST)
     )
-    where, doubt = str(root.resolve()), _doubt_about_the_level(root, first)
-    return Data(str(root), classes, train, val, test, where, left_out=lister.left_out, doubt=doubt)
+    source = str(root.resolve())
+    doubt = _doubt_about_the_level(root, first)
+    return Data(str(root), classes, train, val, test, source, left_out=lister.left_out, doubt=doubt)
 
 
 def _doubt_about_the_level(root: Path, found: ByClass) -> ArchspecError | None:
-    """In `color/cat` and `grey/cat`, or `fold1/train/cat`, the outer folders are no classes."""
+    """Return an error to raise if every class folder has the same subfolders, or else None.
+
+    In `color/cat` and `grey/cat`, or `fold1/train/cat`, the outer folders are no classes.
+    """
     folders = [set(map(os.path.dirname, paths)) for paths in found.values()]
     first, *others = ({_name(folder) for folder in each} for each in folders)
     if len(first) < 2 or not others or any(names != first for names in others):
@@ -105,7 +109,7 @@ def _read_splits(root: str, lister: Lister) -> dict[Role, ByClass]:
 
 
 def _holds_classes(folder: str, lister: Lister) -> bool:
-    """Whether its images lie in subfolders. A lone `images` or `unknown` in `test` is no class."""
+    """Whether a folder's images lie in class folders. `images` and `unknown` are no classes."""
     folders, others = lister.entries(folder)
     names = {_name(path).lower() for path in folders}
     if len(folders) == 1 and _name(folders[0]) == _name(folder):
@@ -114,7 +118,7 @@ def _holds_classes(folder: str, lister: Lister) -> bool:
 
 
 def _are_splits(nested: dict[str, Role], folders: list[str], lister: Lister) -> bool:
-    """Whether these are splits although other folders lie beside them."""
+    """Whether the `nested` folders are splits, although other folders lie beside them."""
     roles = set(nested.values())
     if len(roles) > 1:
         return True
@@ -130,7 +134,7 @@ def _are_splits(nested: dict[str, Role], folders: list[str], lister: Lister) -> 
 
 
 def _splits_within_classes(root: str, lister: Lister) -> dict[Role, ByClass] | None:
-    """Read `cat/train`, `cat/test`, `dog/train` and so on, if that is how all of it lies."""
+    """Read `cat/train`, `cat/test`, `dog/train` and so on. Return None for any other layout."""
     classes, others = lister.entries(root)
     splits: dict[Role, ByClass] = defaultdict(lambda: defaultdict(list))
     places = []
@@ -142,7 +146,8 @@ def _splits_within_classes(root: str, lister: Lister) -> dict[Role, ByClass] | N
         places += [(role, folder, path) for role, path in zip(roles, inner, strict=True)]
         others += inside
     for role, folder, path in places:
-        splits[Role(role or 0)][_name(folder)] += lister.images(path)
+        assert role is not None
+        splits[role][_name(folder)] += lister.images(path)
     for path in others:
         lister.leave_out(path, "in no class")
     return splits

@@ -21,8 +21,10 @@ def _draw(count: int, generator: torch.Generator) -> Arrays:
         return torch.empty(count, channels, 1, 1).uniform_(low, high, generator=generator)
 
     # Coordinates in which each shape is centred and has radius 1.
-    axis, radius = torch.linspace(-1, 1, _SIDE), uniform(0.4, 0.7)
-    x, y = (axis - uniform(-0.3, 0.3)) / radius, (axis[:, None] - uniform(-0.3, 0.3)) / radius
+    axis = torch.linspace(-1, 1, _SIDE)
+    radius = uniform(0.4, 0.7)
+    x = (axis - uniform(-0.3, 0.3)) / radius
+    y = (axis[:, None] - uniform(-0.3, 0.3)) / radius
     distance = torch.hypot(x, y)
     masks = [
         (torch.minimum(x.abs(), y.abs()) < 0.25) & (distance < 1),

@@ -34,6 +34,7 @@ _TURNS = {  # by EXIF's orientation
     8: Image.Transpose.ROTATE_90,
 }
 _OTHERWISE = "save it as an RGB or grey PNG, or save the images as arrays in an .npz file"
+_OBJECT_BYTES = 1000  # roughly what a picture takes in memory besides its pixels
 
 _AnyPicture = TypeVar("_AnyPicture", Image.Image, Tensor, Picture)
 
@@ -59,17 +60,18 @@ def read_image(path: str | Path, at_least: int | None = None) -> Picture:
 def decode_image(content: bytes, name: str, at_least: int | None = None) -> Decoded:
     """With `at_least`, a JPEG is decoded at a fraction of its size if that is still so large."""
     with opening(io.BytesIO(content), name) as image:
-        full, lossy = sorted(image.size), image.format not in _LOSSLESS
+        short, long = sorted(image.size)  # before it is shrunk or turned upright
+        lossy = image.format not in _LOSSLESS
         if at_least:
             image.draft(None, (at_least, at_least))
         picture = _whole(image, content)
     height, width = size_of(picture)
-    return Decoded(picture, (full[1], full[0]) if height > width else (full[0], full[1]), lossy)
+    return Decoded(picture, (long, short) if height > width else (short, long), lossy)
 
 
 @contextmanager
 def opening(file: IO[bytes] | str, name: str) -> Iterator[ImageFile.ImageFile]:
-    """Whatever goes wrong in reading the image is reported under its `name`."""
+    """Open an image. Whatever goes wrong in reading it is reported under `name`."""
     Image.init()
     try:
         with Image.open(file, formats=[each for each in _FORMATS if each in Image.OPEN]) as image:
@@ -117,7 +119,7 @@ def as_picture(sample: Tensor) -> Tensor:
 
 
 def channels_first(picture: _AnyPicture) -> _AnyPicture:
-    """NumPy's images have them last."""
+    """Move an image's channels to the front if they are last, as NumPy has them."""
     if not isinstance(picture, Tensor) or picture.dim() != 3 or len(picture) in (1, 3):
         return picture
     return picture.permute(2, 0, 1) if picture.size(2) in (1, 3) else picture
@@ -135,13 +137,17 @@ def channels_of(picture: Picture) -> int:
 
 
 def footprint(picture: Picture) -> int:
-    """Bytes in memory, with the object around the pixels. Pillow keeps four for a colour."""
+    """Estimate a picture's bytes in memory. Pillow keeps four bytes for a colour pixel."""
     pixels = picture.nbytes if isinstance(picture, Tensor) else 4 * picture.width * picture.height
-    return pixels + 1000
+    return pixels + _OBJECT_BYTES
 
 
 def _whole(image: ImageFile.ImageFile, content: bytes) -> Picture:
-    """Pillow drops the low bits of colours, and all but a TIFF's first page and three bands."""
+    """Decode an image without losing any of it, or raise ValueError.
+
+    By itself, Pillow drops the low bits of 16-bit colours, and all but a TIFF's first page and
+    three bands.
+    """
     if isinstance(image, TiffImageFile):
         return _whole_tiff(image)
     layout = image.tile[0].args if image.tile else None
@@ -154,7 +160,10 @@ def _whole(image: ImageFile.ImageFile, content: bytes) -> Picture:
 
 
 def _deep_png(content: bytes) -> Tensor:
-    """Pillow keeps a value's high byte. Told that the bytes are swapped, it keeps the low one."""
+    """Decode a 16-bit colour PNG, in one pass for the high bytes and one for the low.
+
+    Pillow keeps only a value's high byte. Told that the bytes are swapped, it keeps the low one.
+    """
     halves = []
     for order in "BL":
         with Image.open(io.BytesIO(content), formats=["PNG"]) as image:
@@ -168,12 +177,12 @@ def _whole_tiff(image: TiffImageFile) -> Picture:
     pages = 0
     for number in range(image.n_frames):
         image.seek(number)
-        pages += not image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 1  # 1 marks a thumbnail
+        is_thumbnail = image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 1
+        if not is_thumbnail:
+            pages += 1
     image.seek(0)
-    bands, bits = (
-        image.tag_v2.get(ExifTags.Base.SamplesPerPixel, 1),
-        image.tag_v2.get(ExifTags.Base.BitsPerSample, (1,)),
-    )
+    bands = image.tag_v2.get(ExifTags.Base.SamplesPerPixel, 1)
+    bits = image.tag_v2.get(ExifTags.Base.BitsPerSample, (1,))
     if pages > 1:
         raise ValueError(f"it has {pages} pages; save each by itself, or all in an .npz file")
     if bands > 1 and max(bits) > 8:
@@ -191,7 +200,10 @@ def _whole_tiff(image: TiffImageFile) -> Picture:
 
 
 def upright(image: Image.Image) -> Image.Image:
-    """Pillow's `exif_transpose` also writes the other tags back, and fails on a mistyped one."""
+    """Turn an image as its EXIF orientation says.
+
+    Pillow's `exif_transpose` also writes the other tags back, and fails on a mistyped one.
+    """
     image.load()  # which turns a TIFF, and takes its tag away
     if (orientation := _orientation(image)) not in _TURNS:
         return image
@@ -207,7 +219,7 @@ def _orientation(image: Image.Image) -> int:
 
 
 def _opaque(image: Image.Image) -> Image.Image:
-    """On white or, for a white drawing, which that would hide, on black."""
+    """Put an image on a white background, or on a black one if white would hide all of it."""
     on_white = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
     if np.asarray(on_white).min() < 255 or not image.getchannel("A").getbbox():
         return on_white

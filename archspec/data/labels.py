@@ -30,7 +30,7 @@ def label_text(value: object) -> str:
 
 
 def group_name(value: object) -> str:
-    """One spelling for `H1` and `h1`, and for `01` and `1`. To part one group would be a leak."""
+    """One spelling for `H1` and `h1`, and for `01` and `1`. A group that is split in two leaks."""
     return re.sub(r"^0+(?=\d)", "", unicodedata.normalize("NFKC", label_text(value)).casefold())
 
 
@@ -78,8 +78,8 @@ def _are_amounts(counts: Counter[str], classes: int) -> bool:
     # Classes are numbered with few gaps, or else are codes that many samples share.
     values = [int(name) for name in counts]
     is_dense = 2 * len(values) >= max(max(values) - min(values), classes)
-    per_class = counts.total() / classes
-    return per_class < 2 if is_dense else per_class < 20
+    least_per_class = 2 if is_dense else 20
+    return counts.total() / classes < least_per_class
 
 
 def _ask(data: Data, problem: str, task: str) -> NoReturn:
@@ -101,7 +101,8 @@ def match_targets(data: Data, names: list[str]) -> Data:
     # A column of lists need not have every label, but each column of numbers must be there.
     from_lists = data.task == "multilabel" and data.options.target not in (None, data.classes)
     missing = [] if from_lists else [name for name in names if name not in data.classes]
-    if unknown := [name for name in data.classes if name not in names] or missing:
+    extra = [name for name in data.classes if name not in names]
+    if unknown := extra or missing:
         raise ArchspecError(
             f"{data.name} and the network differ in the target {listing(unknown, limit=5)}",
             help=f"it was trained on {listing(names)}",
@@ -110,7 +111,7 @@ def match_targets(data: Data, names: list[str]) -> Data:
 
 
 def match_names(data: Data, classes: list[str]) -> Data:
-    """The data under a trained network's classes. Data without names meets them by number."""
+    """Relabel the data with a trained network's classes: by name, or by number if it has none."""
     index = {class_name(name): label for label, name in enumerate(classes)}
     numbers = [str(label) for label in range(len(classes))]
     if data.numbered and set(index) != set(numbers):
@@ -119,11 +120,12 @@ def match_names(data: Data, classes: list[str]) -> Data:
 
 
 def match_unnamed(data: Data, classes: list[str], order: str | None) -> tuple[Data, str | None]:
-    """The data under the outputs of weights that name no classes, and a note if it guessed.
+    """Relabel the data for weights that name no classes. Also return a note if that is a guess.
 
     `order` is `sorted` or `numeric`, and says how the weights' outputs were numbered.
     """
-    names, fits = data.classes, len(data.classes) == len(classes)
+    names = data.classes
+    fits = len(names) == len(classes)
     if data.numbered:
         return match_names(data, classes), None
     if not all(name.isascii() and name.isdigit() for name in names):
@@ -132,7 +134,7 @@ def match_unnamed(data: Data, classes: list[str], order: str | None) -> tuple[Da
         note = "The weights do not name their classes: taking the data's, in sorted order"
         return _matched(data, sorted(names), _ranks(sorted(names))), note
 
-    # A part of the classes stands among those that the weights have, from 0.
+    # The data may have only some of the weights' classes, which are numbered from 0.
     width = min(map(len, names)) if any(name.startswith("0") for name in names) else 1
     every = names if fits else [str(label).zfill(width) for label in range(len(classes))]
     orders = {"sorted": sorted(every), "numeric": sorted(every, key=int)}

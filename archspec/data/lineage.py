@@ -27,9 +27,10 @@ from archspec.runtime.weights import Weights
 def own_data(
     run: RunFolder, moved: DataSource | None = None, images: str | Path | None = None
 ) -> Data:
-    """The data that a run was trained on. It, or a table's images, may have `moved`."""
+    """Open the data that a run was trained on. `moved` and `images` say where it is now."""
     record = run.manifest.data
-    source, options = record.source if moved is None else moved, record.options
+    source = record.source if moved is None else moved
+    options = record.options
     if source is None:
         raise ArchspecError(f"{run.path} was trained on a Dataset", help="pass it again as `data=`")
     if moved is None and Path(str(source)).is_absolute() and not Path(str(source)).exists():
@@ -44,7 +45,7 @@ def own_data(
 
 
 def recorded_split(run: RunFolder, data: Data, reporter: Reporter) -> Split | None:
-    """A run's split. One of format 1 stored none, so it is drawn again if its data can be found."""
+    """Return a run's split. Format 1 stored none, so it is drawn again if its data is found."""
     if (run.path / files.SPLIT).is_file():
         return Split.read(run.path / files.SPLIT)
     if not run.manifest.data.fingerprint:
@@ -109,9 +110,8 @@ def locate(wanted: Split, prints: Fingerprints, labels: Array) -> Array:
     free: dict[int, list[int]] = defaultdict(list)
     for row, digest in reversed(list(enumerate(prints.digests.tolist()))):
         free[digest].append(row)
-    for place, (digest, label) in enumerate(
-        zip(wanted.digests.tolist(), wanted.labels, strict=True)
-    ):
+    targets = zip(wanted.digests.tolist(), wanted.labels, strict=True)
+    for place, (digest, label) in enumerate(targets):
         if copies := free.get(digest):
             same = (n for n in reversed(range(len(copies))) if labels[copies[n]] == label)
             rows[place] = copies.pop(next(same, -1))
@@ -124,12 +124,11 @@ def locate_all(run: RunFolder, split: Split, data: Data, prints: Fingerprints) -
     labels = data.codes
     rows = locate(own, prints, labels)
     found = rows >= 0
+    relabelled = "in another class" if data.task == "classification" else "with another target"
     changes = {
         "gone or changed": int((~found).sum()),
         "new": len(prints) - int(found.sum()),
-        "in another class" if data.task == "classification" else "with another target": int(
-            (labels[rows[found]] != own.labels[found]).sum()
-        ),
+        relabelled: int((labels[rows[found]] != own.labels[found]).sum()),
     }
     if any(changes.values()):
         listed = ", ".join(f"{plural(n, 'sample')} {how}" for how, n in changes.items() if n)
@@ -152,18 +151,14 @@ def _format_1_split(run: RunFolder, data: Data, reporter: Reporter) -> Split | N
     everything = np.arange(len(data.samples))
     for rows in (everything, _older_than(run, data.samples)):  # files may have been added since
         train, val = _format_1_parts(run, data, rows)
-        if (
-            _format_1_digest(data, train) + _format_1_digest(data, val)
-            == run.manifest.data.fingerprint
-        ):
+        fingerprint = _format_1_digest(data, train) + _format_1_digest(data, val)
+        if fingerprint == run.manifest.data.fingerprint:
             others = np.setdiff1d(rows, np.concatenate([train, val]))
             samples = data.samples[np.concatenate([train, val, others])]
-            roles = np.repeat(
-                [Role.TRAIN, Role.VAL, Role.LEFT_OUT], [len(train), len(val), len(others)]
-            )
-            return Split.of(
-                scan(data, samples, None, ALONE, reporter), roles, samples.labels.numpy()
-            )
+            counts = [len(train), len(val), len(others)]
+            roles = np.repeat([Role.TRAIN, Role.VAL, Role.LEFT_OUT], counts)
+            prints = scan(data, samples, None, ALONE, reporter)
+            return Split.of(prints, roles, samples.labels.numpy())
     return None
 
 
@@ -172,22 +167,23 @@ def _older_than(run: RunFolder, samples: Selection) -> Array:
         return np.arange(0)
     created = datetime.fromisoformat(run.manifest.created).timestamp() + 1
     paths = map(samples.file, range(len(samples)))
-    return np.flatnonzero(
-        [path is not None and Path(path).stat().st_mtime <= created for path in paths]
-    )
+    is_older = [path is not None and Path(path).stat().st_mtime <= created for path in paths]
+    return np.flatnonzero(is_older)
 
 
 def _format_1_parts(run: RunFolder, data: Data, rows: Array) -> tuple[Array, Array]:
     roles = data.roles[rows]
     if not run.manifest.data.held_out:  # then a test split stood in for a missing `val`
         return rows[roles == Role.TRAIN], rows[roles == (Role.VAL if data.val else Role.TEST)]
-    recipe, labels = run.recipe(), data.samples[rows].labels
+    recipe = run.recipe()
+    labels = data.samples[rows].labels
     order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(recipe.seed))
     by_class = order[labels[order].argsort(stable=True)]
     held = np.zeros(len(labels), bool)
-    for members in by_class.split(labels.bincount().tolist()) if len(labels) else ():  # type: ignore[no-untyped-call]
-        count = min(max(1, round(recipe.val_fraction * len(members))), len(members) - 1)
-        held[members[:count].numpy()] = True
+    if len(labels):
+        for members in torch.split(by_class, labels.bincount().tolist()):
+            count = min(max(1, round(recipe.val_fraction * len(members))), len(members) - 1)
+            held[members[:count].numpy()] = True
     return rows[~held], rows[held]
 
 

@@ -40,7 +40,7 @@ def refuse_a_run(folder: Path) -> None:
 
 @dataclass
 class Lister:
-    """It passes over hidden files and system clutter. All else that is not used, it can name."""
+    """Lists folders without hidden files and system clutter, and records what else is left out."""
 
     left_out: dict[str, list[str]] = field(default_factory=dict)  # paths, by the reason
     _listed: dict[str, tuple[list[str], list[str]]] = field(default_factory=dict)
@@ -49,7 +49,7 @@ class Lister:
         self.left_out.setdefault(reason, []).append(path)
 
     def entries(self, folder: str) -> tuple[list[str], list[str]]:
-        """The paths of its folders and of its files. A training run is no folder of data."""
+        """Return the paths of a folder's subfolders and of its files, without training runs."""
         if folder not in self._listed:
             self._listed[folder] = self._list(folder)
         folders, others = self._listed[folder]
@@ -92,7 +92,7 @@ class Lister:
 
 
 def left_out_notes(left_out: dict[str, list[str]]) -> list[str]:
-    """A line for each reason."""
+    """Return a line for each reason why paths were left out."""
     lines = []
     for reason, paths in left_out.items():
         more = f" and {plural(len(paths) - _SHOWN, 'other')}" if len(paths) > _SHOWN else ""
@@ -101,7 +101,7 @@ def left_out_notes(left_out: dict[str, list[str]]) -> list[str]:
 
 
 def _is_run(folder: Path) -> bool:
-    """A start that was cut off has no manifest yet, but it has a picture of its samples."""
+    """Whether a folder is a sweep or a run, even one that was cut off before it had a manifest."""
     marks = (files.MANIFEST, files.SAMPLES, files.SPEC, files.RECIPE)
     is_sweep = (folder / files.SWEEP).is_file()
     return is_sweep or sum((folder / name).is_file() for name in marks) > 1

@@ -17,7 +17,7 @@ def is_bracketed(texts: set[str]) -> bool:
 
 
 def mark_in(texts: set[str]) -> str | None:
-    """What separates the items. None stands for spaces."""
+    """Return the character that separates the items, or None for spaces."""
     return next((mark for mark in _MARKS if any(mark in text for text in texts)), None)
 
 
@@ -28,7 +28,10 @@ def items_of(texts: set[str]) -> dict[str, list[str]]:
 
 
 def parts_recur(items: dict[str, list[str]]) -> bool:
-    """In `tench, Tinca tinca` the parts are one name, since neither occurs in any other way."""
+    """Whether the items of some cell all occur in other cells too, so that it is a list.
+
+    In `tench, Tinca tinca` the parts are one name, since neither occurs in any other way.
+    """
     distinct = [set(own) for own in items.values()]
     uses = Counter(name for names in distinct for name in names)
     return any(len(names) > 1 and all(uses[name] > 1 for name in names) for names in distinct)
@@ -42,7 +45,7 @@ def _items(text: str, mark: str | None, bracketed: bool) -> list[str]:
 
 
 def _quoted(text: str) -> list[str] | None:
-    """Strings as JSON, Python or NumPy print them, which may hold commas and escapes."""
+    """Parse quoted strings as JSON, Python or NumPy print them, or return None."""
     if text.startswith(("'", '"')) and len(text) < _LONGEST_QUOTED:
         with suppress(yaml.YAMLError):
             with_commas = re.sub(r"' +'", "', '", text)

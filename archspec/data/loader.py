@@ -23,6 +23,7 @@ from archspec.runs.recipe import Augment
 CACHE_BYTES = 256 * 2**20
 
 _TINY_SIDE = 64
+_UNIT_PROBES = 64  # samples that are read to tell the units of all
 
 Result = TypeVar("Result")
 
@@ -41,7 +42,7 @@ class Batch(NamedTuple):
 
 
 class Loader:
-    """Without `augment`, it gives exactly the images that `preprocessing` describes."""
+    """Loads batches. Without `augment`, the images are exactly as `preprocessing` describes."""
 
     def __init__(
         self,
@@ -113,11 +114,9 @@ class Loader:
             return self.preprocessing.resize(self.samples.read(index))
         smallest = min(math.sqrt(self.augment.crop), self.preprocessing.centre)
         picture = self.samples.read(index, math.ceil(max(self.preprocessing.shape) / smallest))
-        return (
-            self.preprocessing.arrange(picture)
-            if self._crops
-            else self.preprocessing.resize(picture)
-        )
+        if self._crops:
+            return self.preprocessing.arrange(picture)
+        return self.preprocessing.resize(picture)
 
     @property
     def _crops(self) -> bool:
@@ -125,11 +124,14 @@ class Loader:
 
     @cached_property
     def _has_tiny_files(self) -> bool:
-        """Their time goes on Python, in which threads only hinder each other."""
+        """Whether the files are so small that Python takes most of the time, and threads hinder."""
         return max(size_of(self.samples.read(0, at_least=_TINY_SIDE))) < _TINY_SIDE
 
     def _map(self, work: Callable[[int], Result], indices: Sequence[int]) -> list[Result]:
-        """Pillow decodes without the GIL. A user's Dataset may not be safe in threads."""
+        """Do `work` for each index, in threads if that is safe and helps.
+
+        Pillow decodes without the GIL, but a user's Dataset may not be safe in threads.
+        """
         is_serial = torch.get_num_threads() == 1 or len(indices) == 1
         if is_serial or not self._has_files or self._has_tiny_files:
             return [work(index) for index in indices]
@@ -144,10 +146,10 @@ def stack_images(images: list[Tensor]) -> Tensor:
 
 
 def has_own_units(samples: Samples) -> bool:
-    """Whether they are floats that are not pixels from 0 to 1."""
+    """Whether the samples are floats outside 0 to 1, and so are not pixels."""
     if samples.kinds == {Files}:
         return False
-    for index in samples.spread(64):
+    for index in samples.spread(_UNIT_PROBES):
         sample = samples.read(index)
         if not (isinstance(sample, Tensor) and sample.is_floating_point()):
             return False

@@ -14,7 +14,8 @@ class ImageIndex:
     """The images in and below a folder. A cell may leave out their folders, or their suffix."""
 
     def __init__(self, root: Path, lister: Lister) -> None:
-        self.root, self.lister = str(root), lister
+        self.root = str(root)
+        self.lister = lister
 
     def find(self, cell: str, role: Role | None = None, label: str = "") -> list[str]:
         """The files that `cell` may mean. The row's split and label choose among namesakes."""
@@ -26,9 +27,12 @@ class ImageIndex:
             return [direct]
         *folders, name = PurePosixPath(text).parts or [""]
         found = self._by_name.get(_key(name), [])
-        if folders:  # they may be those of another machine, but the last must not be contradicted
-            within = [path for path in found if _key(Path(path).parent.name) == _key(folders[-1])]
-            found = within or ([] if _key(folders[-1]) in self._folders else found)
+        # The cell's folders may be another machine's. The last one counts only if it exists here.
+        if folders:
+            parent = _key(folders[-1])
+            within = [path for path in found if _key(Path(path).parent.name) == parent]
+            if within or parent in self._folders:
+                found = within
         hints = (
             lambda path: path.as_posix().endswith(f"/{text}") or path.stem == name,
             lambda path: role is not None and role in map(split_named, path.parent.parts),
@@ -36,11 +40,13 @@ class ImageIndex:
         )
         for hint in hints:
             if len(found) > 1:
-                fitting = [
-                    path for path in found if hint(Path("/", os.path.relpath(path, self.root)))
-                ]
+                fitting = [path for path in found if hint(self._from_root(path))]
                 found = fitting or found
         return found
+
+    def _from_root(self, path: str) -> Path:
+        """Return the path as if the root were `/`, so that no hint matches a folder above it."""
+        return Path("/", os.path.relpath(path, self.root))
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
@@ -58,7 +64,9 @@ class ImageIndex:
 
 
 def _key(name: str) -> str:
-    """Windows ignores case, and a spreadsheet turns `007` into `7` or `7.0`."""
+    """Normalise a name, since Windows ignores case and a spreadsheet turns `007` into `7.0`."""
     key = class_name(name).casefold()
     number = key.removesuffix(".0")
-    return number.lstrip("0") or "0" if number.isdigit() else key
+    if number.isdigit():
+        return number.lstrip("0") or "0"
+    return key

@@ -67,7 +67,8 @@ class MaskLoader(Loader):
             if self._room > 0:
                 self._pairs[index] = pair
                 self._room -= footprint(pair[0]) + footprint(pair[1])
-        (picture, labels), size = pair, self.preprocessing.shape[1:]
+        picture, labels = pair
+        size = self.preprocessing.shape[1:]
         if self.augment and self._crops:
             random = Random(derive(seed, index))
             box = crop_box(size_of(picture), self.augment.crop, self.preprocessing, random)
@@ -76,7 +77,7 @@ class MaskLoader(Loader):
         return self.preprocessing.as_tensor(picture, self.samples.name(index)), labels
 
     def _shrunk(self, index: int) -> tuple[Picture, Tensor]:
-        """Both at one size: the input's, or the least that leaves a crop its detail."""
+        """Read an image and its labels at the input's size, or as much larger as a crop needs."""
         size = self.preprocessing.shape[1:]
         if self.augment is None:
             picture, labels = self.whole(index)

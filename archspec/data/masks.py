@@ -21,6 +21,9 @@ GREY = 0x010101  # times a level, the colour of that grey
 _MOST_COLOURS = 256
 _WHITE_IN_16_BITS = 65_535
 _JPEG_NOISE = 48  # levels from black or white
+# Off-colour pixels allowed away from edges: a share of all pixels, plus one of the off-colour ones.
+_JPEG_STRAY_OF_ALL = 0.002
+_JPEG_STRAY_OF_OFF = 0.3
 
 
 class Code(NamedTuple):
@@ -40,8 +43,8 @@ class Code(NamedTuple):
 class Mask(NamedTuple):
     name: str
     pixels: Array  # height × width whole numbers from 0
-    palette: Array | None = None  # the colour of each of those
-    has_values: bool = True  # or else the numbers only index the palette
+    palette: Array | None = None  # the colour of each number
+    has_values: bool = True  # False if the numbers mean nothing but a place in the palette
 
     def code(self, number: int) -> Code:
         colour = None if self.palette is None else int(self.palette[number])
@@ -65,7 +68,7 @@ def read_mask(path: str) -> Mask:
 
 
 def as_mask(target: Any, name: str) -> Mask:
-    """From a Pillow image, an array or a tensor."""
+    """Make a Mask from a Pillow image, an array or a tensor."""
     if isinstance(target, Image.Image):
         return _from_image(target, name)
     pixels = np.asarray(target)
@@ -94,7 +97,10 @@ def to_labels(mask: Mask, coding: MaskCoding) -> Tensor:
 
 
 def labels_of(codes: list[Code], coding: MaskCoding, name: str) -> list[int]:
-    """For the codes of one mask. Its colours decide if all are known, since editors renumber."""
+    """Return the label of each code of the mask `name`.
+
+    Colours decide if all of them are known, since image editors renumber a palette.
+    """
     colours = coding.colours or []
     by_colour = len(set(colours)) == len(colours) and all(c.colour in colours for c in codes)
     if by_colour or coding.values is None:
@@ -106,12 +112,13 @@ def labels_of(codes: list[Code], coding: MaskCoding, name: str) -> list[int]:
     for code, key in zip(codes, keys, strict=True):
         if key not in places and code.value != NEGATIVE:
             raise ArchspecError(f"{name} has the value {code}, which is no class")
-        labels.append(places[key] if places.get(key, coding.classes) < coding.classes else IGNORED)
+        is_class = key in places and places[key] < coding.classes
+        labels.append(places[key] if is_class else IGNORED)
     return labels
 
 
 def to_image(labels: Array, coding: MaskCoding) -> Image.Image:
-    """A mask in the spelling of those that were trained on."""
+    """Encode labels with the values or colours of the masks that were trained on."""
     if coding.values is None:
         assert coding.colours
         return Image.fromarray(rgb(np.array(coding.colours))[labels])
@@ -170,13 +177,13 @@ def _from_image(image: Image.Image, name: str) -> Mask:
 
 
 def _from_jpeg(image: Image.Image, name: str) -> Mask:
-    """Only black and white survive that format."""
+    """Read a JPEG mask. It must be black and white, since no other values survive that format."""
     pixels = np.asarray(image.convert("RGB")).astype(np.int16)
     is_white = pixels.mean(2) > 127
     is_off = np.abs(pixels - 255 * is_white[:, :, None]).max(2) > _JPEG_NOISE
     # An edge may be blurred, but no area may have another colour.
     inside = is_off[:-2, :-2] & is_off[2:, 2:] & is_off[2:, :-2] & is_off[:-2, 2:]
-    if inside.sum() > 0.002 * inside.size + 0.3 * is_off.sum():
+    if inside.sum() > _JPEG_STRAY_OF_ALL * inside.size + _JPEG_STRAY_OF_OFF * is_off.sum():
         help = "save the masks as PNG, from their originals"
         raise ArchspecError(f"{name} is a JPEG that is not just black and white", help=help)
     return Mask(name, np.where(is_white, 255, 0).astype(np.uint8))

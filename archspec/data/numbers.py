@@ -5,6 +5,7 @@ import unicodedata
 
 _UNIT = re.compile(r"^([-+]?) ?[$€£¥]? ?(.*?) ?[$€£¥%]?$")
 _EXPONENT = r"([eE][-+]?\d{1,2})?"
+_LONGEST_NUMBER = 40  # characters
 # By the decimal mark. The other one, a space or an apostrophe may group the thousands.
 _FORMS = {
     mark: re.compile(
@@ -16,10 +17,10 @@ _FORMS = {
 
 
 def read_number(cell: str, mark: str) -> float | None:
-    """With `mark` as the decimal mark. None if it is no such number."""
+    """Parse a cell with `mark` as its decimal mark. Return None if it is no such number."""
     plain = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").strip()
     text = _UNIT.sub(r"\1\2", plain)
-    if len(text) > 40 or not _FORMS[mark].fullmatch(text):
+    if len(text) > _LONGEST_NUMBER or not _FORMS[mark].fullmatch(text):
         return None
     return float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(mark, "."))
 
@@ -39,5 +40,5 @@ def decimal_mark(cells: list[str], delimiter: str) -> str | None:
 
 
 def unit_of(cell: str) -> str:
-    """Its currency or per cent sign, if it has one."""
+    """Return the cell's currency or per cent sign, or an empty string."""
     return "".join(re.findall("[$€£¥%]", unicodedata.normalize("NFKC", cell)))

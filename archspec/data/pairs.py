@@ -42,8 +42,9 @@ def has_pairs(root: Path) -> bool:
 
 
 def open_pairs(root: Path, options: DataOptions) -> Data | None:
-    """`images` and `masks` alone, or under or above the splits. None for any other layout."""
-    lister, problems = Lister(), list[str]()
+    """Open `images` and `masks` folders, alone or under or above the splits. Else return None."""
+    lister = Lister()
+    problems: list[str] = []
     splits: dict[Role, list[Pair]] = defaultdict(list)
     for role, images, masks in _places(str(root), lister):
         splits[role] += _paired(images, masks, lister, problems)
@@ -70,10 +71,9 @@ def with_mask_classes(data: Data, folder: Path | None = None) -> Data:
     for own in censuses.values():
         require_one_spelling(own, classes.coding, data.options)
     counts = count_pixels([census for own in censuses.values() for census in own], classes.coding)
+    labels_by_split = torch.split(counts, [len(own) for own in censuses.values()])
     parts = {}
-    for (role, own), labels in zip(
-        censuses.items(), torch.split(counts, [len(own) for own in censuses.values()]), strict=True
-    ):
+    for (role, own), labels in zip(censuses.items(), labels_by_split, strict=True):
         digests = np.array([census.digest for census in own], np.uint64)
         parts[role.name.lower()] = replace(data.parts[role], labels=labels, digests=digests)
     data = replace(data, **parts)  # type: ignore[arg-type]
@@ -122,7 +122,8 @@ def _places(root: str, lister: Lister) -> Iterator[tuple[Role, str, str]]:
                 lister.leave_out(folder, "without masks")
             else:
                 raise ArchspecError(f"{pair[1]} has no masks for {folder}")
-        others += [path for path in lister.entries(pair[0])[1] if images]
+        if images:  # files that lie beside the folders of the splits
+            others += lister.entries(pair[0])[1]
     else:
         splits = _splits_in(root, lister, only=False)
         pairs = {role: _pair_in(folder, lister) for role, folder in splits.items()}
@@ -149,7 +150,7 @@ def _pair_in(folder: str, lister: Lister) -> Pair | None:
 
 
 def _splits_in(folder: str, lister: Lister, only: bool = True) -> dict[Role, str]:
-    """Its subfolders that are named for splits. With `only`, none unless all are."""
+    """Return the subfolders that are named for splits. With `only`, none unless all are."""
     found: dict[Role, str] = {}
     for path in lister.entries(folder)[0]:
         if (role := split_named(os.path.basename(path))) is None:
@@ -165,11 +166,13 @@ def _paired(images: str, masks: str, lister: Lister, problems: list[str]) -> Ite
     exact, loose = defaultdict(list), defaultdict(list)
     unused = dict.fromkeys(lister.images(masks))
     for path in unused:
-        exact[key := _stem(path, masks)].append(path)
+        key = _stem(path, masks)
+        exact[key].append(path)
         loose[_MASK_ENDING.sub("", key)].append(path)
     owners: dict[str, str] = {}
     for path in lister.images(images):
-        found = exact.get(key := _stem(path, images)) or loose.get(key, [])
+        key = _stem(path, images)
+        found = exact.get(key) or loose.get(key, [])
         if len(found) != 1:
             problem = f"has two masks, {found[0]} and {found[1]}" if found else "has no mask"
             problems.append(f"{path} {problem}")

@@ -19,7 +19,7 @@ class Preprocessing(InputFormat):
         return self.normalise(self.as_tensor(self.resize(picture))[None])[0]
 
     def arrange(self, picture: Picture) -> Picture:
-        """Give an array the input's axes, if it lacks that of the channels or has them last."""
+        """Give an array the input's axes, if it lacks the channel axis or has that last."""
         if not isinstance(picture, Tensor) or list(picture.shape) == self.shape:
             return picture
         if picture.dtype == torch.uint8 and picture.dim() == 3 and len(self.shape) == 2:
@@ -57,7 +57,7 @@ class Preprocessing(InputFormat):
         return [height, height * columns // rows]
 
     def _padded(self, picture: Picture) -> Picture:
-        """At least as large as the input. The mean colour fills the border."""
+        """Pad a picture with the mean colour until it is at least as large as the input."""
         sides = zip(self.shape[1:], size_of(picture), strict=True)
         rows, columns = (max(0, wanted - side) for wanted, side in sides)
         if not (rows or columns):
@@ -77,9 +77,8 @@ class Preprocessing(InputFormat):
     def as_tensor(self, picture: Picture, name: str = "a sample") -> Tensor:
         """The picture with the network's channels, still in its own units."""
         if isinstance(picture, Image.Image):
-            picture = transforms.pil_to_tensor(
-                picture.convert("L") if self.shape[0] == 1 else picture
-            )
+            image = picture.convert("L") if self.shape[0] == 1 else picture
+            picture = transforms.pil_to_tensor(image)
         assert isinstance(picture, Tensor)
         if len(picture) == self.shape[0]:
             return picture

@@ -19,6 +19,7 @@ from archspec.runs.split import Array, Fingerprints, Role
 from archspec.runs.tasks import MaskCoding
 
 _ENOUGH_TO_SPLIT = 8  # samples
+_CODE_SHIFT = 33  # leaves 31 bits of a 64-bit digest, which fit an int32
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,16 +55,16 @@ class Samples(ABC):
         return f"sample {index}"
 
     def file(self, index: int) -> str | None:
-        """The image file that it comes from, if there is one."""
+        """Return the image file that a sample comes from, if there is one."""
         return None
 
     def stacked(self, indices: Tensor) -> Tensor | None:
-        """Several images at once, if that takes no work for each."""
+        """Return several images as one tensor if they are already in memory as such, or None."""
         return None
 
     @property
     def kinds(self) -> set[type["Samples"]]:
-        """The classes of the samples that it reads from."""
+        """The subclasses of `Samples` that the samples are read from."""
         return {type(self)}
 
     def spread(self, count: int) -> list[int]:
@@ -78,7 +79,7 @@ class Files(Samples):
 
     paths: list[str]
     masks: list[str] | None = None
-    pixels: Tensor | None = None  # of them all, if they are kept in memory
+    pixels: Tensor | None = None  # of all the files, if they are kept in memory
 
     def mask(self, index: int) -> Mask:
         return read_mask(self.masks[index]) if self.masks else super().mask(index)
@@ -102,7 +103,7 @@ class Arrays(Samples):
 
     images: Tensor
     title: str = ""  # what the array is called
-    rows: Array | None = None  # where they stand in it, if they are not all of it
+    rows: Array | None = None  # the samples' rows in that array, if they are only part of it
     masks: Array | None = None
 
     def mask(self, index: int) -> Mask:
@@ -213,7 +214,7 @@ class Data:
 
     @cached_property
     def samples(self) -> Selection:
-        """Those of every split, in one sequence."""
+        """The samples of every split, in one sequence."""
         return Selection.of_all(list(self.parts.values()))
 
     @cached_property
@@ -222,22 +223,25 @@ class Data:
         return np.repeat(list(self.parts), [len(part) for part in self.parts.values()])
 
     def _own_labels(self) -> Array:
-        """A copy. Sending a tensor to a process moves its memory, and a kept view would dangle."""
+        """Copy the labels. A view would dangle once their tensor is sent to another process."""
         return self.samples.labels.numpy().copy()
 
     @cached_property
     def codes(self) -> Array:
         """A number for each sample's target, by which a run knows it: its class, or a digest."""
-        labels, parts = self._own_labels(), self.parts.values()
-        if given := [part.digests for part in parts if part.digests is not None]:
-            return np.array(np.concatenate(given) >> np.uint64(33), np.int32)
+        labels = self._own_labels()
+        if given := [part.digests for part in self.parts.values() if part.digests is not None]:
+            return np.array(np.concatenate(given) >> np.uint64(_CODE_SHIFT), np.int32)
         if labels.ndim == 1:
             return labels
-        return np.array([digest(row.tobytes()) >> 33 for row in labels], np.int32)
+        return np.array([digest(row.tobytes()) >> _CODE_SHIFT for row in labels], np.int32)
 
     @cached_property
     def strata(self) -> Array:
-        """What a split keeps in proportion: each sample's class, or the rarest that it shows."""
+        """What a split keeps in proportion: each sample's class, or the rarest that it shows.
+
+        Samples whose rarest class has too few to split share the stratum 0.
+        """
         labels = self._own_labels()
         if self.task == "classification":
             return labels
@@ -265,11 +269,13 @@ class Data:
         return replace(self, **parts)  # type: ignore[arg-type]
 
     def with_classes(self, classes: list[str], table: list[int]) -> "Data":
-        """The same samples under other classes. `table` has the new place of each old one."""
+        """Relabel the samples with other classes. `table` has the new index of each old class."""
 
         def relabelled(part: Samples | None) -> Samples | None:
-            if not part or part.labels.dim() == 1:
-                return part and replace(part, labels=torch.tensor(table)[part.labels])
+            if not part:
+                return part
+            if part.labels.dim() == 1:
+                return replace(part, labels=torch.tensor(table)[part.labels])
             labels = part.labels.new_zeros(len(part), len(classes))
             labels[:, table] = part.labels
             return replace(part, labels=labels)

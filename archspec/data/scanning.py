@@ -38,12 +38,13 @@ _SMALLEST_SIDE = 8  # of an array that may be an image
 _LARGEST_KEPT = 63  # pixels a side; larger images are usually cropped, from their files
 _KEPT_BYTES = 256 * 2**20
 _PROBES = 64  # samples, by which processes tell that they were given the same Dataset
+_ROUNDING = 0.15  # of a grey level; half precision is off by up to an eighth
 
 
 class Scanned(NamedTuple):
     prints: Fingerprints
     problems: list[str]
-    pixels: Array | None  # of them all, if they were to be kept and all have that shape
+    pixels: Array | None  # of all the samples, if they were to be kept and all have that shape
 
 
 def scan(
@@ -51,7 +52,7 @@ def scan(
 ) -> Fingerprints:
     """The fingerprints of `samples`, which are some of `data`. The ranks share the work.
 
-    A file is not decoded if its content is `known`, nor read if its name, size and time are.
+    A file is not decoded if its content is `known`, nor read if its inode, size and time are.
     """
     results = _scan(_Scanner(data, samples, known), ranks, reporter)
     return Fingerprints.join([result.prints for result in results])
@@ -74,7 +75,7 @@ def scan_and_keep(
 
 
 def _scan(scanner: "_Scanner", ranks: Ranks, reporter: Reporter) -> list[Scanned]:
-    if len(set(ranks.from_each(scanner.outline if ranks.size > 1 else int))) > 1:
+    if ranks.size > 1 and len(set(ranks.from_each(scanner.outline))) > 1:
         raise ArchspecError(
             "the processes were given different data, so one would validate on what another "
             "trains on",
@@ -115,13 +116,19 @@ class _Scanner:
     def __init__(
         self, data: Data, samples: Selection, known: Fingerprints | None, keep: Shape | None = None
     ) -> None:
-        self.samples, self.compares_looks, self.keep = samples, not data.published, keep
-        known = known if data.scanned is None else data.scanned
-        known = Fingerprints.of_digests(np.zeros(0, np.uint64)) if known is None else known
+        self.samples = samples
+        self.compares_looks = not data.published
+        self.keep = keep
+        if data.scanned is not None:
+            known = data.scanned
+        elif known is None:
+            known = Fingerprints.of_digests(np.zeros(0, np.uint64))
         self.known = known[np.flatnonzero(known.stamps)]  # the files among them
-        self.by_stamp, self.by_digest = _Lookup(self.known.stamps), _Lookup(self.known.digests)
+        self.by_stamp = _Lookup(self.known.stamps)
+        self.by_digest = _Lookup(self.known.digests)
         self.has_files = samples.file(0) is not None
-        self.is_steady = self.has_files or self._digest(0) == self._digest(0)
+        # A Dataset with a random transform gives another sample at each reading.
+        self.is_deterministic = self.has_files or self._digest(0) == self._digest(0)
 
     def outline(self) -> int:
         """A digest that differs between processes that have other samples, or another order."""
@@ -129,7 +136,8 @@ class _Scanner:
             names = (os.path.basename(self.samples.file(n) or "") for n in range(len(self.samples)))
             some = "/".join(names)
         else:
-            some = repr([self._digest(n) for n in self.samples.spread(_PROBES) if self.is_steady])
+            probes = self.samples.spread(_PROBES) if self.is_deterministic else []
+            some = repr([self._digest(n) for n in probes])
         return digest(self.samples.labels.numpy().tobytes() + os.fsencode(some))
 
     def scan(self, indices: Array) -> Scanned:
@@ -147,7 +155,8 @@ class _Scanner:
                 problems.append(f"{self.samples.name(index)} cannot be read: {error.strerror}")
             except ArchspecError as error:
                 problems.append(error.diagnostics[0].message)
-        return Scanned(prints, problems, np.stack(kept) if 0 < len(kept) == len(indices) else None)
+        has_all_pixels = kept and len(kept) == len(indices)
+        return Scanned(prints, problems, np.stack(kept) if has_all_pixels else None)
 
     def _scan_file(self, file: str, prints: Fingerprints, row: int) -> Picture | None:
         """Fill in a row of `prints`. Return the picture, if it had to be decoded."""
@@ -163,15 +172,13 @@ class _Scanner:
                 prints.shapes[row] = channels_of(picture), *size
                 prints.signatures[row] = signature(picture, lossy)
                 return picture
-        prints.digests[row], prints.shapes[row] = (
-            self.known.digests[match],
-            self.known.shapes[match],
-        )
+        prints.digests[row] = self.known.digests[match]
+        prints.shapes[row] = self.known.shapes[match]
         prints.signatures[row] = self.known.signatures[match]
         return None
 
     def _scan_sample(self, index: int, prints: Fingerprints, row: int) -> None:
-        if not self.is_steady:  # it has random numbers of its own, so only its place tells it
+        if not self.is_deterministic:  # then only its position identifies a sample
             prints.digests[row] = digest(repr(self.samples.places[index].tolist()).encode())
             return
         picture = _as_pixels(self.samples.read_plain(index))
@@ -186,7 +193,7 @@ class _Scanner:
 
 
 def _as_pixels(picture: Picture) -> Picture:
-    """Floats that were made from an image's bytes become those again, with the channels first."""
+    """Turn floats that were made from an image's bytes back into bytes, with the channels first."""
     if not isinstance(picture, Tensor) or picture.dtype == torch.uint8:
         return picture
     picture = channels_first(picture)
@@ -195,14 +202,13 @@ def _as_pixels(picture: Picture) -> Picture:
     values = picture.numpy()
     levels = values * 255 if values.max() <= 1 else values
     whole = levels.round()
-    # Half precision is off by up to an eighth of a level.
-    if 0 <= whole.min() < whole.max() <= 255 and np.abs(levels - whole).max() < 0.15:
+    if 0 <= whole.min() < whole.max() <= 255 and np.abs(levels - whole).max() < _ROUNDING:
         return as_picture(torch.from_numpy(whole.astype(np.uint8)))
     return picture
 
 
 def _digest_of(picture: Picture) -> int:
-    """The same for an image as for its pixels in a tensor."""
+    """Digest the pixels, so that a Pillow image and its tensor give the same result."""
     if isinstance(picture, Image.Image):
         return digest(_channels_first(picture).tobytes())
     return digest(picture.numpy().tobytes())
@@ -213,9 +219,10 @@ def _channels_first(image: Image.Image) -> Array:
 
 
 def _in_parallel(scanner: _Scanner, chunks: list[Array]) -> Iterator[Scanned]:
-    """Threads share Python's lock, which small files spend most of their time under.
+    """Scan the chunks in order: in processes if there are many files, and otherwise in threads.
 
-    But a process that is not forked would run the user's script again.
+    Small files spend most of their time under the GIL, so threads gain little. But processes
+    serve only if they can be forked, since any other would run the user's script again.
     """
     cores = usable_cores()
     if not scanner.has_files or cores == 1:  # a user's Dataset may not be safe in threads

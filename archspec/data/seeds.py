@@ -10,7 +10,7 @@ import torch
 
 
 def derive(*parts: int | str) -> int:
-    """A 32-bit seed that is unrelated to that of any other parts."""
+    """Return a 32-bit seed from `parts`. Different parts give unrelated seeds."""
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4])
 
 

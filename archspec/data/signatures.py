@@ -26,7 +26,7 @@ assert LOSSY == SIGNATURE_LENGTH - 1
 
 
 def signature(picture: Picture, lossy: bool) -> Array:
-    """All zeros for an image that is too small or too plain to be compared."""
+    """Compute an image's signature. It is all zeros if the image is too small or too plain."""
     result = np.zeros(SIGNATURE_LENGTH, np.float16)
     pixels = np.asarray(_small_grey(picture), np.float32)
     if min(pixels.shape) < len(_RADII):
@@ -36,7 +36,7 @@ def signature(picture: Picture, lossy: bool) -> Array:
     # Photographs fade with frequency. Without this weight, the few lowest would decide alone.
     pattern = low * _RADII[_KEPT]
     contrast, variance = float(np.sqrt(pattern @ pattern)), float(pixels.var())
-    if not 1e-3 < contrast < 6e4:
+    if not 1e-3 < contrast < 6e4:  # too plain, or too large for float16
         return result
     result[PATTERN] = pattern / contrast
     roughness = max(0.0, 1 - float(low @ low) / variance)  # the share of finer detail
@@ -51,14 +51,17 @@ def _small_grey(picture: Picture) -> Image.Image:
         image = to_pil_image(picture[:3]) if isinstance(picture, Tensor) else picture
         grey = image.convert("L")
     size = min(grey.width, SIDE), min(grey.height, SIDE)
-    return (
-        grey if size == grey.size else grey.resize(size, Image.Resampling.BICUBIC, reducing_gap=3)
-    )
+    if size == grey.size:
+        return grey
+    return grey.resize(size, Image.Resampling.BICUBIC, reducing_gap=3)
 
 
 @cache
 def _cosines(length: int) -> Array:
-    """Scaled so that a coefficient is the same at any resolution, and its square a variance."""
+    """Return the basis of the cosine transform for a side of this length.
+
+    It is scaled so that a coefficient is the same at any resolution, and its square a variance.
+    """
     frequencies = np.arange(len(_RADII))[:, None]
     waves = np.cos(np.pi * frequencies * (np.arange(length) + 0.5) / length)
     scaled: Array = waves * np.where(frequencies == 0, 1, np.sqrt(2)) / length

@@ -50,7 +50,8 @@ def open_data(source: DataSource, options: DataOptions | None = None) -> Data:
     # A list of (image, label) items is a Dataset too, and its members are plain pairs.
     are_splits = isinstance(source, tuple | list) and len(source) in (2, 3) and _is_split(source[0])
     # With a loss of one's own an item may be a lone tensor, so a tuple always means the splits.
-    are_splits |= options.task == "custom" and isinstance(source, tuple) and len(source) in (2, 3)
+    if options.task == "custom" and isinstance(source, tuple) and len(source) in (2, 3):
+        are_splits = True
     splits: Any = source if are_splits else [source]
     if not isinstance(source, str | os.PathLike):
         is_own = options.task == "custom"
@@ -68,7 +69,7 @@ def open_data(source: DataSource, options: DataOptions | None = None) -> Data:
 
 
 def _is_split(member: Any) -> bool:
-    """An item is a tuple of arrays, and a split may be a plain list of items."""
+    """Whether a member of the data is a split and not an item. A split may be a plain list."""
     if not isinstance(member, tuple | list):
         return not isinstance(member, Mapping)
     return isinstance(next(iter(member), ()), tuple | list | Mapping)
@@ -98,7 +99,7 @@ def _open_path_or_name(text: str, options: DataOptions) -> Data:
 
 
 def _open_directory(folder: Path, options: DataOptions) -> Data:
-    """By its masks or its class folders or, if it has neither, by the table in it."""
+    """Open a folder by its masks or its class folders or, if it has neither, by its table."""
     refuse_a_run(folder)
     if data := open_binary(folder):
         return data
@@ -122,7 +123,7 @@ def _open_directory(folder: Path, options: DataOptions) -> Data:
 
 
 def _open_masks(folder: Path, options: DataOptions) -> Data | None:
-    """A table beside `images` and `masks` comes first, since it may give splits or groups."""
+    """Open `images` and `masks`, if they are there. A table beside them takes precedence."""
     if not has_pairs(folder):
         return None
     for sheet in map(csv_files.read_sheet, _any_tables(folder)):
@@ -141,7 +142,10 @@ def _any_tables(folder: Path) -> list[Path]:
 
 
 def _doubt_about_a_table(folder: Path, data: Data, options: DataOptions) -> ArchspecError | None:
-    """To pass over the splits or groups in a table beside the class folders would be a leak."""
+    """Return an error to raise if a table beside the class folders has splits or groups.
+
+    Ignoring those would leak samples from one split into another.
+    """
     with suppress(ArchspecError):
         for sheet in map(csv_files.read_sheet, tables_in(folder)):
             split = split_column(sheet, []) if len(data.parts) == 1 else None

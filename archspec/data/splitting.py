@@ -16,13 +16,18 @@ from archspec.data.seeds import derive
 from archspec.diagnostics import ArchspecError, plural, quote
 from archspec.runs.split import Array, Fingerprints, Role, Split
 
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # the multiplier of Fibonacci hashing
+
 
 @dataclass(frozen=True)
 class Links:
-    """For the samples at hand, followed by those that earlier runs trained on."""
+    """Which samples must stay in one split.
+
+    The arrays cover the samples at hand, followed by those that earlier runs trained on.
+    """
 
     copies: Array  # a number that a sample shares with its copies
-    units: Array  # a number that it shares with those, and with its group
+    units: Array  # a number that a sample shares with its copies and with its group
     count: int  # of the samples at hand
 
     @classmethod
@@ -30,7 +35,8 @@ class Links:
         copies = copy_sets(Split.join([samples, earlier]))
         # Another data set's groups may have the same names by chance.
         is_related = same_classes or np.isin(copies[len(samples) :], copies[: len(samples)]).any()
-        groups = np.concatenate([samples.groups, earlier.groups * is_related])
+        earlier_groups = earlier.groups if is_related else np.zeros_like(earlier.groups)
+        groups = np.concatenate([samples.groups, earlier_groups])
         order = np.flatnonzero(groups)[np.argsort(groups[groups != 0], kind="stable")]
         neighbours = np.stack([order[:-1], order[1:]], 1)
         pairs = copies[neighbours[groups[order[:-1]] == groups[order[1:]]]]
@@ -61,14 +67,20 @@ def split_data(
     lineage: Split | None = None,
     same_classes: bool = False,
 ) -> Outcome:
-    """`lineage` is the split of the run that this one starts from. It may have `same_classes`."""
+    """Give each sample its role, holding out `fraction` if the data has no validation split.
+
+    `lineage` is the split of the run that this one starts from, and `same_classes` says whether
+    that run had any of these classes.
+    """
     if data.train is None:
         raise ArchspecError(f"{data.name} has no training split")
     split = Split.of(prints, data.roles, data.codes, data.samples.groups)
     lineage = split[np.arange(0)] if lineage is None else lineage
     earlier = lineage.trained_on()
     links = Links.find(split, earlier, same_classes)
-    roles, seen, notes = split.roles, links.trained_on(), []
+    roles = split.roles  # changed in place
+    seen = links.trained_on()
+    notes = []
 
     def leave_out(chosen: Array, kind: str, reason: str) -> None:
         if len(rows := np.flatnonzero(chosen)):
@@ -88,7 +100,8 @@ def split_data(
     held_out = not (roles == Role.VAL).any()
     if held_out:
         held_before = np.isin(split.digests, lineage.digests[lineage.rows(Role.VAL, Role.TEST)])
-        by_stratum, units = replace(split, labels=data.strata), links.units[: len(split)]
+        by_stratum = replace(split, labels=data.strata)
+        units = links.units[: len(split)]
         roles[_hold_out(by_stratum, units, seen, held_before, fraction, seed)] = Role.VAL
     _require_both(data, split, seen)
     if data.task == "classification":
@@ -102,9 +115,10 @@ def split_data(
 def _hold_out(
     split: Split, units: Array, seen: Array, preferred: Array, fraction: float, seed: int
 ) -> list[int]:
-    """Whole units, up to about `fraction` of each class. Each class keeps some for training.
+    """Choose the rows to validate on: whole units, up to about `fraction` of each class.
 
-    Their order follows from their content, so it does not change when other files come or go.
+    Each class keeps some samples for training. The units' order follows from their content, so
+    it does not change when other files come or go.
     """
     rows = split.rows(Role.TRAIN)
     remaining = np.bincount(split.labels[rows]).tolist()
@@ -112,15 +126,14 @@ def _hold_out(
     taken = [0] * len(wanted)
 
     free = rows[~seen[rows]]
-    scrambled = (split.digests[free] ^ np.uint64(derive(seed, "split"))) * np.uint64(
-        0x9E3779B97F4A7C15
-    )
+    scrambled = (split.digests[free] ^ np.uint64(derive(seed, "split"))) * _GOLDEN_RATIO
     members = defaultdict(list)
     order = free[np.lexsort((scrambled, ~preferred[free]))]
     for unit, row in zip(units[order].tolist(), order.tolist(), strict=True):
         members[unit].append(row)
 
-    labels, chosen = split.labels.tolist(), []
+    labels = split.labels.tolist()
+    chosen = []
 
     def take(unit: list[int], only_for_missing: bool) -> None:
         counts: dict[int, int] = defaultdict(int)
@@ -128,14 +141,10 @@ def _hold_out(
             counts[labels[row]] += 1
         if only_for_missing:
             helps = any(taken[label] == 0 for label in counts)
-        else:  # it brings the classes nearer to their shares
-            helps = (
-                sum(
-                    abs(wanted[c] - taken[c]) - abs(wanted[c] - taken[c] - n)
-                    for c, n in counts.items()
-                )
-                > 0
-            )
+        else:  # whether the unit brings the classes nearer to their shares
+            error_before = sum(abs(wanted[label] - taken[label]) for label in counts)
+            error_after = sum(abs(wanted[label] - taken[label] - counts[label]) for label in counts)
+            helps = error_after < error_before
         if helps and all(remaining[label] > count for label, count in counts.items()):
             for label, count in counts.items():
                 taken[label] += count
@@ -183,6 +192,5 @@ def _conflicts(data: Data, split: Split, copies: Array) -> list[str]:
         return []
     pair = [int(firsts[sets[rows[0]]]), int(rows[0])]
     a, b = (f"{data.samples.name(n)} ({data.classes[split.labels[n]]})" for n in pair)
-    return [
-        f"Note: {plural(len(rows), 'sample')} with a copy in another class, such as {a} and {b}"
-    ]
+    count = plural(len(rows), "sample")
+    return [f"Note: {count} with a copy in another class, such as {a} and {b}"]

@@ -99,11 +99,10 @@ def _counts(data: Data, rows: Array) -> list[int]:
 
 
 def _ranges(data: Data) -> dict[str, list[float]]:
+    if data.task != "regression":
+        return {}
     columns = zip(data.classes, data.samples.labels.t(), strict=False)
-    ranges = ((name, [own.min(), own.mean(), own.max()]) for name, own in columns)
-    return (
-        {name: list(map(float, own)) for name, own in ranges} if data.task == "regression" else {}
-    )
+    return {name: [float(own.min()), float(own.mean()), float(own.max())] for name, own in columns}
 
 
 def _sets(numbers: Array) -> list[Array]:

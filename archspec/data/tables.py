@@ -40,9 +40,8 @@ class TableRow(NamedTuple):
 
 def tables_in(folder: Path) -> list[Path]:
     """The tables that label a folder: its only one, or one for each split."""
-    found = [
-        Path(p) for p in Lister().entries(str(folder))[1] if p.lower().endswith(csv_files.SUFFIXES)
-    ]
+    _, paths = Lister().entries(str(folder))
+    found = [Path(path) for path in paths if path.lower().endswith(csv_files.SUFFIXES)]
     by_split = [file for file in found if split_named(file.stem) is not None]
     roles = [split_named(file.stem) for file in by_split]
     if len(found) > 1 and (Role.TRAIN not in roles or len(set(roles)) < len(roles)):
@@ -58,13 +57,13 @@ def open_tables(files: list[Path], source: Path, options: DataOptions) -> Data:
     group = None
     for file in sorted(files, key=lambda file: split_named(file.stem) or 0):
         sheet = read_sheet(file)
-        # As the table of a competition's test images.
+        # A later table may have no labels, as that of a competition's test images.
         if rows and not any(map(sheet.find, target_names(sheet, options))):
             lister.leave_out(str(file), "without labels")
             continue
         columns = Columns.of(sheet, index, options)
         names, has_masks, delimiter = columns.targets, columns.has_masks, sheet.delimiter
-        options = options.model_copy(update={"target": names if names[1:] else names[0]})
+        options = options.model_copy(update={"target": names if len(names) > 1 else names[0]})
         group = group or columns.group
         for name, cells in sheet.columns.items():
             if name not in columns.used and any(cells):
@@ -122,18 +121,21 @@ def _read_rows(
     sheet: Sheet, columns: Columns, given: Role | None, index: ImageIndex, options: DataOptions
 ) -> list[TableRow]:
     """`given` is the split of the whole table, if it has one."""
-    roles, first = columns.roles(sheet, given or Role.TRAIN), sheet.columns[columns.targets[0]]
+    roles = columns.roles(sheet, given or Role.TRAIN)
+    first = sheet.columns[columns.targets[0]]
     # In a column of lists, an empty cell says that no label applies. A test split that has only
     # such cells is still one without labels.
     has_test_labels = any(c for c, role in zip(first, roles, strict=True) if role == Role.TEST)
     empty_is_a_label = has_test_labels and len(columns.targets) == 1 and holds_lists(first, options)
     rows, problems = [], []
     for number, role in enumerate(roles):
-        place, cell = sheet.place(number), sheet.columns[columns.files][number]
+        place = sheet.place(number)
+        cell = sheet.columns[columns.files][number]
         cells = tuple(sheet.columns[name][number] for name in columns.targets)
         group = label_text(sheet.columns[columns.group][number]) if columns.group else ""
         split = role if columns.split else split_named(sheet.file.stem)
-        paths, masks = index.find(cell, split, label_text(cells[0])), []
+        paths = index.find(cell, split, label_text(cells[0]))
+        masks = []
         if columns.has_masks:  # an image and its mask often have the same name
             masks = _preferring(index.find(cells[0], split), "mask|label|annot|seg|gt")
             paths = [path for path in paths if path not in masks[:1]] or paths
@@ -195,7 +197,7 @@ def _differences(a: TableRow, b: TableRow) -> Iterator[str]:
 
 
 def _refuse_two_spellings(rows: list[TableRow]) -> None:
-    """`a` and `A` may be two classes, but `Cat` and `cat` hardly are."""
+    """Refuse labels that differ only in spelling, as `Cat` and `cat`. `a` and `A` are allowed."""
     first: dict[str, TableRow] = {}
     for row in rows:
         earlier = first.setdefault(_plainest(row.label), row)
@@ -212,7 +214,9 @@ def _plainest(label: str) -> str:
 
 
 def _note_unlisted(rows: list[TableRow], has_masks: bool, lister: Lister) -> None:
-    used = {row.path for row in rows} | {row.cells[0] for row in rows if has_masks}
+    used = {row.path for row in rows}
+    if has_masks:
+        used |= {row.cells[0] for row in rows}
     for folder in sorted({os.path.dirname(path) for path in used}):
         for path in filter(is_image, lister.entries(folder or os.curdir)[1]):
             if os.path.normpath(path) not in used:

@@ -59,24 +59,27 @@ def holds_lists(texts: list[str], options: DataOptions) -> bool:
 
 
 def task_of_numbers(values: Array, options: DataOptions) -> str:
-    """`values` has a row for each sample. Whole numbers are classes until the user says not."""
+    """Guess the task from a row of numbers for each sample. Whole numbers are taken for classes."""
     if options.task:
         return options.task
     is_binary = bool(np.isin(values, (0, 1)).all())
     if values.shape[1] > 1:
-        is_one_hot = is_binary and (values.sum(1) == 1).all()
-        return "classification" if is_one_hot else "multilabel" if is_binary else "regression"
+        if not is_binary:
+            return "regression"
+        is_one_hot = (values.sum(1) == 1).all()
+        return "classification" if is_one_hot else "multilabel"
     if options.expects == "number":
         return "multilabel" if is_binary else "regression"
     distinct = len(np.unique(values))
-    are_codes = len(values) >= (_COMMON if distinct > _FEW_VALUES else 2) * distinct
+    least_per_value = _COMMON if distinct > _FEW_VALUES else 2
+    are_codes = len(values) >= least_per_value * distinct
     return "classification" if (values % 1 == 0).all() or are_codes else "regression"
 
 
 def targets_of_numbers(
     values: Array, names: list[str], places: list[str], options: DataOptions
 ) -> Targets:
-    """For several columns, or one that is no class."""
+    """Check and convert numeric targets: several columns, or one that holds no classes."""
     task = task_of_numbers(values, options)
     if task == "segmentation":
         raise ArchspecError("the targets are numbers, and segmentation needs masks")
@@ -134,7 +137,7 @@ def _numbers(column: str, texts: list[str], cells: Cells) -> Array:
 
 
 def _require_one_unit(column: str, texts: list[str]) -> None:
-    """A price may lack its sign, but `0.15` beside `82%` may be either 0.15% or 15%."""
+    """Refuse mixed units. A price may lack its sign, but `0.15` beside `82%` is ambiguous."""
     examples = {unit_of(text): text for text in dict.fromkeys(texts) if text != "0"}
     if len(examples.keys() - {""}) > 1 or {"", "%"} <= examples.keys():
         message = f"{quote(column)} has several units, as in {listing(examples.values())}"
@@ -163,7 +166,7 @@ def _lists(texts: list[str], options: DataOptions) -> list[list[str]] | None:
 
 
 def _vector_columns(name: str, texts: list[str], options: DataOptions) -> dict[str, list[str]]:
-    """A column for each place, if the cells are vectors such as `[0, 1, 1]` and no lists of ids."""
+    """Split cells that are vectors, such as `[0, 1, 1]`, into columns. Otherwise return `{}`."""
     given = {text for text in texts if text}
     if not given or _are_numbers(texts, DataOptions()):
         return {}

@@ -32,7 +32,8 @@ class Workers:
     """Each worker gets one copy of the `owners`. With a count of 0, the caller does the work."""
 
     def __init__(self, count: int = 0, owners: Sequence[object] = ()) -> None:
-        self.count, self.owners = count, list(owners)
+        self.count = count
+        self.owners = list(owners)
         self._pending: set[futures.Future[Any]] = set()
         self._pool = None
         if count:
@@ -52,7 +53,8 @@ class Workers:
         queue: deque[futures.Future[Result]] = deque()
         with _explaining_failure():
             for item in items:
-                queue.append(future := self._pool.submit(_work, method, index, item))
+                future = self._pool.submit(_work, method, index, item)
+                queue.append(future)
                 self._pending.add(future)
                 future.add_done_callback(self._pending.discard)
                 if len(queue) > _AHEAD * self.count:

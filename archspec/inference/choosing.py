@@ -30,9 +30,8 @@ def own_samples(run: RunFolder, data: Data, split: str | None, reporter: Reporte
     prints = scan(data, data.samples, recorded, ALONE, reporter)
     rows = locate(wanted, prints, data.codes)
     if missing := int((rows < 0).sum()):
-        raise other_data(
-            run, data, f"{missing:,} of the {plural(len(rows), 'sample')} to score are gone"
-        )
+        change = f"{missing:,} of the {plural(len(rows), 'sample')} to score are gone"
+        raise other_data(run, data, change)
     return data.samples[rows]
 
 

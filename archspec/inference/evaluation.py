@@ -54,7 +54,8 @@ class Predictor:
         tile: int | None = None,
     ) -> None:
         """`task` is for weights that do not say theirs. `tile` is for segmentation."""
-        self.reporter, session = Reporter(quiet), None
+        self.reporter = Reporter(quiet)
+        session = None
         if _is_onnx(source):
             from archspec.inference.onnx_file import OnnxScorer, open_onnx  # it needs the extra
 
@@ -145,7 +146,7 @@ class Predictor:
         ):
             scores = score(scorer, loader, ALONE, workers, advance)
         self.task.classes = self.classes
-        assert scores is not None, "nothing stops it"
+        assert scores is not None, "only `advance` can stop the scoring, and this one never does"
         require_finite(scores.losses[:, None], loader, torch.arange(len(samples)))
         return scores
 
@@ -256,12 +257,16 @@ def _task_of(resolved: Resolved, name: str | None, tile: int | None) -> Task:
     if record and name not in (None, record.name):
         raise ArchspecError(f"the weights were trained for {record.name}, and not for {name}")
     usual = Segmentation if is_dense(network) and len(network.output) == 3 else Classification
-    kind = task_named(record.name if record else name or usual.name)
+    if record:
+        name = record.name
+    elif not name:
+        name = usual.name
+    kind = task_named(name)
     kind.require_fit(network)
-    count = max(network.output[0], 2 if kind is Segmentation else 1)
-    task = kind(
-        network, resolved.classes or ([] if kind is Custom else _usual_names(count)), record
-    )
+    classes = resolved.classes or []
+    if not classes and kind is not Custom:
+        classes = _usual_names(max(network.output[0], 2 if kind is Segmentation else 1))
+    task = kind(network, classes, record)
     if tile is not None:
         if not isinstance(task, Segmentation):
             raise ArchspecError(f"tiles are for segmentation, and this is {task.name}")

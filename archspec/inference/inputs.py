@@ -25,7 +25,7 @@ _IN_MEMORY = Image.Image | np.ndarray | torch.Tensor
 
 
 def samples_to_predict(inputs: Inputs, options: DataOptions, lister: Lister) -> Samples:
-    """An array or a tensor is one sample. `lister` hears of the files that are left out."""
+    """Gather the inputs as samples. An array is one sample. `lister` records what is left out."""
     is_one = isinstance(inputs, str | os.PathLike | _IN_MEMORY | Mapping)
     if options.task == "custom":
         return _examples([inputs] if is_one else inputs, options)
@@ -46,7 +46,7 @@ def loader_to_predict(samples: Samples, preprocessing: Preprocessing) -> Loader:
 
 
 def _examples(items: Any, options: DataOptions) -> Samples:
-    """Items as those of the Dataset that was trained on, with or without their targets."""
+    """Wrap items that are like the training Dataset's, with or without their targets."""
     if not hasattr(items, "__getitem__"):
         items = list(items)
     require_indexed(items)
@@ -62,10 +62,10 @@ def _samples(item: object, options: DataOptions, lister: Lister) -> Samples:
     if isinstance(item, _IN_MEMORY):
         return Items(_no_labels([item]), [(item, 0)])
     if not isinstance(item, str | os.PathLike):
-        raise ArchspecError(
-            f"`predict` takes paths, images and arrays, not a {type(item).__name__}"
-        )
-    path, paths = Path(item), [os.fspath(item)]
+        kind = type(item).__name__
+        raise ArchspecError(f"`predict` takes paths, images and arrays, not a {kind}")
+    path = Path(item)
+    paths = [os.fspath(item)]
     if path.is_dir():
         refuse_a_run(path)
         paths = lister.images(str(path))

@@ -33,7 +33,7 @@ _TINY = torch.finfo(torch.float32).tiny
 
 
 def start_session(content: bytes) -> Any:
-    """From a file's bytes alone, so that it cannot depend on anything beside it."""
+    """Start a session from a file's bytes alone, so that it cannot depend on files beside it."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.log_severity_level = 4  # what goes wrong is raised as well
@@ -43,7 +43,7 @@ def start_session(content: bytes) -> Any:
 
 
 def open_onnx(source: str | os.PathLike[str]) -> tuple[Any, Blueprint]:
-    """Its session, and what it records of the network and its training."""
+    """Return the file's session, and what the file records of the network and its training."""
     path = Path(source).expanduser()
     try:
         content = path.read_bytes()
@@ -70,7 +70,9 @@ class OnnxScorer:
     """As `Scorer`, from a batch's inputs to what the task's loss takes."""
 
     def __init__(self, session: Any, task: Task, preprocessing: Preprocessing) -> None:
-        self.session, self.task, self.preprocessing = session, task, preprocessing
+        self.session = session
+        self.task = task
+        self.preprocessing = preprocessing
         self.hardware = Hardware(torch.device("cpu"), "fp32")
         self.batch_size = max(1, min(256, _ACTIVATIONS // activations(task.network)))
         self._as_logits = _inverse_of_ending(task)
@@ -90,10 +92,14 @@ class OnnxScorer:
 
 
 def _inverse_of_ending(task: Task) -> Callable[[Tensor], Tensor]:
-    """The file keeps a final softmax or sigmoid, which the task's passes would leave out."""
+    """Return the function that turns the file's main output back into logits.
+
+    The file keeps a final softmax or sigmoid, which the task's passes would leave out.
+    """
     network: Network = task.network
     rewrites = [each(network) for each in task.passes]
-    name, graph = next(iter(network.outputs)), Dataflow(network)
+    name = next(iter(network.outputs))
+    graph = Dataflow(network)
     if any(name in rewrite.logarithms for rewrite in rewrites):
         return _logarithm
     node = graph.outputs[name]

@@ -18,7 +18,7 @@ from archspec.runtime.builder import Blueprint
 
 @dataclass(frozen=True, repr=False)
 class Run:
-    """It is also a path, so it can stand wherever a run's folder or weights are asked for."""
+    """A training run. It is also a path, so it serves wherever a run or weights are asked for."""
 
     folder: RunFolder
 
@@ -55,7 +55,7 @@ class Run:
 
     @property
     def test(self) -> dict[str, Any] | None:
-        """The same on the test split, if there is one and the run has finished."""
+        """The saved weights' scores on the test split, if there is one and the run finished."""
         return self._summary(self.folder.test())
 
     @cached_property

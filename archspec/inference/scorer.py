@@ -14,7 +14,9 @@ from archspec.tasks import Task
 
 PASSES = (fold_norms, multiply_small_maps, avoid_channels_last)
 
-_CPU_ACTIVATIONS, _GPU_ACTIVATIONS = 2**27, 2**31  # values in a batch
+# The most values that a batch's activations may have.
+_CPU_ACTIVATIONS = 2**27
+_GPU_ACTIVATIONS = 2**31
 
 
 class Scoring(Protocol):
@@ -45,9 +47,12 @@ class Scorer:
         self, model: nn.Module, task: Task, preprocessing: Preprocessing, hardware: Hardware
     ) -> None:
         self.model = hardware.place(rewrite(model, task.network, *task.passes, *PASSES)).eval()
-        for path in task.exact_layers if hardware.precision != "fp32" else ():
-            self.model.set_submodule(path, _InFp32(self.model.get_submodule(path)))
-        self.task, self.preprocessing, self.hardware = task, preprocessing, hardware
+        if hardware.precision != "fp32":
+            for path in task.exact_layers:
+                self.model.set_submodule(path, _InFp32(self.model.get_submodule(path)))
+        self.task = task
+        self.preprocessing = preprocessing
+        self.hardware = hardware
         budget = _GPU_ACTIVATIONS if hardware.is_gpu else _CPU_ACTIVATIONS
         self.batch_size = max(1, min(256, budget // activations(task.network)))
 

@@ -20,11 +20,12 @@ def score(
     workers: Workers,
     advance: Callable[[int], bool | None],
 ) -> Scores | None:
-    """Processes share the batches without padding, so no sample counts twice.
+    """Score all samples. The processes share the batches without padding, so none counts twice.
 
-    `advance` hears of each batch. If it returns True on any process, all return None.
+    `advance` is called after each batch. If it returns True on any process, all return None.
     """
-    task, batch_size = scorer.task, ranks.from_rank_zero(lambda: scorer.batch_size)
+    task = scorer.task
+    batch_size = ranks.from_rank_zero(lambda: scorer.batch_size)
     requests = loader.in_order(batch_size)
     own = requests[ranks.rank :: ranks.size]
 

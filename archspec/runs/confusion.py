@@ -22,12 +22,12 @@ def class_scores(counts: Counts, classes: list[str]) -> list[ClassScore]:
         predicted[guess] += count
         if true == guess:
             right[true] = count
-    return [
-        ClassScore(
-            name, total, taken, hits / taken if taken else 0.0, hits / total if total else None
-        )
-        for name, total, taken, hits in zip(classes, samples, predicted, right, strict=True)
-    ]
+    scores = []
+    for name, total, taken, hits in zip(classes, samples, predicted, right, strict=True):
+        precision = hits / taken if taken else 0.0
+        recall = hits / total if total else None
+        scores.append(ClassScore(name, total, taken, precision, recall))
+    return scores
 
 
 def balanced_accuracy(scores: list[ClassScore]) -> float:
@@ -42,7 +42,7 @@ class Confusion(NamedTuple):
 
 
 def most_confused(entries: Counts, classes: int, most: int) -> Confusion:
-    """Of more than `most` classes, it shows those that take part in the most mistakes."""
+    """Choose up to `most` classes to show: those that take part in the most mistakes."""
     counts = Counter({(true, predicted): count for true, predicted, count in entries})
     totals: Counter[int] = Counter()
     mistakes: Counter[int] = Counter()

@@ -29,10 +29,10 @@ def curves_of(epochs: list[Epoch], task: TaskRecord) -> list[Curves]:
     plain = "train_loss" if task.loss else f"train_{PLAIN_LOSS}"
     found = [curves(LOSS, training=plain, validation="val_loss")]
     others = [metric for metric in task.metrics if metric != LOSS]
-    for metric in (*others[:1], *(each for each in others[1:] if each.higher_is_better is None)):
-        found.append(
-            curves(metric, training=f"train_{metric.name}", validation=f"val_{metric.name}")
-        )
+    users_own = [metric for metric in others[1:] if metric.higher_is_better is None]
+    for metric in others[:1] + users_own:
+        name = metric.name
+        found.append(curves(metric, training=f"train_{name}", validation=f"val_{name}"))
     if not all(plain in row for row in rows):  # format 1 has no loss to set against validation's
         found.append(curves(_SMOOTHED, training="train_loss"))
     return [*found, curves(_RATE, training="lr")]

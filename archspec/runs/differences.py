@@ -13,12 +13,12 @@ _STEPS = ("layers", "defaults", "outputs")
 
 class Differences(NamedTuple):
     settings: list[dict[str, Any]]  # for each variant; None where it has no such setting
-    recipe: list[str]  # those of the keys that are the recipe's
+    recipe: list[str]  # the keys of `settings` that come from the recipe
 
 
 def differences(variants: list[Variant]) -> Differences:
     runs = [variant.example for variant in variants if variant.example]
-    recipe = [key for a in runs[:1] for b in runs for key in a.differing_recipe(b)]
+    recipe = [key for other in runs for key in runs[0].differing_recipe(other)]
     recipe = list(dict.fromkeys(recipe + _hidden_by_nearness(runs)))
     params = {name for run in runs for name in run.document.get("params", {})}
     columns = {key: f"recipe.{key}" if key in params else key for key in recipe}
@@ -27,7 +27,9 @@ def differences(variants: list[Variant]) -> Differences:
     for variant in variants:
         if (run := variant.example) is None:
             given = dict(variant.entry.settings) if variant.entry else {}
-            rows.append(given | ({"input": tuple(given["input"])} if "input" in given else {}))
+            if "input" in given:
+                given["input"] = tuple(given["input"])
+            rows.append(given)
             continue
         family = [other for other in runs if other.document["name"] == run.document["name"]]
         rows.append(
@@ -40,27 +42,32 @@ def differences(variants: list[Variant]) -> Differences:
         )
 
     known = [row for row, variant in zip(rows, variants, strict=True) if variant.example]
-    keys = [
-        key
-        for key in dict.fromkeys(key for row in known + rows for key in row)
-        if len({repr(row.get(key)) for row in known + [row for row in rows if key in row]}) > 1
-    ]
+
+    def varies(key: str) -> bool:
+        # A variant without a run has only the keys that its sweep set.
+        compared = known + [row for row in rows if key in row]
+        return len({repr(row.get(key)) for row in compared}) > 1
+
+    keys = [key for key in dict.fromkeys(key for row in known + rows for key in row) if varies(key)]
     settings = [{key: row.get(key) for key in keys} for row in rows]
     return Differences(_numbered_if_alike(settings), list(columns.values()))
 
 
 def _hidden_by_nearness(runs: list[RunSettings]) -> list[str]:
-    """A small difference in a measured setting counts where it is the only one."""
+    """Return the measured settings that differ between runs that are otherwise the same.
+
+    A small difference in those is usually ignored, but it counts where it is the only one.
+    """
     first: dict[tuple[str, int], RunSettings] = {}
-    return [
-        key
-        for run in runs
-        for key in first.setdefault((run.key, run.seed), run).differing_recipe(run)
-    ]
+    keys = []
+    for run in runs:
+        twin = first.setdefault((run.key, run.seed), run)
+        keys += twin.differing_recipe(run)
+    return keys
 
 
 def _params(run: RunSettings, family: list[RunSettings], entry: Entry | None) -> dict[str, Any]:
-    """Those that vary within one spec, or that a sweep has set. Two specs differ in most."""
+    """Return the parameters that vary among the runs of this spec, or that a sweep has set."""
     return {
         name: value
         for name, value in run.document.get("params", {}).items()
@@ -70,7 +77,11 @@ def _params(run: RunSettings, family: list[RunSettings], entry: Entry | None) ->
 
 
 def _patches(run: RunSettings, family: list[RunSettings], entry: Entry | None) -> dict[str, Any]:
-    """One that only sets an argument has a column of its own, as `--set` spells it."""
+    """Return the columns for the patches that not all runs of this spec have.
+
+    A patch that only sets arguments gets a column for each, spelt as for `--set`. The others
+    share the column `patch`.
+    """
     label = entry.settings.get("patch") if entry else None
     found: dict[str, Any] = {}
     others = []
@@ -80,7 +91,8 @@ def _patches(run: RunSettings, family: list[RunSettings], entry: Entry | None) -
         is_setting = patch.keys() == {"at", "set"} and isinstance(patch["at"], str)
         arguments = patch["set"].items() if is_setting else ()
         columns = {f"{patch['at']}.{name}": value for name, value in arguments}
-        if columns and not (entry and label and columns.keys() - entry.settings.keys()):
+        is_under_label = entry and label and columns.keys() - entry.settings.keys()
+        if columns and not is_under_label:
             found |= columns
         else:
             others.append(patch)
@@ -107,7 +119,7 @@ def _edition(run: RunSettings, family: list[RunSettings]) -> int | None:
 
 
 def _data(run: RunSettings, runs: list[RunSettings]) -> str:
-    """One name for the same samples wherever they lay, and two for two sets in one place."""
+    """Name a run's data. Equal sets share a name, and different sets of one name are numbered."""
     sets = _distinct(runs, lambda a, b: a.data["all"] == b.data["all"])
     names = [first.run.manifest.data.name for first in sets]
     place = [first.data["all"] for first in sets].index(run.data["all"])

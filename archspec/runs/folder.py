@@ -68,14 +68,14 @@ class RunFolder:
         return file.read_bytes() if file.exists() else None
 
     def network(self) -> Network:
-        self._yaml(files.SPEC)
+        self._yaml(files.SPEC)  # checks the seal
         return check(stored_spec(self._require(files.SPEC), str(self.path / files.SPEC)))
 
     def recipe(self) -> Recipe:
         return migrate_recipe(parse_recipe(self._yaml(files.RECIPE)))
 
     def provenance(self) -> Provenance:
-        """What its weights were trained as."""
+        """Return what the run's weights were trained as."""
         return Provenance(
             task=self.manifest.task,
             classes=self.classes,
@@ -97,7 +97,7 @@ class RunFolder:
         return self._evaluation(files.VALIDATION)
 
     def test(self) -> Evaluation | None:
-        """How it scored on the test split, if there is one and the run has finished."""
+        """How the best epoch scored on the test split, if there is one and the run has finished."""
         return self._evaluation(files.TEST)
 
     def weights_file(self) -> Path:
@@ -109,7 +109,7 @@ class RunFolder:
         return self.path / files.WEIGHTS
 
     def _yaml(self, name: str) -> Value:
-        """The file's content, if that is still as the run wrote it."""
+        """Parse a YAML file of the run, and refuse it if it was edited since."""
         document = parse_yaml(self._require(name), str(self.path / name))
         require_sealed(self.path / name, document.plain(), self.manifest.seals)
         return document
@@ -125,7 +125,8 @@ class RunFolder:
             raise ArchspecError(f"{file} is damaged: it has a label that is no class") from None
 
     def _lines(self, kind: type[Kind], name: str) -> list[Kind]:
-        file, lines = self.path / name, filter(bytes.strip, (self.read(name) or b"").splitlines())
+        file = self.path / name
+        lines = filter(bytes.strip, (self.read(name) or b"").splitlines())
         return [parse_record(kind, parse_json(line, file), file) for line in lines]
 
     def _require(self, name: str) -> bytes:

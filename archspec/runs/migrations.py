@@ -39,7 +39,7 @@ def migrate(manifest: Json, folder: Path) -> Json:
 
 
 def migrate_recipe(recipe: Recipe) -> Recipe:
-    """A stored recipe names every key. One that it lacks came later, and did not apply."""
+    """Switch off the settings that a stored recipe lacks, since they did not exist then."""
     lacking = _SWITCHED_OFF.keys() - recipe.model_fields_set
     return recipe.model_copy(update={key: _SWITCHED_OFF[key] for key in lacking})
 
@@ -54,7 +54,7 @@ def migrate_checkpoint(checkpoint: Json) -> Json:
 
 
 def migrate_evaluation(scores: Evaluation, classes: list[str]) -> Evaluation:
-    """Format 1 kept the confusion counts, and not what follows from them."""
+    """Add the scores by class, which format 1 did not store, from its confusion counts."""
     if scores.per_class or not scores.confusion:
         return scores
     rows = class_scores(scores.confusion, classes)
@@ -63,6 +63,6 @@ def migrate_evaluation(scores: Evaluation, classes: list[str]) -> Evaluation:
 
 
 def stored_spec(text: str | bytes, name: str) -> Spec:
-    """A spec that was once trained. What has since become an error still means what it did."""
+    """Parse a spec that was once trained, allowing what has since become an error."""
     spec = parse_spec(text, name)
     return replace(spec, allow=spec.allow | {"ambiguous-branch", "ambiguous-in"})

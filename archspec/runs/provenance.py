@@ -26,7 +26,7 @@ class Provenance(Record):
     preprocessing: dict[str, Any] | None = None  # fields of `InputFormat`
     spec: str | None = None  # the network as YAML, if archspec wrote the weights
     overrides: dict[str, Any] | None = None  # as in a run's manifest
-    untrained: bool = False  # they are a spec's initial weights
+    untrained: bool = False  # the weights are a spec's initial ones
     trained_on: str | None = None  # the digests of the samples, from `Split.to_header`
     # Published weights may be tested at another size, for which they name another `centre`.
     test_size: tuple[int, ...] | None = Field(default=None, exclude=True)
@@ -42,7 +42,7 @@ class Provenance(Record):
 
     @property
     def input(self) -> Shape | None:
-        """The shape of the samples that they were trained on."""
+        """The shape of the samples that the weights were trained on."""
         shape = (self.preprocessing or {}).get("shape")
         return tuple(shape) if isinstance(shape, list) else None
 

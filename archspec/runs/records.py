@@ -33,8 +33,8 @@ class DataOptions(Record):
     class_count: int | None = Field(default=None, exclude=True)  # if the user has fixed it
     inputs: tuple[str, ...] = Field(default=(), exclude=True)  # their names, for a user's own loss
     earlier_group: str | None = Field(default=None, exclude=True)  # it serves if the data has it
-    trained: TaskRecord | None = Field(default=None, exclude=True)  # whose masks these must match
-    classes: list[str] = Field(default_factory=list, exclude=True)  # the names of those classes
+    trained: TaskRecord | None = Field(default=None, exclude=True)  # its mask coding must be used
+    classes: list[str] = Field(default_factory=list, exclude=True)  # the class names of `trained`
 
     @classmethod
     def of(

@@ -56,7 +56,7 @@ class Resolved:
 
 
 def find_run(source: Source) -> RunFolder | None:
-    """A folder is a run, unless it only shares its name with a spec."""
+    """Open the source as a run if it is a folder, unless it only shares its name with a spec."""
     if isinstance(source, Network | Mapping) or not (path := Path(source).expanduser()).is_dir():
         return None
     has_file = any(Path(f"{path}{suffix}").is_file() for suffix in SUFFIXES)
@@ -79,7 +79,8 @@ def resolve(
     spec = source.spec if isinstance(source, Network) else read_spec(source)
     spec = spec.override(overrides.params, overrides.input, patch=overrides.patch)
     carried = _carried_params(spec, trained, exact)
-    whole = _at_trained_size(_with_trained_patches(spec.override(carried), trained), trained, exact)
+    patched = _with_trained_patches(spec.override(carried), trained)
+    whole = _at_trained_size(patched, trained, exact)
     notes = _adoption_notes(spec, whole, carried)
     whole = _with_trained_classes(whole, trained, exact)
     network = load(whole, outputs=overrides.outputs)
@@ -116,7 +117,7 @@ def _given(spec: Spec) -> set[str]:
 
 
 def _carried_params(spec: Spec, trained: Provenance, exact: bool) -> dict[str, Value]:
-    """What was set on this same spec in training. A value that was edited since then stands."""
+    """Return the parameters that were overridden in training, unless edited in the spec since."""
     then = trained.parsed_spec
     if then is None or then.name != spec.name:
         return {}
@@ -137,13 +138,12 @@ def _carried_params(spec: Spec, trained: Provenance, exact: bool) -> dict[str, V
 
 
 def _with_trained_patches(spec: Spec, trained: Provenance) -> Spec:
-    """Add those that a caller gave this same spec in training. This caller's own come after."""
-    then, count = trained.parsed_spec, len(spec.patches) - spec.given_rounds
-    if (
-        then is None
-        or then.name != spec.name
-        or (trained.overrides or {}).get(GIVEN_PATCHES) != count
-    ):
+    """Add the patches that a caller gave this same spec in training, before this caller's own."""
+    then = trained.parsed_spec
+    if then is None or then.name != spec.name:
+        return spec
+    count = len(spec.patches) - spec.given_rounds
+    if (trained.overrides or {}).get(GIVEN_PATCHES) != count:
         return spec
     own, given = spec.patches[:count], spec.patches[count:]
     again = [spec.plain_patch(patch) for patches in given for patch in patches]
@@ -157,7 +157,8 @@ def _with_trained_patches(spec: Spec, trained: Provenance) -> Spec:
 
 
 def _at_trained_size(spec: Spec, trained: Provenance, exact: bool) -> Network:
-    shape, then = trained.input, trained.parsed_spec
+    shape = trained.input
+    then = trained.parsed_spec
     if shape is None or spec.input is None or spec.input_is_given:
         return check(spec)
     if then and (exact or then.name == spec.name):
@@ -174,7 +175,10 @@ def _at_trained_size(spec: Spec, trained: Provenance, exact: bool) -> Network:
 
 
 def _with_trained_classes(network: Network, trained: Provenance, exact: bool) -> Network:
-    """A count that the caller gave stands. To build or train, so does one in their own file."""
+    """Give the network as many outputs as the weights have classes.
+
+    A count that the caller gave is kept. Without `exact`, so is one in the caller's own file.
+    """
     if not trained.classes or is_dense(network) != trained.is_dense:
         return network
     if _has_trained_outputs(network, trained):
@@ -202,7 +206,10 @@ def _difference(network: Network, trained: Provenance) -> str | None:
 
 
 def _scrambling(spec: Spec, resized: Network) -> str | None:
-    """A 16×8 map flattens to a vector that fits the weights for an 8×16 one, in another order."""
+    """Describe a layer that flattens another shape than it did in training, or return None.
+
+    A 16×8 map flattens to a vector that fits the weights for an 8×16 one, in another order.
+    """
     calls = check(spec, fixes=False).calls
     for layer in resized.layers:
         then = calls.get(layer.path, [layer])[0]

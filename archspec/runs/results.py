@@ -42,7 +42,8 @@ class Result:
 
     @property
     def costs(self) -> dict[str, Any]:
-        run, entry = self.variant.example, self.variant.entry
+        run = self.variant.example
+        entry = self.variant.entry
         source = run.network if run else entry
         assert source, "a variant comes from a run or from a sweep's entry"
         latency = entry.latency_ms if entry else None
@@ -52,20 +53,24 @@ class Result:
         return self.variant.finished[0].data["all"] == other.variant.finished[0].data["all"]
 
     def less(self, base: "Result") -> Difference | None:
-        """Runs are paired by seed where each seed has scored both variants on the same samples."""
+        """Return this result minus `base`, or None if the two cannot be compared.
+
+        Runs are paired by seed where each seed has scored both variants on the same samples.
+        """
         if self is base or not self.values or not self.has_data_of(base):
             return None
         ours, theirs = (
             {run.seed: run.data[self.split] for run in each.variant.finished}
             for each in (self, base)
         )
-        grain = 1 / _scores(self.variant.finished[0], self.split).samples
+        samples = _scores(self.variant.finished[0], self.split).samples
+        grain = 1 / samples if self.metric.is_share else 0.0
         values = list(base.values.values()), list(self.values.values())
-        return difference(*values, paired=ours == theirs, grain=grain * self.metric.is_share)
+        return difference(*values, paired=ours == theirs, grain=grain)
 
 
 def choose_metric(name: str | None, runs: list[RunSettings], split: Split) -> Metric:
-    """One that all the runs have. By default, the main one of the first."""
+    """Return the named metric, or else the first run's main one. All the runs must have it."""
     if split not in ("val", "test"):
         raise ArchspecError(f"the split is `val` or `test`, not {quote(split)}")
     if len(tasks := {run.run.manifest.task.name for run in runs}) > 1:

@@ -1,6 +1,6 @@
 """Digests of what a run was trained as, by which an edit to its files is noticed.
 
-They are of the stored data and not of its layout, so comments and line endings do not count.
+They cover the stored data and not its layout, so comments and line endings do not count.
 """
 
 import hashlib
@@ -29,6 +29,6 @@ def seal(name: str, content: Any) -> str:
 
 
 def require_sealed(file: Path, content: Any, seals: dict[str, str]) -> None:
-    """Format 1 has no seals."""
+    """Refuse a file whose content no longer matches its seal. Format 1 has no seals."""
     if file.name in seals and seals[file.name] != seal(file.name, content):
         raise ArchspecError(f"{file} was edited after the run began", help=_ADVICE[file.name])

@@ -42,7 +42,7 @@ class RunSettings:
 
     @cached_property
     def recipe(self) -> dict[str, Any]:
-        """With dotted keys, and without the seed. A change on resuming counts as a setting."""
+        """The recipe by dotted keys, without the seed. A change on resuming counts as a setting."""
         found = recipe_settings(self.run.recipe())
         resumed = [
             f"{key} {value} until step {each.step}"
@@ -54,22 +54,22 @@ class RunSettings:
 
     @cached_property
     def scores(self) -> dict[str, Evaluation | None]:
-        """Those of its saved weights, by the split."""
+        """The scores of the saved weights, by the split."""
         return {"val": self.run.validation(), "test": self.run.test()}
 
     @property
     def loss(self) -> str | None:
-        """The name of the user's own."""
+        """The name of the user's own loss, if there is one."""
         return self.run.manifest.task.loss
 
     @property
     def weights(self) -> str | None:
-        """A digest of those that it started from. Format 1 has only their source."""
+        """A digest of the weights that the run started from. Format 1 has only their source."""
         report = self.run.manifest.weights or {}
         return report.get("digest") or report.get("source")
 
     def weights_name(self, others: "list[RunSettings]") -> str | None:
-        """One name for the same weights wherever they lay, and two for two sets in one place."""
+        """Name the starting weights by their source, with the digest if two sets share a source."""
         sources = {
             run.weights: (run.run.manifest.weights or {}).get("source")
             for run in sorted([self, *others], key=lambda run: str(run.run.path))
@@ -87,8 +87,11 @@ class RunSettings:
             return {"all": whole, "val": record.fingerprint or "", "test": ""}
         digests, labels, roles = read_columns(self.run.path / files.SPLIT, *_SAMPLE_COLUMNS)
         task = self.run.manifest.task.name
-        parts = {"all": roles != Role.INHERITED, "val": roles == Role.VAL}
-        parts["test"] = roles == Role.TEST
+        parts = {
+            "all": roles != Role.INHERITED,
+            "val": roles == Role.VAL,
+            "test": roles == Role.TEST,
+        }
         return {
             name: samples_digest(digests[rows], labels[rows], self.run.classes, task)
             for name, rows in parts.items()
@@ -96,7 +99,7 @@ class RunSettings:
 
     @cached_property
     def key(self) -> str:
-        """The same for runs that differ only in their seed, and in what follows from it."""
+        """A digest shared by runs that differ only in their seed, and in what follows from it."""
         recipe = {key: value for key, value in self.recipe.items() if key not in _MEASURED}
         return digest([self.document, recipe, self.loss, self.weights, self.data["all"]])
 
@@ -127,12 +130,12 @@ def network_document(spec: Spec) -> dict[str, Any]:
 
 
 def recipe_settings(recipe: Recipe) -> dict[str, Any]:
-    """Those that bear on the result, apart from the seed."""
+    """Return the settings that bear on the result, apart from the seed, by dotted keys."""
     return _dotted(recipe.model_dump(exclude={"seed", *MACHINE}))
 
 
 def samples_digest(digests: Array, labels: Array, classes: list[str], task: str) -> str:
-    """The same in any order of the samples, and of the classes."""
+    """Digest labelled samples, whatever their order and that of the classes."""
     ranks = np.argsort(np.argsort(classes))[labels] if task == "classification" else labels
     order = np.lexsort((ranks, digests))
     content = digests[order].tobytes() + ranks[order].astype("<i8").tobytes()
@@ -140,7 +143,7 @@ def samples_digest(digests: Array, labels: Array, classes: list[str], task: str)
 
 
 def digest(data: Any) -> str:
-    """Of plain data."""
+    """Digest anything that JSON can hold."""
     return hashlib.sha256(json.dumps(data).encode()).hexdigest()[:16]
 
 

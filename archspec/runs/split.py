@@ -51,7 +51,7 @@ class Fingerprints(Table):
     digests: Array  # uint64, of the content
     signatures: Array  # float16, of an image's looks; all zero where there are none to compare
     shapes: Array  # int32: channels, height and width; zero for what is no image
-    stamps: Array  # uint64, of a file's name, size and time, which spares reading it again
+    stamps: Array  # uint64, of a file's inode, size and time, which spares reading it again
 
     @classmethod
     def of_digests(cls, digests: Array) -> "Fingerprints":
@@ -89,7 +89,8 @@ class Split(Fingerprints):
         return self[self.rows(Role.TRAIN, Role.INHERITED)]
 
     def to_bytes(self) -> bytes:
-        np.savez(file := io.BytesIO(), **vars(self))
+        file = io.BytesIO()
+        np.savez(file, **vars(self))
         return file.getvalue()
 
     @classmethod
@@ -99,11 +100,9 @@ class Split(Fingerprints):
     def to_header(self) -> str | None:
         """The digests of `trained_on` as text, which a file of weights carries."""
         digests = np.unique(self.trained_on().digests).astype("<u8")
-        return (
-            base64.b64encode(digests.tobytes()).decode()
-            if len(digests) <= _MOST_IN_A_HEADER
-            else None
-        )
+        if len(digests) > _MOST_IN_A_HEADER:
+            return None
+        return base64.b64encode(digests.tobytes()).decode()
 
     @classmethod
     def from_header(cls, text: str) -> "Split":

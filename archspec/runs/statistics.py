@@ -22,9 +22,10 @@ class Difference(NamedTuple):
 
 
 def difference(base: list[float], other: list[float], paired: bool, grain: float) -> Difference:
-    """Student's interval for `other` less `base`: of the pairs' differences, or else Welch's.
+    """Return Student's interval for `other` minus `base` if they are paired, and else Welch's.
 
-    `grain` is the least step of the metric. Seeds that agree exactly do so only within that.
+    `grain` is the least step of the metric. If the seeds agree exactly, it stands in for their
+    deviation.
     """
     mean = fmean(other) - fmean(base)
     if min(len(base), len(other)) < 2:

@@ -22,7 +22,7 @@ _LOCKS = ".locks"
 
 class Failure(BaseModel):
     reason: str
-    diverged: bool  # it would again, so it is not tried again
+    diverged: bool  # it would diverge again, so it is not retried
 
 
 class Entry(BaseModel):
@@ -48,7 +48,7 @@ class SweepRecord(BaseModel):
     variants: dict[str, Entry] = Field(default_factory=dict)  # by a digest of what is trained
     latencies: dict[str, float] = Field(default_factory=dict)  # by a digest of the network
     time_batch_size: int = 1  # at which those were measured
-    misfits: dict[str, str] = Field(default_factory=dict)  # why each such point was not trained
+    misfits: dict[str, str] = Field(default_factory=dict)  # why a point was not trained, by name
 
 
 def is_sweep(path: Path) -> bool:
@@ -60,7 +60,7 @@ class SweepFolder:
         self.path = Path(path).expanduser()
 
     def require_usable(self) -> None:
-        """It must be a sweep's already, or else hold nothing that a sweep did not leave."""
+        """Refuse a folder that is no sweep's yet and holds anything that a sweep did not leave."""
         names = [path.name for path in self.path.iterdir()] if self.path.is_dir() else []
         foreign = [name for name in names if name != _LOCKS and not name.startswith(DRAFT_PREFIX)]
         if (foreign and not is_sweep(self.path)) or self.path.is_file():
@@ -78,9 +78,10 @@ class SweepFolder:
 
     @contextmanager
     def editing(self) -> Iterator[SweepRecord]:
-        """The record, which no other process changes meanwhile. It is saved if all goes well."""
+        """Yield the record under a lock, and save it afterwards unless an error is raised."""
         with self._lock(files.SWEEP):
-            yield (record := self.read())
+            record = self.read()
+            yield record
             save_text(self.path / files.SWEEP, json.dumps(record.model_dump(), indent=2) + "\n")
 
     @contextmanager

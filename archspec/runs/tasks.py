@@ -25,7 +25,7 @@ class Metric(Record):
         return " ".join([first.lower() if is_word else first, *rest])
 
     def show(self, value: float, sign: str = "") -> str:
-        """Without a unit, so that it also serves for a deviation or a difference."""
+        """Format a value without its unit, so that a deviation or a difference can use it too."""
         if self.is_share:
             return f"{100 * value:{sign}.2f}"
         return f"{value:{sign},.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:{sign}.4g}"
@@ -55,14 +55,14 @@ class MaskCoding(Record):
 
     @property
     def ignored(self) -> list[str]:
-        """As the user would write them."""
+        """The ignored values or colours, as the user would write them."""
         if self.values is not None:
             return [str(value) for value in self.values[self.classes :]]
         return [f"#{colour:06x}" for colour in (self.colours or [])[self.classes :]]
 
 
 class TaskRecord(Record):
-    """A run of format 1 has none, and is a classifier."""
+    """A run's task. The defaults describe a classifier, since format 1 stored no task."""
 
     name: str = "classification"
     metrics: tuple[Metric, ...] = (*ACCURACIES, LOSS)  # the main one first

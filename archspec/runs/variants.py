@@ -20,11 +20,11 @@ class Variant:
 
     @property
     def example(self) -> RunSettings | None:
-        """One of its runs. None if all failed before their first step."""
+        """One of the variant's runs, or None if all failed before their first step."""
         return next(iter(self.finished + self.unfinished), None)
 
     def takes(self, entry: Entry | None, run: RunSettings | None) -> bool:
-        """Whether a run belongs to it. Of one that never started, only the `entry` is known."""
+        """Whether a run belongs to this variant. If it never started, only its `entry` is known."""
         if run is None or self.example is None:
             return entry is not None and entry == self.entry
         runs = self.finished + self.unfinished
@@ -51,7 +51,8 @@ class Grouping:
             raise ArchspecError(f"{path} {problem}", help="give runs, or a folder that holds them")
 
     def _add_sweep(self, folder: SweepFolder) -> None:
-        waiting, record = 0, folder.read()
+        record = folder.read()
+        waiting = 0
         self.notes += [f"Not trained: {name}: {why}" for name, why in record.misfits.items()]
         for entry in record.variants.values():
             for seed in entry.seeds:
@@ -61,19 +62,19 @@ class Grouping:
                     self._variant(entry, None).failures[seed] = entry.failures[seed].reason
                 else:
                     waiting += 1
-        for path in _runs_below(folder.path):  # someone may have put their own beside them
+        for path in _runs_below(folder.path):  # a user may have put other runs among the sweep's
             self._add_run(path, None)
         if waiting:
-            self.notes.append(
-                f"Not counted, as they have taken no step yet: {plural(waiting, 'run')}."
-            )
+            count = plural(waiting, "run")
+            self.notes.append(f"Not counted, as they have taken no step yet: {count}.")
 
     def _add_run(self, path: Path, entry: Entry | None) -> None:
         if path.resolve() in self._met:
             return
         self._met.add(path.resolve())
         run = RunSettings(RunFolder.open(path))
-        variant, status = self._variant(entry, run), run.run.manifest.status
+        variant = self._variant(entry, run)
+        status = run.run.manifest.status
         if twin := next((own for own in variant.finished if own.seed == run.seed), None):
             self.notes.append(f"{path} has the seed of {twin.run.path}, and is not counted again.")
         elif status == "finished":

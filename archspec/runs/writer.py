@@ -100,5 +100,5 @@ class RunWriter:
 
 
 def _line(record: Record) -> str:
-    """Without the fields that are another task's."""
+    """Return a record as a line of JSON, without the unset fields, which are other tasks'."""
     return json.dumps(record.model_dump(exclude_unset=True)) + "\n"

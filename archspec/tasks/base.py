@@ -47,7 +47,7 @@ class Objective(NamedTuple):
 
 
 class TuningRates(NamedTuple):
-    """In fine-tuning, the learning rates of the two kinds of layer, as multiples of the usual."""
+    """In fine-tuning, the learning rates of trained and new layers, as multiples of the usual."""
 
     trained: float
     new: float
@@ -67,8 +67,9 @@ class Task(ABC):
     def __init__(
         self, network: Network, classes: list[str], record: TaskRecord | None = None
     ) -> None:
-        """`classes` names the outputs. `record` is what was settled when its training began."""
-        self.network, self.classes = network, classes
+        """`classes` names the outputs. `record` is what a run stored when its training began."""
+        self.network = network
+        self.classes = classes
         self.record = record or TaskRecord(name=self.name, metrics=(*self.metrics, LOSS))
         self.recipe = Recipe()
 
@@ -103,7 +104,7 @@ class Task(ABC):
             raise ArchspecError(f"this was trained for {self.name}, which has its own loss")
 
     def preprocessing(self, choose: Callable[[], Preprocessing]) -> Preprocessing:
-        """`choose` gives the usual one for images and signals."""
+        """Return the task's preprocessing. `choose` gives the usual one for images and signals."""
         return choose()
 
     def require_usable(self, recipe: Recipe) -> None:
@@ -126,7 +127,7 @@ class Task(ABC):
         self.recipe = recipe
 
     def follow(self, earlier: TaskRecord) -> None:
-        """Hears what the weights that it starts from were trained as, before `start_head`."""
+        """Take note of what the starting weights were trained for, before `start_head` runs."""
         return
 
     def start_head(self, model: nn.Module, train: Samples, new_layers: set[str] | None) -> None:
@@ -134,7 +135,7 @@ class Task(ABC):
         return
 
     def for_use(self, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """The tensors that are saved otherwise than they are trained."""
+        """Return the tensors to save in place of those in `state`, where the two must differ."""
         return {}
 
     @property
@@ -142,78 +143,80 @@ class Task(ABC):
         return has_idle_weights(self.network)
 
     def inputs(self, given: Any, preprocessing: Preprocessing) -> tuple[Tensor, ...]:
-        """From a batch's inputs to the network's."""
+        """Turn a batch's inputs into the network's arguments."""
         return (channels_last(preprocessing.normalise(given)),)
 
     def augmented(self, batch: Batch) -> Batch:
-        """With the random changes that are made to a whole batch, on its device."""
+        """Apply the augmentations that work on a whole batch, on its device."""
         (images,) = flip_and_shift(self.recipe.augment or Augment(), batch.inputs)
         return Batch(images, batch.targets)
 
     def step(
         self, forward: Callable[..., Output], batch: Batch, preprocessing: Preprocessing
     ) -> Tensor:
-        """The sums over a batch of the loss, and then of each of `tallies`."""
+        """Run a batch forward. Return its summed loss, followed by the sum of each of `tallies`."""
         images, targets = self.augmented(batch)
         output = forward(*self.inputs(images, preprocessing))
         plain = self.plain_loss(self.scored(output)[0].detach(), targets)
         return torch.stack([self.total_loss(output, targets), plain])
 
     def total_loss(self, output: Output, targets: Tensor) -> Tensor:
-        """Of the main output, and of each auxiliary one that has its shape."""
+        """Add up the losses of the main output, and of each auxiliary one that has its shape."""
         loss, *auxiliary = (self.loss(scores, targets) for scores in self.scored(output))
-        return loss + self.recipe.aux_weight * sum(auxiliary) if auxiliary else loss
+        if not auxiliary:
+            return loss
+        return loss + self.recipe.aux_weight * sum(auxiliary)
 
     def scored(self, output: Output) -> list[Tensor]:
         main, *others = output.values() if isinstance(output, dict) else [output]
         return [each.flatten(1).float() for each in (main, *others) if each.shape == main.shape]
 
     def loss(self, scores: Tensor, targets: Tensor) -> Tensor:
-        """The sum over a batch."""
+        """Return the training loss, summed over a batch."""
         raise NotImplementedError
 
     def plain_loss(self, scores: Tensor, targets: Tensor) -> Tensor:
-        """The same as validation measures it, without any smoothing or weighting."""
+        """Return the summed loss as validation measures it, without smoothing or weighting."""
         return self.loss(scores, targets)
 
     def observe(self, requests: list[Request]) -> None:
-        """Hears which samples the last step has trained on."""
+        """Take note of the samples that the last step trained on."""
         return
 
     def state_dict(self, ranks: Ranks) -> dict[str, Tensor] | None:
-        """What it must remember to resume. Every process calls it."""
+        """Return what the task needs in order to resume. Every process must call this."""
         return None
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         return
 
     def merit(self, scores: Scores) -> float:
-        """By which the best epoch is picked: the higher, the better."""
+        """Return the figure by which the best epoch is picked: the higher, the better."""
         return scores.metrics[self.metrics[0].name]
 
     # Scoring and predicting.
 
     @property
     def exact_layers(self) -> list[str]:
-        """The paths of those that must run in fp32, whatever the precision."""
+        """The paths of the layers that must run in fp32, whatever the precision."""
         return []
 
     @abstractmethod
     def measure(self, predict: Predict, loader: Loader, indices: Tensor, batch: Batch) -> Measured:
-        """It has the loss of each sample as `losses`."""
+        """Return what `scores` needs of one batch, with the loss of each sample as `losses`."""
 
     @abstractmethod
     def scores(self, batches: list[Measured], loader: Loader) -> Scores:
-        """Exact over all the batches, which are in the samples' order."""
+        """Compute exact scores over all the batches, which are in the samples' order."""
 
     @abstractmethod
     def predictions(
         self, predict: Predict, loader: Loader, batches: Iterator[tuple[Tensor, Batch]], top: int
     ) -> Iterator[Prediction]:
-        """One for each sample. Each batch comes with its indices."""
+        """Yield a prediction for each sample. Each batch comes with its indices."""
 
     def keeper(self, samples: Samples, out: Path | None) -> Callable[[int, Prediction], Prediction]:
-        """What makes a sample's prediction ready to hand over, perhaps by saving it into `out`."""
+        """Return a function that finishes a sample's prediction, perhaps by saving it in `out`."""
         if out is not None:
             help = "--csv prints the predictions as a table"
             raise ArchspecError(f"--out is for masks, and this is {self.name}", help=help)
@@ -236,11 +239,11 @@ class Task(ABC):
         return {}
 
     def pictures(self, best: Evaluation) -> dict[str, bytes]:
-        """By the names of their files."""
+        """Draw the task's pictures of the best epoch, as PNGs by the names of their files."""
         return {}
 
     def suspects(self, loader: Loader) -> list[Suspect] | None:
-        """The training samples whose targets may be wrong, if it can tell."""
+        """Return the training samples whose targets may be wrong, or None if that is unknown."""
         return None
 
 

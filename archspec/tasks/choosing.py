@@ -22,7 +22,7 @@ def options_for(network: Network, options: DataOptions, objective: Objective) ->
     if options.task:
         task_named(options.task).require_fit(network)
 
-    # The count stands if it is written into the layer, or if the caller has set it.
+    # The class count is fixed if it is written into the layer, or if the caller has set it.
     name = class_parameter(network, network.output[0] + 1)
     given = {override.name for override in network.spec.overrides if not override.from_file}
     is_fixed = name is None or name in given

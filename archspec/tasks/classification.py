@@ -75,11 +75,11 @@ class Classification(Task):
             recipe.label_smoothing, counts if recipe.balance else None
         )
         self._margins = Margins(len(train), device)
-        self._verdicts: list[tuple[Tensor, Tensor]] = []  # the last step's logits and labels
+        self._last_step: list[tuple[Tensor, Tensor]] = []  # each batch's logits and labels
 
     @torch.no_grad()
     def start_head(self, model: nn.Module, train: Samples, new_layers: set[str] | None) -> None:
-        """On trained layers it starts at zero, or its random errors would be sent into them."""
+        """Zero a new head on trained layers, or its random errors would be sent back into them."""
         network = end_in_logits(self.network).network
         for path in (new_layers or set()).intersection(affine_heads(network) or ()):
             if "init" not in network.calls[path][0].arguments:
@@ -94,10 +94,11 @@ class Classification(Task):
         output = forward(channels_last(inputs))
         logits = self.scored(output)[0].detach()
         if targets is labels:
-            self._verdicts.append((logits, labels))
+            self._last_step.append((logits, labels))
         else:  # blended images say little about any one label
             labels = targets.argmax(1)
-        right, plain = (logits.argmax(1) == labels).sum(), self.plain_loss(logits, targets)
+        right = (logits.argmax(1) == labels).sum()
+        plain = self.plain_loss(logits, targets)
         return torch.stack([self.total_loss(output, targets), right, plain])
 
     def loss(self, scores: Tensor, targets: Tensor) -> Tensor:
@@ -107,9 +108,9 @@ class Classification(Task):
         return cross_entropy(scores, targets, reduction="sum")
 
     def observe(self, requests: list[Request]) -> None:
-        for request, verdict in zip(requests, self._verdicts, strict=False):
-            self._margins.record(request.indices, *verdict)
-        self._verdicts = []
+        for request, (logits, labels) in zip(requests, self._last_step, strict=False):
+            self._margins.record(request.indices, logits, labels)
+        self._last_step = []
 
     def state_dict(self, ranks: Ranks) -> dict[str, Tensor]:
         self._margins.gather(ranks)
@@ -123,7 +124,8 @@ class Classification(Task):
 
     def measure(self, predict: Predict, loader: Loader, indices: Tensor, batch: Batch) -> Measured:
         log_p = self.scored(predict(batch.inputs))[0].cpu().double().log_softmax(1)
-        labels, (best, predicted) = batch.targets[:, None], log_p.max(1)
+        labels = batch.targets[:, None]
+        best, predicted = log_p.max(1)
         return {
             "losses": -log_p.gather(1, labels)[:, 0],
             "predicted": predicted,
@@ -151,16 +153,15 @@ class Classification(Task):
             require_finite(probabilities, loader, indices)
             chances, labels = probabilities.topk(min(top, len(self.classes)))
             for index, own, row in zip(indices, labels.tolist(), chances.tolist(), strict=True):
-                names = [self.classes[label] for label in own]
-                yield ClassPrediction(
-                    loader.samples.name(int(index)), list(zip(names, row, strict=True))
-                )
+                ranked = [(self.classes[label], p) for label, p in zip(own, row, strict=True)]
+                yield ClassPrediction(loader.samples.name(int(index)), ranked)
 
     def caption(self, target: Tensor) -> str:
         return self.classes[int(target)]
 
     def details(self, scores: Scores, loader: Loader, predict: Predict) -> dict[str, Any]:
         order = scores.losses.argsort(descending=True, stable=True)
+        is_wrong = scores.predicted != scores.labels
         mistakes = [
             Mistake(
                 image=loader.samples.name(index),
@@ -169,7 +170,7 @@ class Classification(Task):
                 probability=float(scores.probability[index]),
                 thumbnail=pictures.thumbnail_of(loader, index),
             )
-            for index in order[(scores.predicted != scores.labels)[order]][:SHOWN].tolist()
+            for index in order[is_wrong[order]][:SHOWN].tolist()
         ]
         return {"confusion": _confusion(scores.labels, scores.predicted), "mistakes": mistakes}
 

@@ -90,11 +90,11 @@ class Custom(Task):
         if isinstance(loss, nn.Module) and any(p.requires_grad for p in loss.parameters()):
             help = "move them into the spec, or freeze them with `requires_grad_(False)`"
             raise ArchspecError("the loss has parameters, which would not be trained", help=help)
-        self._loss, self._metrics = loss, _named_metrics(metrics)
+        self._metrics = _named_metrics(metrics)
+        self._loss = loss
         own = [Metric(name=name, title=name, higher_is_better=None) for name in self._metrics]
-        self.record = self.record.model_copy(
-            update={"metrics": (LOSS, *own), "loss": name_of(loss)}
-        )
+        update = {"metrics": (LOSS, *own), "loss": name_of(loss)}
+        self.record = self.record.model_copy(update=update)
 
     def preprocessing(self, choose: Callable[[], Preprocessing]) -> Preprocessing:
         return Preprocessing.of(self.network.input, {"prepared": True})
@@ -110,10 +110,9 @@ class Custom(Task):
         return len(self.network.outputs) > 1 or super().has_idle_weights
 
     def inputs(self, given: Any, preprocessing: Preprocessing) -> tuple[Tensor, ...]:
-        tensors = zip(
-            self.network.inputs, given if isinstance(given, tuple) else [given], strict=True
-        )
-        return tuple(self._input(name, tensor) for name, tensor in tensors)
+        tensors = given if isinstance(given, tuple) else (given,)
+        named = zip(self.network.inputs, tensors, strict=True)
+        return tuple(self._input(name, tensor) for name, tensor in named)
 
     def step(
         self, forward: Callable[..., Output], batch: Batch, preprocessing: Preprocessing
@@ -128,9 +127,8 @@ class Custom(Task):
     def measure(self, predict: Predict, loader: Loader, indices: Tensor, batch: Batch) -> Measured:
         output = tree_map_only(Tensor, as_plain, predict(batch.inputs))
         batch = batch.to(tree_leaves(output)[0].device)
-        measured = {
-            "losses": self._mean(self._loss, output, batch).cpu().expand(len(indices)).clone()
-        }
+        loss = self._mean(self._loss, output, batch).cpu()
+        measured = {"losses": loss.expand(len(indices)).clone()}
         if self._metrics and self._gathers(loader):
             return measured | {"all": tree_map_only(Tensor, Tensor.cpu, (output, *batch))}
         means = {name: self._mean(metric, output, batch) for name, metric in self._metrics.items()}
@@ -139,9 +137,11 @@ class Custom(Task):
     def scores(self, batches: list[Measured], loader: Loader) -> Scores:
         losses = joined(batches, "losses")
         if self._metrics and self._gathers(loader):
-            output, *whole = _concatenated([batch["all"] for batch in batches])
+            output, *rest = _concatenated([batch["all"] for batch in batches])
+            whole = Batch(*rest)
             means = {
-                n: float(self._mean(m, output, Batch(*whole))) for n, m in self._metrics.items()
+                name: float(self._mean(metric, output, whole))
+                for name, metric in self._metrics.items()
             }
         else:
             sums = {name: sum(batch["sums"][name] for batch in batches) for name in self._metrics}
@@ -168,22 +168,23 @@ class Custom(Task):
             return channels_last(tensor.float())
         limit = self.network.integers[name]
         if (tensor % 1 != 0).any() or tensor.min() < 0 or int(tensor.max()) >= limit:
-            message = (
-                f"an item's {quote(name)} has a value that is no index from 0 to {limit - 1:,}"
+            raise ArchspecError(
+                f"an item's {quote(name)} has a value that is no index from 0 to {limit - 1:,}",
+                help="the spec's `embedding` says how many there are",
             )
-            raise ArchspecError(message, help="the spec's `embedding` says how many there are")
         return tensor.long()
 
     def _gathers(self, loader: Loader) -> bool:
+        """Whether the split is small enough for a metric to see all of it at once."""
         ends = (*self.network.inputs.values(), *self.network.outputs.values())
         return len(loader.samples) * sum(prod(node.output) for node in ends) <= MOST_GATHERED
 
     def _mean(self, function: Callable[..., Any] | None, output: Output, batch: Batch) -> Tensor:
-        """A function with a third argument also gets the inputs."""
+        """Call a loss or a metric, and average its result. A third argument gets the inputs."""
         assert function, "`use_objective` comes first"
         if isinstance(function, nn.Module):
             function.to(tree_leaves(output)[0].device)
-        if not torch.is_grad_enabled():  # it may change them in place, and others follow it
+        if not torch.is_grad_enabled():  # a function may change them in place, before the next
             output, *copies = tree_map_only(Tensor, Tensor.clone, (output, *batch))
             batch = Batch(*copies)
         inputs = batch.inputs[0] if len(batch.inputs) == 1 else batch.inputs
@@ -197,7 +198,7 @@ class Custom(Task):
 
 
 def as_plain(tensor: Tensor) -> Tensor:
-    """In fp32 and in the usual layout, since a user's code may call `view`."""
+    """Convert to fp32 and the contiguous layout, since a user's code may call `view`."""
     return (tensor.float() if tensor.is_floating_point() else tensor).contiguous()
 
 
@@ -210,9 +211,8 @@ def _named_metrics(metrics: Any) -> dict[str, Callable[..., Any]]:
         listed = [metrics] if callable(metrics) else list(metrics or ())
         metrics = {name_of(metric): metric for metric in listed}
         if len(metrics) < len(listed):
-            raise ArchspecError(
-                "two metrics have one name", help="give a dict from name to function"
-            )
+            help = "give a dict from name to function"
+            raise ArchspecError("two metrics have one name", help=help)
     for name, metric in metrics.items():
         if name in _TAKEN or not re.fullmatch(r"[^\W_][\w@. -]{0,40}", str(name)):
             help = "give a dict, from a name such as `accuracy` to its function"
@@ -236,7 +236,7 @@ def _takes_inputs(function: Callable[..., Any]) -> bool:
 
 
 def _concatenated(parts: list[Any]) -> Any:
-    """Batches of one structure as one batch. Text is collated as a list or a tuple of strings."""
+    """Join batches of one structure into one. Text is collated as a list or tuple of strings."""
     first = parts[0]
     if isinstance(first, Tensor):
         return torch.cat(parts)

@@ -18,8 +18,11 @@ def affine_heads(network: Network) -> list[str] | None:
     Only averages, resizing and reshaping may follow it, and nothing else may read it. Scaling and
     shifting its rows then does just that to the output. None if any output has no such layer.
     """
-    graph, paths = Dataflow(network), []
-    for end in (node for node in graph.outputs.values() if node.output == network.output):
+    graph = Dataflow(network)
+    paths = []
+    for end in graph.outputs.values():
+        if end.output != network.output:
+            continue
         node = end
         while isinstance(node, Layer) and _passes_on(node):
             node = graph.sources[node][0]
@@ -35,7 +38,7 @@ def affine_heads(network: Network) -> list[str] | None:
 def start_biases(
     model: nn.Module, network: Network, logits: Tensor, new_layers: set[str] | None
 ) -> None:
-    """Of the heads that got no weights, unless the spec says how they start."""
+    """Set the biases of the heads that got no weights to `logits`, unless the spec has `init`."""
     network = drop_final_squash(network).network
     for path in affine_heads(network) or ():
         is_new = new_layers is None or path in new_layers

@@ -9,7 +9,7 @@ _SMALLEST_SHARE = 0.001  # a rarer class gets no more weight, or a few stray pix
 
 
 class BalancedCrossEntropy:
-    """With `counts`, the samples of each class, it is logit-adjusted (Menon et al. 2021).
+    """Cross-entropy, logit-adjusted if `counts` has each class's samples (Menon et al. 2021).
 
     Each class's logit is lowered by how rare it is, in the loss alone. The network must make that
     up, so what it puts out weighs all classes alike. No sample is repeated or given more weight.
@@ -53,18 +53,20 @@ def pixel_losses(
     if logits.shape[2:] != labels.shape[1:]:
         logits = nn.functional.interpolate(logits, labels.shape[1:], mode="bilinear")
     count, classes = logits.shape[:2]
-    counts = (labels != IGNORED).flatten()
+    is_counted = (labels != IGNORED).flatten()
     targets = labels.flatten().long().clamp(min=0)
     # With the classes last, as a channels-last network leaves them, this copies nothing.
     log_p = logits.permute(0, 2, 3, 1).reshape(-1, classes).log_softmax(1)
     own = log_p.gather(1, targets[:, None])[:, 0]
-    pixels = counts.view(count, -1).sum(1).clamp(min=1)
-    each = own * counts if weights is None else own * counts * weights[targets]
+    pixels = is_counted.view(count, -1).sum(1).clamp(min=1)
+    each = own * is_counted
+    if weights is not None:
+        each = each * weights[targets]
     cross_entropies = -each.view(count, -1).sum(1) / pixels
     if weights is None:
         return cross_entropies, logits.new_zeros(())
 
-    ones, zeros = counts.to(logits.dtype), logits.new_zeros(classes)
+    ones, zeros = is_counted.to(logits.dtype), logits.new_zeros(classes)
     true = zeros.index_add(0, targets, ones)
     overlap = zeros.index_add(0, targets, own.exp() * ones)
     dice = 2 * overlap / (true + ones @ log_p.exp()).clamp(min=1)

@@ -42,7 +42,8 @@ class Margins:
         self.counts += seen
         # The first pass is by a network that knows nothing yet, so any later one overrules it.
         is_lowest = (seen > 0) & ((margins < self.lowest) | (self.counts <= 2))
-        self.lowest[is_lowest], self.rivals[is_lowest] = margins[is_lowest], rivals[is_lowest]
+        self.lowest[is_lowest] = margins[is_lowest]
+        self.rivals[is_lowest] = rivals[is_lowest]
 
     def doubts(self, most: int) -> list[Doubt]:
         """The samples with the lowest mean margins, of those where it is negative."""

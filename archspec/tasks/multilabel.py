@@ -77,7 +77,7 @@ class Multilabel(Task):
         return f"Multi-label, with {labels}. Samples without any: {without:,}"
 
     def start_head(self, model: nn.Module, train: Samples, new_layers: set[str] | None) -> None:
-        """At each label's share, so that the first steps need not learn how rare it is."""
+        """Start the biases at each label's frequency, so that the first steps need not learn it."""
         shares = (train.labels.sum(0) + 1) / (len(train) + 2)
         start_biases(model, self.network, shares.logit(), new_layers)
 
@@ -90,7 +90,8 @@ class Multilabel(Task):
         return {"losses": losses.mean(1), "logits": logits}
 
     def scores(self, batches: list[Measured], loader: Loader) -> Scores:
-        logits, labels = joined(batches, "logits"), loader.samples.labels.bool()
+        logits = joined(batches, "logits")
+        labels = loader.samples.labels.bool()
         rows = [_label_score(*own) for own in zip(self.classes, logits.T, labels.T, strict=True)]
         present = [row for row in rows if row.samples]
         if not present:
@@ -110,9 +111,8 @@ class Multilabel(Task):
         for indices, batch in batches:
             logits = self.scored(predict(batch.inputs))[0].cpu()
             require_finite(logits, loader, indices)
-            for index, row in zip(
-                indices.tolist(), logits.double().sigmoid().tolist(), strict=True
-            ):
+            probabilities = logits.double().sigmoid().tolist()
+            for index, row in zip(indices.tolist(), probabilities, strict=True):
                 yield Labels(loader.samples.name(index), dict(zip(self.classes, row, strict=True)))
 
     def caption(self, target: Tensor) -> str:
@@ -121,10 +121,12 @@ class Multilabel(Task):
     def details(self, scores: Scores, loader: Loader, predict: Predict) -> dict[str, Any]:
         worst = []
         for index in scores.highest_losses(SHOWN):
-            has, given = scores.labels[index], scores.probabilities[index] > 0.5
+            has = scores.labels[index]
+            given = scores.probabilities[index] > 0.5
             faults = {"missed": has & ~given, "added": given & ~has}
             if words := [f"{how} {self.caption(own)}" for how, own in faults.items() if own.any()]:
-                image, picture = loader.samples.name(index), pictures.thumbnail_of(loader, index)
+                image = loader.samples.name(index)
+                picture = pictures.thumbnail_of(loader, index)
                 worst.append(Case(image=image, caption="; ".join(words), thumbnail=picture))
         return {"worst": worst}
 

@@ -61,20 +61,20 @@ class Prediction(ABC):
 
     @abstractmethod
     def as_row(self) -> dict[str, Any]:
-        """Flat, for a table."""
+        """Return the prediction as a flat row of a table."""
 
     @abstractmethod
     def lines(self) -> list[str]:
-        """For a terminal, under the image's name."""
+        """Return the lines that a terminal shows under the image's name."""
 
 
 def finite(value: float) -> float | None:
-    """JSON has no NaN, which a user's metric may give."""
+    """Replace NaN and infinity by None: JSON has neither, and a user's metric may give them."""
     return value if isfinite(value) else None
 
 
 def beside(row: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
-    """Add columns that the user has named, none of which may replace one of ours."""
+    """Add the user's `columns` to `row`. A name that is taken gets underscores until it is free."""
     for name, value in columns.items():
         while name in row:
             name += "_"

@@ -47,7 +47,8 @@ def side_by_side(images: list[Image.Image]) -> str:
 
 
 def _in_base64(image: Image.Image) -> str:
-    image.save(file := io.BytesIO(), "PNG", compress_level=3)
+    file = io.BytesIO()
+    image.save(file, "PNG", compress_level=3)
     return base64.b64encode(file.getvalue()).decode()
 
 
@@ -79,12 +80,13 @@ def predicted_against_true(points: list[list[tuple[float, float]]], names: list[
 
 
 def confusion_matrix(counts: list[tuple[int, int, int]], classes: list[str]) -> bytes:
-    """Coloured by the share of each true class. Of many classes, it shows the most confused."""
+    """Draw the matrix, coloured by each true class's shares. Of many, show the most confused."""
     shown, _, totals = most_confused(counts, len(classes), _MOST_CLASSES)
     place = {label: index for index, label in enumerate(shown)}
 
     figure = Figure((3 + 0.36 * len(shown),) * 2, layout="constrained")
-    axes, shares = figure.add_subplot(), np.zeros((len(shown), len(shown)))
+    axes = figure.add_subplot()
+    shares = np.zeros((len(shown), len(shown)))
     for row, column, number in counts:
         if row in place and column in place:
             shares[place[row], place[column]] = share = number / totals[row]

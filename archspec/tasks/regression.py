@@ -29,6 +29,7 @@ _MOST_POINTS = 1_000  # in the picture of one column
 _MOST_DRAWN = 12  # columns
 _UNSCALED_RANGE = 10  # what a network can learn to put out without help
 _FINEST_SPREAD = 2e-6  # of targets, as a part of their mean
+_CONSTANT_SPREAD = 1e-9  # up to this part of their mean, targets differ only by rounding
 _OTHER_UNITS = 3  # deviations between two sets of targets, or the ratio of their deviations
 _NUMBER = Metric(name="value", title="")
 
@@ -79,13 +80,15 @@ class Regression(Task):
     def plan(cls, network: Network, data: Data, train: Samples) -> Self:
         std, mean = torch.std_mean(train.labels, 0, correction=0)
         for name, spread, middle in zip(data.classes, std, mean, strict=True):
-            if 1e-9 * abs(middle) < spread < _FINEST_SPREAD * abs(middle):
+            if _CONSTANT_SPREAD * abs(middle) < spread < _FINEST_SPREAD * abs(middle):
                 raise ArchspecError(
                     f"{quote(name)} varies by only {spread:.3g} around {middle:.9g}, which is lost "
                     "in a network's seven digits",
                     help="subtract a constant from it",
                 )
-        std = torch.where(std > 1e-9 * mean.abs(), std, mean.abs().clamp(min=1e-9) / 1000)
+        # A constant column has no deviation to scale by, so it gets a thousandth of its value.
+        varies = std > _CONSTANT_SPREAD * mean.abs()
+        std = torch.where(varies, std, mean.abs().clamp(min=1e-9) / 1000)
         if affine_heads(network) is None and train.labels.abs().max() > _UNSCALED_RANGE:
             raise ArchspecError(
                 f"{network.name} does not end in a layer that can be scaled to the targets' units",
@@ -103,9 +106,8 @@ class Regression(Task):
         """If a column's units have changed, its head is rescaled to the new ones."""
         if not (earlier.mean and earlier.std and len(earlier.mean) == len(self.mean)):
             return
-        mean, std = (
-            torch.tensor(each, dtype=torch.float64) for each in (earlier.mean, earlier.std)
-        )
+        mean = torch.tensor(earlier.mean, dtype=torch.float64)
+        std = torch.tensor(earlier.std, dtype=torch.float64)
         small, large = torch.minimum(std, self.std), torch.maximum(std, self.std)
         differ = (large > _OTHER_UNITS * small) | ((mean - self.mean).abs() > _OTHER_UNITS * large)
         self.loaded_units = torch.where(differ, mean, self.mean), torch.where(differ, std, self.std)
@@ -116,7 +118,7 @@ class Regression(Task):
 
     @torch.no_grad()
     def start_head(self, model: nn.Module, train: Samples, new_layers: set[str] | None) -> None:
-        """A head that was loaded is in the user's units. A new one starts at the mean."""
+        """Rescale a loaded head, which is in the user's units. Start a new one at the mean."""
         for path in self.heads or ():
             weight, bias = (model.get_parameter(f"{path}.{name}") for name in ("weight", "bias"))
             if new_layers is None or path in new_layers:
@@ -138,7 +140,7 @@ class Regression(Task):
         return folded
 
     def loss(self, scores: Tensor, targets: Tensor) -> Tensor:
-        """Huber's, which one outlier cannot rule."""
+        """Use Huber's loss on the scaled targets, so that no outlier dominates."""
         mean, std = self.mean.to(scores.device), self.std.to(scores.device)
         if self.heads is None:
             scores = ((scores - mean) / std).float()
@@ -154,7 +156,8 @@ class Regression(Task):
         return {"losses": losses.mean(1), "predicted": predicted}
 
     def scores(self, batches: list[Measured], loader: Loader) -> Scores:
-        predicted, targets = joined(batches, "predicted"), loader.samples.labels
+        predicted = joined(batches, "predicted")
+        targets = loader.samples.labels
         columns = zip(self.classes, predicted.T, targets.T, strict=True)
         rows = [_target_score(*column) for column in columns]
         metrics = {m.name: fmean(getattr(row, m.name) for row in rows) for m in self.metrics}

@@ -44,6 +44,7 @@ from archspec.tasks.segments import Segments, class_colours, files_for, overlay
 from archspec.tasks.tiling import labels_at, labels_in_tiles
 
 _FAR_LARGER = 4  # times the side of the largest training image
+_MEASURED_MASKS = 32  # besides the largest, to find the typical size
 _WORST_SHOWN = 8
 
 
@@ -66,7 +67,7 @@ class Segmentation(Task):
     passes = (drop_final_squash,)
     augmentations = ("crop", "shift", "flip", "erase")  # a policy would move only the image
     augments_by_default = True
-    most_in_a_batch = 8  # each image has many targets, so steps count for more than their size
+    most_in_a_batch = 8  # each image has many targets, so more steps beat larger batches
 
     tile: int | None = None  # the side of the tiles to predict in, if the user says; 0 for none
 
@@ -75,7 +76,9 @@ class Segmentation(Task):
     ) -> None:
         super().__init__(network, classes, record)
         # Published weights number their classes from 0, and leave 255 out.
-        values = [*range(len(classes)), *([255] if len(classes) < 255 else [])]
+        values = list(range(len(classes)))
+        if len(classes) < 255:
+            values.append(255)
         self.coding = self.record.masks or MaskCoding(values=values, classes=len(classes))
         self.record = self.record.model_copy(update={"masks": self.coding})
 
@@ -107,7 +110,8 @@ class Segmentation(Task):
     @classmethod
     def plan(cls, network: Network, data: Data, train: Samples) -> Self:
         largest = int(train.labels.sum(1).argmax())
-        sizes = [train.mask(index).pixels.shape for index in (largest, *train.spread(32))]
+        measured = (largest, *train.spread(_MEASURED_MASKS))
+        sizes = [train.mask(index).pixels.shape for index in measured]
         heights, widths = zip(*sizes, strict=True)
         record = TaskRecord(
             name=cls.name,
@@ -121,10 +125,10 @@ class Segmentation(Task):
     @classmethod
     def describe(cls, data: Data) -> str:
         assert data.masks
-        ignored = (
-            f". Pixels of {listing(names)} do not count" if (names := data.masks.ignored) else ""
-        )
-        return f"Segmentation into {super().describe(data)}{ignored}"
+        text = f"Segmentation into {super().describe(data)}"
+        if ignored := data.masks.ignored:
+            text += f". Pixels of {listing(ignored)} do not count"
+        return text
 
     def preprocessing(self, choose: Callable[[], Preprocessing]) -> Preprocessing:
         """Every pixel needs its answer, so none is cropped away."""
@@ -146,7 +150,7 @@ class Segmentation(Task):
         self._weights = class_weights(train.labels.sum(0)).to(device) if recipe.balance else None
 
     def start_head(self, model: nn.Module, train: Samples, new_layers: set[str] | None) -> None:
-        """At each class's share, so that the first steps need not learn how rare it is."""
+        """Start the biases at each class's frequency, so that the first steps need not learn it."""
         logits = (train.labels.sum(0) + 1).log()
         logits = logits[1:] - logits[0] if self.network.output[0] == 1 else logits - logits.mean()
         start_biases(model, self.network, logits, new_layers)
@@ -174,7 +178,9 @@ class Segmentation(Task):
         assert isinstance(loader, MaskLoader)
         logits = self.scored(predict(batch.inputs))[0]
         losses, _ = pixel_losses(logits, batch.targets.to(logits.device))
-        count, confusions, ious = len(self.classes), torch.zeros((), dtype=torch.long), []
+        count = len(self.classes)
+        confusions = torch.zeros((), dtype=torch.long)
+        ious = []
         for index, scores in zip(indices.tolist(), logits, strict=True):
             truth = loader.own_labels(index).long()
             predicted = self._labels(predict, loader, index, scores, size_of(truth))
@@ -193,10 +199,9 @@ class Segmentation(Task):
             confusion[true, predicted] += pixels
         if not confusion.any():
             raise ArchspecError("every pixel of the masks to score is ignored")
+        per_class = class_scores(_counts(confusion), self.classes)
         rows = []
-        for hits, own in zip(
-            confusion.diag().tolist(), class_scores(_counts(confusion), self.classes), strict=True
-        ):
+        for hits, own in zip(confusion.diag().tolist(), per_class, strict=True):
             union = own.samples + own.predicted - hits
             rows.append(RegionScore(iou=hits / union if union else None, **own._asdict()))
         ious = [row.iou for row in rows if row.iou is not None]
@@ -218,11 +223,12 @@ class Segmentation(Task):
                 picture = loader.preprocessing.arrange(loader.samples.read(index))
                 size = size_of(picture)
                 labels = self._labels(predict, loader, index, scores, size, picture)
-                name, tile = loader.samples.name(index), self._tile_for(size)
+                name = loader.samples.name(index)
+                tile = self._tile_for(size)
                 yield Segments(name, labels.numpy(), self.classes, self.coding, tile, picture)
 
     def keeper(self, samples: Samples, out: Path | None) -> Callable[[int, Prediction], Prediction]:
-        names = out and files_for(list(map(samples.file, range(len(samples)))), out)
+        names = files_for([samples.file(n) for n in range(len(samples))], out) if out else None
 
         def keep(index: int, prediction: Prediction) -> Prediction:
             assert isinstance(prediction, Segments)
@@ -231,7 +237,10 @@ class Segmentation(Task):
         return keep
 
     def _tile_for(self, size: tuple[int, int]) -> tuple[int, int] | None:
-        """An image that is far larger than those trained on would be shrunk out of all scale."""
+        """Return the size of the tiles to predict an image in, or None to predict it whole.
+
+        An image that is far larger than those trained on would be shrunk out of all scale.
+        """
         if self.tile is not None:
             return (self.tile, self.tile) if 0 < self.tile < max(size) else None
         _, *usual = self.network.input
@@ -248,7 +257,7 @@ class Segmentation(Task):
         size: tuple[int, int],
         picture: Picture | None = None,
     ) -> Tensor:
-        """At the image's own size. `scores` are those of the whole image at the input's size."""
+        """Label each pixel at the image's own size. `scores` are for the whole image, resized."""
         if (tile := self._tile_for(size)) is None:
             return labels_at(scores, size)
         if picture is None:
@@ -269,13 +278,16 @@ class Segmentation(Task):
         return pictures.sample_grid(shown, [""] * len(shown))
 
     def details(self, scores: Scores, loader: Loader, predict: Predict) -> dict[str, Any]:
-        colours, worst = class_colours(self.coding), []
+        colours = class_colours(self.coding)
+        worst = []
         for index in scores.ious.argsort(stable=True)[:_WORST_SHOWN].tolist():
-            (image,), (truth,) = batch = loader.load(Request(torch.tensor([index])))
+            batch = loader.load(Request(torch.tensor([index])))
+            (image,), (truth,) = batch
             predicted = labels_at(self.scored(predict(batch.inputs))[0][0], size_of(truth))
             panels = [
                 pictures.as_image(image),
-                *(overlay(image, m, colours) for m in (truth, predicted)),
+                overlay(image, truth, colours),
+                overlay(image, predicted, colours),
             ]
             worst.append(
                 Case(

@@ -34,7 +34,7 @@ class Segments(Prediction):
     mask: Array | None = field(repr=False)
     classes: list[str] = field(repr=False)
     coding: MaskCoding = field(repr=False)
-    tile: tuple[int, int] | None  # the size of those that it was predicted in, if it was
+    tile: tuple[int, int] | None  # the size of the tiles that it was predicted in, if any
     picture: Picture | None = field(default=None, repr=False)
     mask_file: Path | None = None
     overlay_file: Path | None = None
@@ -44,14 +44,14 @@ class Segments(Prediction):
         if self.mask is not None:
             strips = np.array_split(self.mask.ravel(), 1 + self.mask.size // _STRIP)
             counts = sum(np.bincount(strip, minlength=len(self.classes)) for strip in strips)
-            self.shares.update(
-                zip(self.classes, np.divide(counts, self.mask.size).tolist(), strict=True)
-            )
+            shares = np.divide(counts, self.mask.size).tolist()
+            self.shares.update(zip(self.classes, shares, strict=True))
 
     def saved(self, mask_file: Path, overlay_file: Path) -> "Segments":
-        """Write it in the spelling of the training masks. The result holds no pixels."""
+        """Write the mask, coded as the training masks were. Return a copy that holds no pixels."""
         assert self.mask is not None and self.picture is not None
-        (mark := PngInfo()).add_text("comment", _MARK)
+        mark = PngInfo()
+        mark.add_text("comment", _MARK)
         with replacing(mask_file) as draft:
             to_image(self.mask, self.coding).save(draft, "PNG", pnginfo=mark, compress_level=3)
         shown = overlay(self.picture, torch.from_numpy(self.mask), class_colours(self.coding))
@@ -73,28 +73,32 @@ class Segments(Prediction):
 
     def _files(self) -> dict[str, Any]:
         files = {"mask": self.mask_file, "overlay": self.overlay_file}
-        return {"image": self.image} | {key: file and str(file) for key, file in files.items()}
+        paths = {key: str(file) if file else None for key, file in files.items()}
+        return {"image": self.image} | paths
 
 
 def files_for(images: list[str | None], out: Path) -> list[tuple[Path, Path]]:
     """Where each image's mask and overlay go. None stands for a sample that is no file."""
     paths = [Path(image).absolute() for image in images if image]
     top = Path(os.path.commonpath([path.parent for path in paths])) if paths else Path()
-    names, owners = [], dict[str, str | None]()
+    names = []
+    owners: dict[str, str | None] = {}
     for number, image in enumerate(images):
         name = Path(image).absolute().relative_to(top) if image else Path(f"sample_{number}.png")
         if owners.setdefault(str(name.with_suffix("")).casefold(), image) != image:
             name = name.with_name(f"{name.name}.png")  # as `a.jpg` beside `a.png`
         names.append(name)
     files = [(out / n.with_suffix(".png"), out / "overlays" / n.with_suffix(".jpg")) for n in names]
-    for file in (file for pair in files for file in pair if file.exists()):
-        if not _is_prediction(file):
-            raise ArchspecError(f"{file} exists, and is no prediction", help="choose another --out")
+    for pair in files:
+        for file in pair:
+            if file.exists() and not _is_prediction(file):
+                help = "choose another --out"
+                raise ArchspecError(f"{file} exists, and is no prediction", help=help)
     return files
 
 
 def class_colours(coding: MaskCoding) -> Array:
-    """The masks' own colours, unless those are greys. A row for each class."""
+    """Return an RGB row for each class: the masks' own colours, unless those are greys."""
     own = (coding.colours or [])[: coding.classes]
     if any(colour % GREY for colour in own):
         return rgb(np.array(own))

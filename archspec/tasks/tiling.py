@@ -30,10 +30,8 @@ def labels_at(scores: Tensor, size: tuple[int, int]) -> Tensor:
         if best is None or labels is None:
             best, labels = highest, winners
         else:
-            best, labels = (
-                torch.maximum(best, highest),
-                torch.where(highest > best, winners, labels),
-            )
+            labels = torch.where(highest > best, winners, labels)
+            best = torch.maximum(best, highest)
     assert labels is not None
     return labels.cpu()
 
@@ -45,23 +43,22 @@ def labels_in_tiles(
     preprocessing: Preprocessing,
     batch_size: int,
 ) -> Tensor:
-    """Each tile is resized to the input, as a training image of its size was."""
+    """Label a picture tile by tile. Each tile is resized to the input, as a training image was."""
     size = size_of(picture)
     height, width = (min(sides) for sides in zip(tile, size, strict=True))
     labels = torch.empty(size, dtype=torch.int16)
-    places = product(_stretches(size[0], height), _stretches(size[1], width))
+    places = product(_tile_spans(size[0], height), _tile_spans(size[1], width))
     while batch := list(islice(places, min(batch_size, _MOST_TILES))):
         tiles = (crop(picture, top, left, height, width) for (top, _), (left, _) in batch)
         images = [preprocessing.as_tensor(preprocessing.resize(each)) for each in tiles]
-        for ((top, rows), (left, columns)), scores in zip(
-            batch, score(stack_images(images)), strict=True
-        ):
+        tile_scores = score(stack_images(images))
+        for ((top, rows), (left, columns)), scores in zip(batch, tile_scores, strict=True):
             own = labels_at(scores, (height, width))
             labels[top : top + height, left : left + width][rows, columns] = own[rows, columns]
     return labels
 
 
-def _stretches(side: int, tile: int) -> Iterator[tuple[int, slice]]:
+def _tile_spans(side: int, tile: int) -> Iterator[tuple[int, slice]]:
     """Where each tile starts on one axis, and the part of it that counts."""
     margin = tile // _MARGIN
     for start in (*range(0, side - tile, tile - 2 * margin), side - tile):
