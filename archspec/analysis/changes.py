@@ -39,7 +39,8 @@ def changes(before: Network, after: Network) -> list[Change]:
         outer = change.paths[0].partition(".")[0]
         place = outer, re.sub(r"(?<![^.])\d+(?![^.])", "*", change.paths[0])
         key = change.kind, place, change.node.span, repr(change.differences)
-        if (first := folded.setdefault(key, change)) is not change:
+        first = folded.setdefault(key, change)
+        if first is not change:  # the same change in another repetition
             first.paths += change.paths
             first.parameters += change.parameters
             first.macs += change.macs
@@ -47,20 +48,24 @@ def changes(before: Network, after: Network) -> list[Change]:
 
 
 def _within(old: Node, new: Node) -> list[Change]:
+    """Return the changes among the members of two modules."""
     found = []
     for a, b in _pairs(old, new):
         if a and b:
             found += _between(a, b)
-        elif node := a or b:
-            sign = 1 if b else -1
-            costs = [sign * cost for cost in _costs(node)]
-            found.append(Change("added" if b else "removed", node, {}, costs[0], costs[1]))
+        elif b:
+            parameters, macs = _costs(b)
+            found.append(Change("added", b, {}, parameters, macs))
+        elif a:
+            parameters, macs = _costs(a)
+            found.append(Change("removed", a, {}, -parameters, -macs))
     if all(change.kind == "resized" for change in found) and _wiring(old) != _wiring(new):
         found.append(Change("changed", new, {"branches": (_wiring(old), _wiring(new))}))
     return found
 
 
 def _between(old: Node, new: Node) -> list[Change]:
+    """Return the changes from a step to its counterpart, with those inside it."""
     was, now = settings(old), settings(new)
     written = {
         name: (was[name], now[name]) for name in was if was[name] != now.get(name, was[name])
@@ -77,25 +82,27 @@ def _between(old: Node, new: Node) -> list[Change]:
             shapes = {"input": (old.input, new.input)}
         kind: Literal["changed", "resized"] = "changed" if written else "resized"
         return [Change(kind, new, written | shapes, *costs)] if written or shapes else []
-    own = [Change("changed", new, written, 0, new.own_macs - old.own_macs)] if written else []
-    if new.own_macs != old.own_macs and not written:
-        resized = shapes or {"input": (old.input, new.input)}
-        own = [Change("resized", new, resized, 0, new.own_macs - old.own_macs)]
+    resized = shapes or {"input": (old.input, new.input)}
+    own = []
+    if written:
+        own.append(Change("changed", new, written, 0, new.own_macs - old.own_macs))
+    elif new.own_macs != old.own_macs:
+        own.append(Change("resized", new, resized, 0, new.own_macs - old.own_macs))
     if _is_open(new):
         return own
     inner = own + _within(old, new)
     if len(inner) > 1 and all(change.kind == "resized" for change in inner):
-        return [Change("resized", new, shapes or {"input": (old.input, new.input)}, *costs)]
+        return [Change("resized", new, resized, *costs)]
     return inner
 
 
 def _costs(node: Node) -> tuple[int, int]:
-    """Its parameters and MACs, without those of layers that are compared by themselves."""
+    """A node's parameters and MACs, without those of layers that are compared by themselves."""
     return (0, node.own_macs) if _is_open(node) else (node.parameters, node.macs)
 
 
 def _kinds(old: Node, new: Node) -> tuple[str, str]:
-    """A block that has an op's name is known by what it holds."""
+    """Name both kinds. If a block has the same name as an op, say what the block holds."""
     if _kind(old) != _kind(new):
         return _kind(old), _kind(new)
     return _content(old), _content(new)
@@ -111,7 +118,7 @@ def _kind(node: Node) -> str:
 
 
 def _is_open(node: Node) -> bool:
-    """Whether its layers are compared as members of the module around it."""
+    """Whether the node's layers are compared as members of the module around it."""
     return node.name is None and isinstance(node, Sequence | Merge)
 
 
@@ -131,16 +138,17 @@ def _wiring(module: Node) -> list[int]:
 
 
 def _own_name(node: Node) -> str | None:
+    """Return the name that the spec gives the step, or None if its name is automatic."""
     automatic = re.fullmatch(rf"\d+|{re.escape(node.kind)}(_\d+)?", node.name or "0")
     return None if automatic and "name" not in node.arguments else node.name
 
 
-def _exactly(node: Node) -> Hashable:
+def _by_arguments(node: Node) -> Hashable:
     written = getattr(node, "params", None) or settings(node)
     return _own_name(node) or (node.kind, repr(written))
 
 
-def _roughly(node: Node) -> Hashable:
+def _by_kind(node: Node) -> Hashable:
     return _own_name(node) or (node.kind,)
 
 
@@ -149,15 +157,16 @@ def _by_name(node: Node) -> Hashable:
 
 
 def _pairs(old: Node, new: Node) -> Iterator[Pair]:
+    """Pair the members of two modules. One that was added or removed is paired with None."""
     are_repeats = isinstance(old, Repeat) and isinstance(new, Repeat)
     # Patches rename nothing, and repetitions are known by their numbers.
-    key = _by_name if are_repeats or patched_names(old) or patched_names(new) else _exactly
+    key = _by_name if are_repeats or patched_names(old) or patched_names(new) else _by_arguments
     for gone, come in _align(list(_steps(old)), list(_steps(new)), key):
         if key is _by_name and list(map(key, gone)) != list(map(key, come)):
             yield from ((node, None) for node in gone)
             yield from ((None, node) for node in come)
             continue
-        for a, b in _align(gone, come, _roughly if key is _exactly else key):
+        for a, b in _align(gone, come, _by_kind if key is _by_arguments else key):
             if len(a) == len(b) == 1 and _replaces(a[0], b[0]):
                 yield a[0], b[0]
             else:
@@ -173,7 +182,7 @@ def _replaces(old: Node, new: Node) -> bool:
 def _align(
     old: list[Node], new: list[Node], key: Callable[[Node], Hashable]
 ) -> Iterator[tuple[list[Node], list[Node]]]:
-    """Matching steps one by one, and between them the stretches that do not match."""
+    """Yield each pair of matching steps, and the stretches between them that do not match."""
     a = b = 0
     for i, j in matches(list(map(key, old)), list(map(key, new))):
         yield old[a:i], new[b:j]

@@ -10,7 +10,7 @@ from archspec.syntax import ExpressionError, parse_expression
 COSTS = ("parameters", "macs", "memory", "latency")
 _SYNONYMS = {"params": "parameters", "latency_ms": "latency", "time": "latency"}
 _KEYWORDS = {"and", "or", "not", "in", "if", "else", "true", "false"}
-_PREFIXES = {"k": 1, "m": 2, "g": 3, "t": 4}
+_PREFIXES = {"k": 1, "m": 2, "g": 3, "t": 4}  # powers of 1000, or of 1024 as in `GiB`
 _TIMES = {"s": 1000, "ms": 1, "us": 0.001}  # latency is in milliseconds
 _AMOUNT = re.compile(r"(?<![\w.])(\d+\.?\d*|\.\d+) ?([kmgt]i?b?|[mu]?s)\b", re.I)
 
@@ -37,8 +37,9 @@ class Condition:
             raise self._error(str(error)) from None
         names = self.expression.variables.keys()
         # A bare word stands for itself, which makes sense only as a parameter's value.
-        unknown = names - {*COSTS, *params} if names & params else self._words(marked) - {*COSTS}
-        for word in sorted(unknown):
+        words = names - params if names & params else self._words(marked)
+        if unknown := words - {*COSTS}:
+            word = min(unknown)
             help = suggest(word, [*COSTS, *sorted(params)], {"flops": "macs"})
             raise ArchspecError(f"--where {quote(text)} knows no {quote(word)}", help=help)
 
@@ -64,13 +65,17 @@ class Condition:
 
 
 def _marked(word: str, params: set[str]) -> str:
-    if cost := cost_named(word) if word in COSTS or word not in params else None:
+    """Put `$` before a cost or a parameter. A parameter's name wins over a cost's synonym."""
+    if word in params:
+        return f"${word}"
+    if cost := cost_named(word):
         return f"${cost}"
-    return f"${word}" if word in params else word
+    return word
 
 
 def _plain_number(amount: re.Match[str]) -> str:
     number, unit = float(amount[1]), amount[2].lower()
     if unit in _TIMES:
         return repr(number * _TIMES[unit])
-    return repr(round(number * (1024 if "i" in unit else 1000) ** _PREFIXES[unit[0]]))
+    base = 1024 if "i" in unit else 1000
+    return repr(round(number * base ** _PREFIXES[unit[0]]))

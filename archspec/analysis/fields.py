@@ -11,7 +11,7 @@ _LARGEST = 2**40  # strides go on multiplying on a map of size 1, where they mea
 
 
 class Field(NamedTuple):
-    """One number for each axis after the channels. Either is empty where it has no meaning."""
+    """A size and a stride for each axis after the channels; empty where they have no meaning."""
 
     size: tuple[float, ...] = ()  # infinite where each value depends on the whole input
     stride: tuple[float, ...] = ()
@@ -25,8 +25,13 @@ class Field(NamedTuple):
 def receptive_fields(network: Network) -> dict[Node, Field]:
     """What one value of each node's output sees, if the input went on past its borders."""
     flow = _Fields(network)
-    flow.run(lambda node: Field(*[(1,) * (len(node.output) - 1)] * 2))
+    flow.run(_input_field)
     return flow.at
+
+
+def _input_field(node: Node) -> Field:
+    ones = (1,) * (len(node.output) - 1)
+    return Field(size=ones, stride=ones)
 
 
 def last_local_field(fields: dict[Node, Field]) -> Field:
@@ -111,7 +116,7 @@ def _keeps_positions(node: Layer, reach: tuple[Reach, ...] | None, order: Shape)
 
 
 def _mixed(node: Layer, field: Field) -> Field:
-    """After an op that has no window. A rearrangement loses track of the positions."""
+    """Return the field after an op with no window. A rearrangement loses track of positions."""
     if node.op.storage == "view" or not field.size:
         return field if field.is_global and len(node.output) == len(node.input) else Field()
     in_place = node.output[1:] == node.input[1:] and node.op.keeps_rank

@@ -31,8 +31,9 @@ def forms(network: Network) -> dict[Node, int]:
     def visit(node: Node) -> int:
         own: Any
         if isinstance(node, Layer):
-            own = ops.get(id(node.op)) or ops.setdefault(id(node.op), _without_rates(node))
-            own = (own, *(use.target.span for use in node.operands.values()))
+            if id(node.op) not in ops:
+                ops[id(node.op)] = _without_rates(node)
+            own = ops[id(node.op)], *(use.target.span for use in node.operands.values())
         elif isinstance(node, Use | Reuse):
             own = node.target.span, node.target.output, *map(visit, node.children)
         else:
@@ -45,6 +46,7 @@ def forms(network: Network) -> dict[Node, int]:
 
 
 def _without_rates(layer: Layer) -> str:
+    """Return the arguments as text. A float counts as a rate if the layer keeps its shape."""
     values = [value for name, value in settings(layer).items() if name not in layer.operands]
     resizes = layer.input != layer.output
     return repr([v for v in values if resizes or not isinstance(v, float)])

@@ -62,8 +62,9 @@ class Grid:
                 yield number, point
 
     def shuffled(self, seed: int) -> Iterator[tuple[int, Point]]:
-        """The same in a random order, as far as the limit. Drawing more keeps the first ones."""
-        random, drawn = Random(seed), set[int]()
+        """Yield numbered points in a random order, so that more trials keep the earlier ones."""
+        random = Random(seed)
+        drawn: set[int] = set()
         while len(drawn) < min(self.count, MAX_POINTS):
             if (number := random.randrange(self.count)) not in drawn:
                 drawn.add(number)
@@ -77,18 +78,21 @@ class Grid:
         return [axis if len(axis) else [None] for axis in axes]
 
     def _point(self, number: int) -> Point | None:
-        """None if it only repeats an earlier point, in a parameter that its spec does not have."""
-        picks: list[tuple[int, Any]] = []
+        """Return the point with this number.
+
+        Return None if it differs from an earlier one only in a parameter that its spec lacks.
+        """
+        picks: list[tuple[int, Any]] = []  # the index and the value on each axis
         for axis in reversed(self._axes()):
-            number, place = divmod(number, len(axis))
-            picks.insert(0, (place, axis[place]))
+            number, index = divmod(number, len(axis))
+            picks.insert(0, (index, axis[index]))
         (_, spec), (_, patch), *rest = picks
 
         chosen = {}
-        for name, (place, value) in zip(self.params, rest, strict=False):
+        for name, (index, value) in zip(self.params, rest, strict=False):
             if not self._is_for_other_specs(name, spec):
                 chosen[name] = as_value(value, f"--set {name}")
-            elif place:
+            elif index > 0:
                 return None
         shape, size, *settings = (value for _, value in rest[len(self.params) :])
         # An unknown name is no fault of one point, so its error is not caught.

@@ -7,11 +7,12 @@ from archspec.diagnostics import SpecError, fault
 from archspec.network import Layer, Network, Node, check, load
 from archspec.network.dataflow import Dataflow
 
-_EARLY_SHARE = 0.03  # of the parameters
+_EARLY_SHARE = 0.03  # the early layers hold at most this share of the parameters
+_EARLY_STRIDE = 5  # and the last of them has a stride below this
 
 
 def is_dense(network: Network) -> bool:
-    """Whether it puts out a map, and not one row of scores."""
+    """Whether the network puts out a map, and not one row of scores."""
     return prod(network.output) != network.output[0]
 
 
@@ -46,13 +47,16 @@ def heads(network: Network) -> list[Layer]:
     found = []
     for output in _scored_outputs(network, graph):
         upstream = graph.upstream([output])
-        found += [layer for layer in network.layers if layer.parameters and layer in upstream][-1:]
+        weighted = [layer for layer in network.layers if layer.parameters and layer in upstream]
+        if weighted:
+            found.append(weighted[-1])
     return found
 
 
 def class_layers(network: Network) -> list[str]:
     """The paths of the layers that belong to the classes: each head, back to its matrix."""
-    graph, paths = Dataflow(network), []
+    graph = Dataflow(network)
+    paths = []
     for head in heads(network):
         node: Node = head
         paths.append(node.path)
@@ -83,14 +87,17 @@ def _scored_outputs(network: Network, graph: Dataflow) -> list[Node]:
 
 def early_layers(network: Network) -> list[str]:
     """The paths of the stem and the first stage, which have few weights and large maps."""
-    first, parameters = [], 0
+    first = []
+    parameters = 0
     for layer in network.layers:
         parameters += layer.parameters
         if parameters > _EARLY_SHARE * network.parameters:
             break
         first.append(layer)
-    while first and not (
-        len(first[-1].output) == 3 and 5 * first[-1].output[1] > network.input[-2]
-    ):
+    while first and not _has_large_map(first[-1], network):
         first.pop()
     return [layer.path for layer in first if layer.parameters]
+
+
+def _has_large_map(layer: Layer, network: Network) -> bool:
+    return len(layer.output) == 3 and _EARLY_STRIDE * layer.output[1] > network.input[-2]

@@ -38,8 +38,10 @@ def matches(a: Sequence[object], b: Sequence[object]) -> list[tuple[int, int]]:
         starts: dict[int, tuple[int, int, _Path]] = {}
         for path in paths:
             for i, j in ((path.i + 1, path.j), (path.i, path.j + 1)):
-                if i <= len(a) and j <= len(b) and i > starts.get(i - j, (-1,))[0]:
-                    starts[i - j] = i, j, path
+                diagonal = i - j
+                is_furthest = diagonal not in starts or i > starts[diagonal][0]
+                if i <= len(a) and j <= len(b) and is_furthest:
+                    starts[diagonal] = i, j, path
         paths = [slide(*start) for start in starts.values()]
 
     last: _Path | None = max(paths, key=lambda path: path.i + path.j)

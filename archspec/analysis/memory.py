@@ -43,8 +43,8 @@ class Memory(NamedTuple):
 class _Moment(NamedTuple):
     """When the backward pass reaches a layer: what came after it has been freed."""
 
-    per_sample: int
-    copies: int
+    per_sample: int  # bytes of activations
+    copies: int  # bytes of the low-precision weights that autocast has made
     gradients: int
 
 
@@ -54,7 +54,8 @@ def training_memory(network: Network, training: Training) -> Memory:
     for output in network.outputs.values():
         tape.keep(tape.at[output])
     moments = [*tape.moments, _Moment(tape.kept, tape.copies, 0)]
-    batch, budget = training.batch_size, training.budget
+    batch = training.batch_size
+    budget = training.budget
     weights = network.parameters * _FP32
     state = weights * OPTIMIZERS[training.optimizer]
 
@@ -87,16 +88,18 @@ class _Tape(Flow[_Storage]):
     def __init__(self, network: Network, itemsize: int) -> None:
         super().__init__(network)
         self.itemsize = itemsize
-        self.kept = self.copies = 0
-        self.later = network.parameters  # in the layers that have not run yet
+        self.kept = 0  # bytes a sample that autograd has saved so far
+        self.copies = 0  # bytes of the low-precision weights so far
+        self.later_parameters = network.parameters  # of the layers that have not run yet
         self.moments: list[_Moment] = []
 
     def new(self, node: Node) -> _Storage:
         return _Storage(prod(node.output) * self.itemsize)
 
     def keep(self, storage: _Storage) -> None:
-        self.kept += 0 if storage.kept else storage.size
-        storage.kept = True
+        if not storage.kept:
+            self.kept += storage.size
+            storage.kept = True
 
     def load(self, node: Node) -> _Storage:
         """The batch stays in memory in fp32, beside any copy that autocast makes."""
@@ -114,8 +117,9 @@ class _Tape(Flow[_Storage]):
         if node.macs and self.itemsize < _FP32:
             self.copies += node.parameters * self.itemsize
         working = given.size + result.size  # the gradients that flow in and out
-        self.moments.append(_Moment(self.kept + working, self.copies, self.later * _FP32))
-        self.later -= node.parameters
+        gradients = self.later_parameters * _FP32
+        self.moments.append(_Moment(self.kept + working, self.copies, gradients))
+        self.later_parameters -= node.parameters
         return result
 
     def merge(self, node: Merge, given: list[_Storage]) -> _Storage:

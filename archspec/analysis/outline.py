@@ -23,7 +23,7 @@ class Part:
     name: str  # empty for a container that adds no level
     path: str
     count: int = 1  # how many times it runs in a row
-    repeats: tuple[Node, ...] = ()  # those that `nodes` are all the repetitions of
+    repeats: tuple[Node, ...] = ()  # the repeats that were folded into this part
 
     @property
     def node(self) -> Node:
@@ -33,7 +33,9 @@ class Part:
     def place(self) -> str:
         """Its path, with the range of a run: `layer1.1–2`."""
         outer = self.path.rpartition(".")[0]
-        return f"{outer}.{self.name}" if outer and "–" in self.name else self.path or self.name
+        if outer and "–" in self.name:
+            return f"{outer}.{self.name}"
+        return self.path or self.name
 
     @property
     def ends(self) -> list[Node]:
@@ -64,14 +66,14 @@ class Part:
         if isinstance(self.node, Reuse):
             return []
         peers = zip(*(node.children for node in self.nodes), strict=True)
-        parts = [self._run(list(alike)) for _, alike in groupby(peers, key=self._likeness)]
+        parts = [self._run(list(alike)) for _, alike in groupby(peers, key=self._folding_key)]
         if not isinstance(self.node, Sequence):
             return parts
         return [step for part in parts for step in (part.children if part.is_list else [part])]
 
     @property
     def is_list(self) -> bool:
-        """Whether it is steps in order and no more: a branch or a nested list, without a name."""
+        """Whether this is a bare list of steps without a name: a branch or a nested list."""
         return not self.name and type(self.node) is Sequence
 
     def walk(self) -> Iterator["Part"]:
@@ -85,8 +87,8 @@ class Part:
             adds_nothing = child.children and not (child.name or child.node.own_macs)
             yield from child.members() if adds_nothing else [child]
 
-    def _likeness(self, peers: tuple[Node, ...]) -> object:
-        """Blocks that are numbered in a row fold as the repetitions of a repeat do."""
+    def _folding_key(self, peers: tuple[Node, ...]) -> object:
+        """Return the key by which neighbours fold. Only repetitions and numbered blocks do."""
         node = peers[0]
         numbered = isinstance(node, Block) and (node.name or "").isdigit()
         return self.forms[node] if numbered or isinstance(self.node, Repeat) else node
@@ -119,7 +121,8 @@ def outline(network: Network, path: str | None = None) -> Part:
 
 def opened_to(top: Part, depth: int) -> set[Part]:
     """The parts to open, so that `depth` levels of names show."""
-    opened, level = set(), [top]
+    opened = set()
+    level = [top]
     while level and depth > 0:
         opened.update(level)
         level = [member for part in level for member in part.members() if member.children]
@@ -128,13 +131,15 @@ def opened_to(top: Part, depth: int) -> set[Part]:
 
 
 def _is_most(part: Part, top: Part) -> bool:
-    """A `features` that holds most layers is no stage, but a long repeat usually is one."""
-    return part.count == 1 and part.layers > top.layers * (0.5 if part.times == 1 else 0.9)
+    """Whether the part holds too many of the layers to be a stage, as a `features` does."""
+    share = 0.5 if part.times == 1 else 0.9  # a long repeat usually is a stage
+    return part.count == 1 and part.layers > top.layers * share
 
 
 def overview(top: Part) -> set[Part]:
     """The parts to open, so that the stages show and fit on a screen."""
-    opened, shown = {top}, list(top.members())
+    opened = {top}
+    shown = list(top.members())
     while closed := [part for part in shown if part.children and part not in opened]:
         most = [part for part in closed if _is_most(part, top)]
         inner = [member for part in most or closed for member in part.members()]

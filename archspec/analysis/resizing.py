@@ -27,20 +27,24 @@ class _AnotherTree(Exception):
 
 
 class Resizer(Flow[Shape]):
-    """Remembers what each form makes of each shape: after a stride, nearby sizes are the same."""
+    """Passes another input shape through the tree.
+
+    Outputs are cached by form and input shape, since nearby sizes become equal after a stride.
+    """
 
     def __init__(self, network: Network, forms: dict[Node, int]) -> None:
         super().__init__(network)
         self.forms = forms
         self.known: dict[tuple[int, Shape, type], Shape] = {}
         self.wired = _wired(network)
-        self.reads_channels, self.runs = cache(self._reads_channels), cache(self._runs)
+        self.reads_channels = cache(self._reads_channels)
+        self.runs = cache(self._runs)
         sources = {node.span.source for node in network.root.walk()}
         self.reads_shape = any("$shape" in source.text for source in sources)
         specs = [network.spec, *(node.spec for node in network.embedded)]
         self.reads_shape |= any(_reads_input(p.value) for s in specs for p in s.all_patches())
-        self.spent = 0
-        self.weighted: list[tuple[Layer, Shape]] = []
+        self.spent = 0  # of the budget
+        self.weighted: list[tuple[Layer, Shape]] = []  # layers with weights, and their new inputs
 
     def verdict(self, shape: Shape) -> Verdict:
         first = next(iter(self.network.inputs.values()))
@@ -68,7 +72,9 @@ class Resizer(Flow[Shape]):
         expansion = Expansion(self.network.spec, input=shape)
         self.spent += expansion.expander.budget.steps * _EXPANSION
         codes = {found.code for found in expansion.findings}
-        return "too small" if "input-too-small" in codes else "mismatch" if codes else "fits"
+        if "input-too-small" in codes:
+            return "too small"
+        return "mismatch" if codes else "fits"
 
     def through(self, node: Node, shape: Shape) -> Shape:
         self.spent += 1
@@ -82,15 +88,18 @@ class Resizer(Flow[Shape]):
             raise _AnotherTree
         if isinstance(node, Reuse):  # only expansion tells whether the shared weights still fit
             raise _AnotherTree
-        is_plain_repeat = isinstance(node, Repeat) and node not in self.wired
-        self.known[key] = (self._repeat if is_plain_repeat else super().through)(node, shape)
+        if isinstance(node, Repeat) and node not in self.wired:
+            self.known[key] = self._repeat(node, shape)
+        else:
+            self.known[key] = super().through(node, shape)
         return self.known[key]
 
     def _repeat(self, node: Node, shape: Shape) -> Shape:
         for run in self.runs(node):
             for step in run:
-                before, shape = shape, self.through(step, shape)
-                if shape == before:  # and so it will be for the others that are alike
+                before = shape
+                shape = self.through(step, before)
+                if shape == before:  # the rest of the run is alike, so it keeps the shape too
                     break
         return shape
 
@@ -99,7 +108,8 @@ class Resizer(Flow[Shape]):
 
     def layer(self, node: Layer, shape: Shape) -> Shape:
         others = {key: Operand(other) for key, other in self.operands(node).items()}
-        output = (node.op.model_copy(update=others) if others else node.op).output(shape)
+        op = node.op.model_copy(update=others) if others else node.op
+        output = op.output(shape)
         if node.parameters:
             self.weighted.append((node, shape))
         return output
@@ -125,9 +135,11 @@ def _reads_input(value: Value) -> bool:
 
 
 def _wired(network: Network) -> set[Node]:
-    """The nodes that hold either end of a `use`, so that their input does not say it all."""
+    """The nodes that hold either end of a `use`. They cannot be cached by their input alone."""
     wired = set(network.tapped)
-    for node in reversed(list(network.root.walk())) if wired else ():
+    if not wired:
+        return wired
+    for node in reversed(list(network.root.walk())):
         if node.wires or not wired.isdisjoint(node.parts):
             wired.add(node)
     return wired

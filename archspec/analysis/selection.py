@@ -31,8 +31,10 @@ class Selector:
     def select(self, grid: Grid, advance: Callable[[], None] = lambda: None) -> Shortlist:
         """With a budget or trials, only points that fit are kept. They are in the grid's order."""
         kept: dict[int, Point] = {}
-        over_budget, misfits = 0, []
-        for number, point in grid.shuffled(self.seed) if self.trials else grid.in_order():
+        over_budget = 0
+        misfits = []
+        candidates = grid.shuffled(self.seed) if self.trials else grid.in_order()
+        for number, point in candidates:
             advance()
             if (measured := self._measure(point)) is None:
                 over_budget += 1
@@ -54,7 +56,7 @@ class Selector:
                 "macs": network.macs,
                 "memory": memory.total,
             }
-            measure = cache(lambda: self.latency and self.latency(network))
+            measure = cache(lambda: self.latency(network) if self.latency else None)
 
             def look_up(name: str) -> Any:
                 return measure() if name == "latency" else figures.get(name)

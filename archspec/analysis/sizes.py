@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import islice
 from math import ceil, lcm
 
 from archspec.analysis.fields import Field
@@ -14,6 +13,7 @@ from archspec.ops import Shape
 
 _SHORTEST_CYCLE = 8  # sizes to look at even without strides, as the smallest may be special
 _LONGEST_CYCLE = 8192
+_FAR_PERIODS = 16  # a cycle is confirmed this many periods above the spec's own size
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Pattern:
     """The sizes that fit along `axes`, which change together while the others stay as given."""
 
     axes: tuple[int, ...]
-    listed: tuple[int, ...]  # those that fit before the cycle sets in; without one, all found
+    listed: tuple[int, ...]  # the sizes before the cycle sets in, or all if there is no cycle
     cycle: tuple[int, ...] = ()  # these fit, and so does each plus a multiple of the period
     period: int = 0
     changes_weights: bool = False
@@ -60,8 +60,9 @@ def _period(strides: set[tuple[float, ...]], axes: tuple[int, ...]) -> int:
 
 class _Search:
     def __init__(self, resizer: Resizer, axes: tuple[int, ...]) -> None:
-        self.resizer, self.axes = resizer, axes
-        self.own = resizer.network.input[axes[0]]
+        self.resizer = resizer
+        self.axes = axes
+        self.own = resizer.network.input[axes[0]]  # the size that the spec gives
         self.verdict = cache(lambda size: resizer.verdict(self.shape(size)))
 
     def shape(self, size: int) -> Shape:
@@ -79,28 +80,36 @@ class _Search:
         periods = (p for p in (period, lcm(period, own)) if p <= _LONGEST_CYCLE)
         cycles = (self.cycle(smallest, p) for p in periods if self.fits(own + p))
         found = next(filter(None, cycles), None) or self.bounded(smallest, period)
-        others = (n for n in (smallest, own + period, 2 * own) if n != own and n in found)
-        varies = any(self.resizer.changes_weights(self.shape(n)) for n in islice(others, 1))
-        return replace(found, changes_weights=varies)
+        for other in (smallest, own + period, 2 * own):
+            if other != own and other in found:  # one other size that fits is enough to tell
+                varies = self.resizer.changes_weights(self.shape(other))
+                return replace(found, changes_weights=varies)
+        return found
 
     def cycle(self, smallest: int, period: int) -> Pattern | None:
         window = range(smallest, smallest + 2 * period)
         found = Pattern(self.axes, *_repeating(list(filter(self.fits, window)), window))
-        holds = found.cycle and self.own in found and self.fits(self.own + 16 * period)
+        holds = found.cycle and self.own in found and self.fits(self.own + _FAR_PERIODS * period)
         return found if holds else None
 
     def bounded(self, smallest: int, period: int) -> Pattern:
-        """Those that fit, up to the first gap of a period above the given size."""
-        found, size = [smallest], smallest
+        """List the sizes that fit, until a whole period above the spec's own size has none."""
+        found = [smallest]
+        size = smallest
         while size < max(found[-1], self.own) + period:
             size += 1
-            found += [size] * self.fits(size)
+            if self.fits(size):
+                found.append(size)
         return Pattern(self.axes, tuple(found))
 
 
 def _repeating(fitting: list[int], window: range) -> tuple[tuple[int, ...], tuple[int, ...], int]:
-    """Split sizes into those before the pattern and one turn of it, by the window's second half."""
-    found, half = set(fitting), len(window) // 2
+    """Return the sizes before the cycle, those of its first turn, and its period.
+
+    The period is the shortest one that holds in the second half of the window.
+    """
+    found = set(fitting)
+    half = len(window) // 2
 
     def recurs(size: int, step: int) -> bool:
         return (size in found) == (size + step in found)

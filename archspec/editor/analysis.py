@@ -44,9 +44,11 @@ class _Request:
             analysis = analyze_spec(self.read({}), fixes)
         except SpecError as error:
             analysis = self.recovered(error.diagnostics)
-            fixable, spec = error.diagnostics, None
+            fixable = error.diagnostics
+            spec = None
         else:
-            fixable, spec = analysis.diagnostics, analysis.spec
+            fixable = analysis.diagnostics
+            spec = analysis.spec
         if not (fixes and fixable):
             return analysis
 

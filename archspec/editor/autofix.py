@@ -17,7 +17,7 @@ _BYTE_ORDER_MARK = "\ufeff"
 
 
 def fix_file(name: str) -> list[Fix]:
-    """Returns the fixes that it made. No other file is changed, and no shipped spec."""
+    """Fix the file, and return the fixes made. No other file is changed, and no shipped spec."""
     path = locate(name, None, Span(Source(name, "")), {})
     if not path.is_file() or (is_shipped(Source(str(path), "")) and not Path(name).is_file()):
         return []
@@ -28,7 +28,8 @@ def fix_file(name: str) -> list[Fix]:
 
     encoding = Reader(data).encoding  # UTF-8 or UTF-16
     original = data.decode(encoding)
-    text, made = original.removeprefix(_BYTE_ORDER_MARK), list[Fix]()
+    text = original.removeprefix(_BYTE_ORDER_MARK)
+    made: list[Fix] = []
     while fix and len(made) < MAX_ERRORS:
         text = fix.apply(text)
         made.append(fix)

@@ -9,7 +9,7 @@ from archspec.syntax import Value, dump_yaml
 
 
 def replace_word(span: Span, typed: str, meant: str) -> list[TextEdit]:
-    """Where `typed` stands just once in `span`, as a whole word."""
+    """Replace the word `typed` with `meant`. Empty unless it stands exactly once in `span`."""
     found = list(re.finditer(rf"(?<!\w){re.escape(typed)}(?!\w)", text_of(span)))
     if len(found) != 1:
         return []
@@ -44,7 +44,7 @@ def text_of(span: Span) -> str:
 
 
 def inline(data: Any) -> str:
-    """As YAML on one line, which may also stand within brackets."""
+    """Return the data as YAML on one line, which may also stand within brackets."""
     if isinstance(data, dict):
         return f"{{{_entries(data)}}}"
     if isinstance(data, list | tuple):
@@ -95,7 +95,8 @@ def _set_in_mapping(given: Value, arguments: dict[str, Any]) -> Iterator[TextEdi
 def _name_block_list(steps: Value, name: str, arguments: dict[str, Any]) -> Iterator[TextEdit]:
     """Move a list of steps under its argument's name, so that other arguments can follow."""
     assert steps.key
-    span, column = steps.span, steps.key.column + 2
+    span = steps.span
+    column = steps.key.column + 2
     shift = " " * max(0, column + 2 - span.column)
     heading = f"{' ' * (column - 1)}{name}:{_newline(span)}"
     for line in range(span.line, span.end.line + 1):
@@ -116,5 +117,5 @@ def _newline(span: Span) -> str:
 
 
 def _is_block(value: Value) -> bool:
-    """Whether it is a collection that is laid out by indentation."""
+    """Whether the value is a collection that is laid out by indentation."""
     return bool(value.items()) and not re.match(r"(&\S+\s+)?[\[{]", text_of(value.span))

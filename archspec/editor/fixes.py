@@ -21,13 +21,15 @@ _SECONDS = 2  # after which no further diagnostic's fixes are tried
 def checked_fixes(
     diagnostics: list[Diagnostic], recheck: Recheck, spec: Spec | None = None
 ) -> dict[Diagnostic, tuple[Fix, ...]]:
-    proposer, deadline = _Proposer(spec), monotonic() + _SECONDS
+    proposer = _Proposer(spec)
+    deadline = monotonic() + _SECONDS
     proposals = ((found, list(proposer.fixes_for(found))) for found in diagnostics)
     checked = {}
-    for found, proposed in islice((each for each in proposals if each[1]), _MOST_FIXED):
+    fixable = ((found, proposed) for found, proposed in proposals if proposed)
+    for found, proposed in islice(fixable, _MOST_FIXED):
         verdicts = [_checked(fix, found, diagnostics, recheck) for fix in proposed if fix.edits]
         fixes = [fix for fix in verdicts if fix]
-        if len(fixes) < len(found.repairs):  # it has a rival, which could not be put into text
+        if len(fixes) < len(found.repairs):  # another repair exists that has no text edit
             fixes = [fix._replace(is_safe=False) for fix in fixes]
         checked[found] = tuple(fixes)
         if monotonic() > deadline:
@@ -38,10 +40,14 @@ def checked_fixes(
 def _checked(
     fix: Fix, target: Diagnostic, before: list[Diagnostic], recheck: Recheck
 ) -> Fix | None:
-    """It must cure `target`. Errors that this had hidden may then show, but not where it edits."""
+    """Return the fix if it cures `target`, and otherwise None.
+
+    Errors that `target` had hidden may then appear, but not at the places that the fix edits.
+    """
     after = recheck(fix.source, fix.apply())
     # Edits move lines and columns, so diagnostics are told apart by what they say.
-    counts_before, counts_after = (Counter(d.message for d in each) for each in (before, after))
+    counts_before = Counter(d.message for d in before)
+    counts_after = Counter(d.message for d in after)
     if counts_after[target.message] >= counts_before[target.message]:
         return None
     new = [d for d in after if d.severity == "error" and d.message not in counts_before]
@@ -75,25 +81,24 @@ class _Proposer:
         if self.spec:
             for repair in found.repairs:
                 if repair.input:
-                    yield from self.to_input(repair, self.spec)
+                    yield from self.input_fixes(repair, self.spec)
                 else:
-                    yield from self.to_steps(repair, self.spec)
+                    yield from self.step_fixes(repair, self.spec)
 
-    def to_steps(self, repair: Repair, spec: Spec) -> Iterator[Fix]:
+    def step_fixes(self, repair: Repair, spec: Spec) -> Iterator[Fix]:
         source = repair.steps[0].source
+        arguments = repair.arguments or {}
         if any(step.source is not source for step in repair.steps):
             return
         changes: list[TextEdit] = []
         for step in repair.steps:
             signature = signature_of(spec, edits.text_of(step).strip("\"'"))
             first = signature.arguments[0] if signature and signature.arguments else ""
-            changes += edits.set_arguments(
-                self.document(source), step, first, repair.arguments or {}
-            )
+            changes += edits.set_arguments(self.document(source), step, first, arguments)
         yield Fix(repair.title, source, tuple(changes), repair.is_safe)
 
-    def to_input(self, repair: Repair, spec: Spec) -> Iterator[Fix]:
-        """Only where the spec's own file gives the first input as plain numbers."""
+    def input_fixes(self, repair: Repair, spec: Spec) -> Iterator[Fix]:
+        """Yield a fix to the first input, if the spec's own file gives it as plain numbers."""
         given: Value | None = spec.input
         if given and isinstance(given.data, dict):
             given = given.items()[0]

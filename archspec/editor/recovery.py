@@ -11,7 +11,8 @@ from archspec.spec.files import Unsaved
 
 _MOST_TRIES = 40
 _MOST_READ = 400_000  # characters over all tries, so that a large file does not stall an editor
-_MOST_UNBALANCED = 2
+_MOST_UNBALANCED = 2  # suspect lines with an open bracket or quote
+_MOST_NEAREST = 3  # suspect lines at and above the error
 _ITEM = re.compile(r" *(- +)*-(?= |$)")
 _KEY = re.compile(r" *\S+:(?= |$)")
 _BLANK_STEP = " ~"
@@ -26,7 +27,7 @@ class Recovery(NamedTuple):
     only_steps: bool  # nothing else was left out
 
     def leaves_standing(self, found: Diagnostic) -> bool:
-        """Whether a diagnostic of the rest is surely one of the whole too."""
+        """Whether a diagnostic of the recovered spec surely holds for the original too."""
         return self.only_steps and found.severity == "error" and found.code not in _CONSEQUENCES
 
 
@@ -37,14 +38,20 @@ class _Draft(NamedTuple):
 
 
 def recover(errors: list[Diagnostic], read: Callable[[Unsaved], Spec]) -> Recovery | None:
-    """`read` has raised the `errors`. It takes texts to stand for files."""
+    """Blank suspect lines until the spec can be read. Return None if that fails.
+
+    `read` reads the spec with the given texts in place of its files, and has raised the `errors`.
+    """
     draft = _Draft({}, True, errors[0])
     tries = characters = 0
     while (span := draft.error.span) and span.source.text:
-        file, further = os.path.realpath(span.source.name), []
+        file = os.path.realpath(span.source.name)
+        further = []
         for text, is_step in _without_a_line(span.source, draft.error):
-            tries, characters = tries + 1, characters + len(text)
-            texts, only_steps = {**draft.texts, file: text}, draft.only_steps and is_step
+            tries += 1
+            characters += len(text)
+            texts = {**draft.texts, file: text}
+            only_steps = draft.only_steps and is_step
             try:
                 return Recovery(read(texts), only_steps)
             except SpecError as error:
@@ -59,7 +66,7 @@ def recover(errors: list[Diagnostic], read: Callable[[Unsaved], Spec]) -> Recove
 
 
 def _is_progress(before: Diagnostic, after: Diagnostic) -> bool:
-    """Syntax is read from the top, and structure only after all of it."""
+    """Whether reading got further. Syntax is read from the top, and structure only after that."""
     if after.code != "yaml-syntax" or after.file != before.file:
         return True
     if before.code != "yaml-syntax" or not (before.span and after.span):
@@ -79,7 +86,7 @@ def _without_a_line(source: Source, error: Diagnostic) -> Iterator[tuple[str, bo
 
 
 def _stand_ins(source: Source, number: int) -> Iterator[str]:
-    """Lines that can be read but not built, so that no size which depends on them is trusted."""
+    """Yield replacements for a line. They parse but do not build, so no later size is trusted."""
     line = source.lines[number - 1]
     depth = _indent(line.expandtabs())
     above = (_ITEM.match(source.lines[n]) for n in range(number - 2, -1, -1))
@@ -97,7 +104,7 @@ def _stand_ins(source: Source, number: int) -> Iterator[str]:
 
 
 def _closers(text: str) -> str:
-    """For the braces that it leaves open. Empty within a list, which may yet get more items."""
+    """Return a `}` for each open brace, or "" within a list, which may yet get more items."""
     open_brackets = []
     for character in text:
         if character in "[{":
@@ -108,13 +115,16 @@ def _closers(text: str) -> str:
 
 
 def _suspects(source: Source, error: Diagnostic) -> list[int]:
-    """YAML notices an open bracket or quote only further down, so such lines come first."""
+    """Return the numbers of the lines that may have caused the error.
+
+    YAML notices an open bracket or quote only further down, so such lines come first.
+    """
     line = min(error.line or 1, len(source.lines))
     if error.code != "yaml-syntax":
         return [line]
     above = [n for n in range(line, 0, -1) if _content(source.lines[n - 1])]
     unbalanced = [n for n in above if _is_unbalanced(source.lines[n - 1])]
-    return list(dict.fromkeys([*unbalanced[:_MOST_UNBALANCED], *above[:3]]))
+    return list(dict.fromkeys([*unbalanced[:_MOST_UNBALANCED], *above[:_MOST_NEAREST]]))
 
 
 def _content(line: str) -> str:
@@ -123,14 +133,17 @@ def _content(line: str) -> str:
 
 def _is_unbalanced(line: str) -> bool:
     text = _content(line)
-    opened, closed = (sum(map(text.count, signs)) for signs in ("[{", "]}"))
-    quotes = text.count('"') % 2 or len(re.findall(r"\B'|'\B", text)) % 2
-    return opened > closed or bool(quotes)
+    opened = text.count("[") + text.count("{")
+    closed = text.count("]") + text.count("}")
+    double_quotes = text.count('"')
+    single_quotes = len(re.findall(r"\B'|'\B", text))  # without apostrophes inside words
+    return opened > closed or double_quotes % 2 == 1 or single_quotes % 2 == 1
 
 
 def _end_of_body(source: Source, number: int) -> int:
     """The last of the lines that are indented under this one."""
-    last, depth = number, _indent(source.lines[number - 1])
+    last = number
+    depth = _indent(source.lines[number - 1])
     for following, line in enumerate(source.lines[number:], number + 1):
         if _content(line):
             if _indent(line) <= depth:

@@ -14,28 +14,30 @@ from archspec.runtime import build
 from archspec.runtime.capacity import require_room_for_a_step
 from archspec.runtime.verification import example_inputs
 
+_LARGEST_UNSPLIT = 8  # layers; a step this small is one stage even if it is most of the network
+
 
 @dataclass
 class Stage:
     node: Node
     activation: float | None = None  # root mean square of its output; None for an unnamed merge
-    spread: float | None = None  # the same, of the part that differs between samples
+    spread: float | None = None  # root mean square of the part that differs between samples
     gradient: float | None = None  # norm over its weights; None if it has none
     opens: bool = False  # it has weights that start at zero and will move
 
     @property
     def path(self) -> str:
         node = self.node
-        return (
-            node.path if node.is_module else f"{node.path}.{node.kind}@{node.span.line}".lstrip(".")
-        )
+        if node.is_module:
+            return node.path
+        return f"{node.path}.{node.kind}@{node.span.line}".lstrip(".")
 
 
 def stages_of(node: Node, total: int) -> Iterator[Node]:
     """The steps on the network's main path. A merge is one, unless it is most of the network."""
     for step in node.children:
         longest = max(step.branches, key=_size) if isinstance(step, Merge) else step
-        is_most = _size(longest) > max(total / 2, 8)
+        is_most = _size(longest) > max(total / 2, _LARGEST_UNSPLIT)
         if isinstance(longest, Sequence) and (is_most or type(step) in (Sequence, Repeat)):
             yield from stages_of(longest, total)
         elif step.is_module or isinstance(step, Merge):
@@ -62,9 +64,8 @@ def measure(network: Network, batch_size: int, seed: int) -> tuple[list[Stage], 
             if stage.node.is_module:
                 model.get_submodule(stage.path).register_forward_hook(partial(_record, stage))
         result = model(*example_inputs(network, batch_size))
-        losses = [
-            _loss(output) for output in (result.values() if isinstance(result, dict) else [result])
-        ]
+        outputs = result.values() if isinstance(result, dict) else [result]
+        losses = [_loss(output) for output in outputs]
         if (total := torch.stack(losses).sum()).requires_grad:
             total.backward()  # type: ignore[no-untyped-call]
     for stage in stages:
@@ -73,7 +74,7 @@ def measure(network: Network, batch_size: int, seed: int) -> tuple[list[Stage], 
 
 
 def _loss(output: Tensor) -> Tensor:
-    """Against random classes for a vector of logits, and against noise for anything else."""
+    """Return the loss against random classes for a vector of logits, and else against noise."""
     if output.dim() == 2 and output.size(1) > 1:
         return nn.functional.cross_entropy(output, torch.randint(output.size(1), output.shape[:1]))
     return nn.functional.mse_loss(output, torch.randn_like(output))

@@ -50,10 +50,9 @@ class Probe:
             return " ".join(
                 f"{problem.message} {problem.cause}".strip() for problem in self.problems
             )
-        text = "Healthy: the signal keeps its size, and the gradient reaches every stage."
         if any(stage.gradient == 0 for stage in self.stages):
-            text = "Healthy: weights that start at zero hold the gradient back for one step only."
-        return text
+            return "Healthy: weights that start at zero hold the gradient back for one step only."
+        return "Healthy: the signal keeps its size, and the gradient reaches every stage."
 
     def as_dict(self) -> dict[str, Any]:
         def number(value: float | None) -> float | None:
@@ -91,18 +90,18 @@ def probe(
     network = load(source, params, input)
     stages, loss = measure(network, batch_size, seed)
     # What goes wrong on the way forward spoils the gradient too, so only the first is named.
-    first = next(_forward(stages), None) or next(_backward(stages), None)
-    problems = [first] if first else list(_output(network, loss))
+    first = next(_forward_problems(stages), None) or next(_backward_problems(stages), None)
+    problems = [first] if first else list(_output_problems(network, loss))
     return Probe(network, stages, loss, problems)
 
 
-def _forward(stages: list[Stage]) -> Iterator[Problem]:
-    held = False  # by weights that start at zero, on purpose
+def _forward_problems(stages: list[Stage]) -> Iterator[Problem]:
+    held = False  # whether the signal is held back on purpose, as by weights that start at zero
     for count, stage in enumerate(stages, 1):
         held = held or stage.opens
         if stage.activation is None or stage.spread is None:
             continue
-        if not stage.activation <= LOUDEST:
+        if not stage.activation <= LOUDEST:  # also true of NaN
             size = f"{stage.activation:.0e}" if math.isfinite(stage.activation) else "infinity"
             message = f"Activations explode: they reach {size} at `{stage.path}`."
             yield Problem("exploding-signal", message, _why_unscaled(_nodes(stages[:count])))
@@ -119,11 +118,12 @@ def _ends(stages: list[Stage]) -> tuple[Stage, Stage, float] | None:
     sized = [(stage, stage.gradient) for stage in stages if stage.gradient and stage.node.macs]
     if not sized:
         return None
-    (early, first), (late, last) = sized[0], sized[-2 if len(sized) > 2 else -1]
+    early, first = sized[0]
+    late, last = sized[-2] if len(sized) > 2 else sized[-1]
     return early, late, first / last
 
 
-def _backward(stages: list[Stage]) -> Iterator[Problem]:
+def _backward_problems(stages: list[Stage]) -> Iterator[Problem]:
     learning = [stage for stage in stages if stage.gradient is not None]
     for position, stage in enumerate(learning):
         if stage.gradient == 0 and not any(other.opens for other in learning[position:]):
@@ -131,9 +131,10 @@ def _backward(stages: list[Stage]) -> Iterator[Problem]:
             yield Problem("no-gradient", f"No gradient reaches `{stage.path}`.", cause)
 
     if ends := _ends(stages):
-        (early, late, ratio), nodes = ends, _nodes(stages)
+        early, late, ratio = ends
+        nodes = _nodes(stages)
         first, last = f"`{early.path}`", f"`{late.path}`"
-        if not ratio <= WIDEST_RATIO:
+        if not ratio <= WIDEST_RATIO:  # also true of NaN
             message = f"Gradients explode on the way back: {first}'s is {_times(ratio)} {last}'s"
             yield Problem(
                 "exploding-gradient",
@@ -149,7 +150,7 @@ def _backward(stages: list[Stage]) -> Iterator[Problem]:
             )
 
 
-def _output(network: Network, loss: float) -> Iterator[Problem]:
+def _output_problems(network: Network, loss: float) -> Iterator[Problem]:
     if len(network.output) > 1 or network.output in ((1,), network.input):
         return  # it is no classifier
     last = next(layer for layer in reversed(network.layers) if layer.op.storage != "view")
@@ -167,7 +168,10 @@ def _nodes(stages: list[Stage]) -> list[Node]:
 
 
 def _times(ratio: float) -> str:
-    return f"{float(f'{ratio:.2g}'):,.0f} times" if ratio < 1e12 else f"{ratio:.0e} times"
+    if ratio < 1e12:
+        two_digits = float(f"{ratio:.2g}")
+        return f"{two_digits:,.0f} times"
+    return f"{ratio:.0e} times"
 
 
 def _has_norm(nodes: list[Node]) -> bool:
@@ -204,9 +208,8 @@ def _why_faint(nodes: list[Node]) -> str:
     ]
     if zeroed and not any(isinstance(node, Residual) for node in nodes):
         return f"{listing(zeroed, limit=3)} starts at zero, with no shortcut around it."
-    if squashing := sorted(
-        {node.kind for node in nodes} & {"sigmoid", "tanh", "hardsigmoid", "softmax"}
-    ):
+    kinds = {node.kind for node in nodes}
+    if squashing := sorted(kinds & {"sigmoid", "tanh", "hardsigmoid", "softmax"}):
         return f"Each {listing(squashing, 'or')} shrinks it. Use `relu`, and `batch_norm`."
     if not _has_norm(nodes):
         return "Each layer shrinks it. Add `batch_norm` or shortcuts, or `init: kaiming_fan_in`."
@@ -214,5 +217,5 @@ def _why_faint(nodes: list[Node]) -> str:
 
 
 def _is_constant(node: Node) -> bool:
-    """Whether it puts out the same for every sample by design."""
+    """Whether the step puts out the same for every sample by design."""
     return isinstance(node, Layer) and isinstance(node.op, Learned)

@@ -1,4 +1,4 @@
-"""Charts as places on a unit square, which a template draws."""
+"""Charts as coordinates in a unit square, which a template draws."""
 
 from math import ceil, floor, log10
 from typing import NamedTuple
@@ -10,13 +10,13 @@ _TICKS = 5
 
 
 class Chart(NamedTuple):
-    """Places run from 0 to 1, from the left and from the bottom."""
+    """Coordinates run from 0 to 1, from the left and from the bottom."""
 
     title: str
     lines: dict[str, list[tuple[float, float, str]]]  # each point with its tooltip
-    across: list[tuple[float, str]]  # ticks
-    up: list[tuple[float, str]]
-    axis: str = "epoch"  # what runs across. Only points by epoch are joined
+    across: list[tuple[float, str]]  # the ticks of the x axis, each with its label
+    up: list[tuple[float, str]]  # the ticks of the y axis
+    axis: str = "epoch"  # the title of the x axis; points are joined only if it is "epoch"
 
 
 def line_chart(curves: Curves) -> Chart:
@@ -30,7 +30,7 @@ def line_chart(curves: Curves) -> Chart:
         return (epoch - first) / (last - first) if last > first else 0.5
 
     lines = {
-        name: [(x(at), _place(v, up), f"epoch {at}: {metric.with_unit(v)}") for at, v in line]
+        name: [(x(at), _coordinate(v, up), f"epoch {at}: {metric.with_unit(v)}") for at, v in line]
         for name, line in curves.lines.items()
     }
     across = [(x(at), f"{at:.0f}") for at in _ticks(first, last, finest=1) if first <= at <= last]
@@ -40,7 +40,7 @@ def line_chart(curves: Curves) -> Chart:
 def scatter_chart(name: str, pairs: list[tuple[float, float]]) -> Chart:
     ticks = _ticks(min(map(min, pairs)), max(map(max, pairs)))
     points = [
-        (_place(true, ticks), _place(guess, ticks), f"{true:,.6g} taken for {guess:,.6g}")
+        (_coordinate(true, ticks), _coordinate(guess, ticks), f"{true:,.6g} taken for {guess:,.6g}")
         for true, guess in pairs
     ]
     labels = _labelled(ticks, is_share=False)
@@ -49,14 +49,18 @@ def scatter_chart(name: str, pairs: list[tuple[float, float]]) -> Chart:
 
 def _ticks(low: float, high: float, finest: float = 0) -> list[float]:
     """Round numbers, from at or below `low` to at or above `high`."""
-    rough = max(((high - low) or abs(high) or 1) / _TICKS, finest)
+    extent = (high - low) or abs(high) or 1  # never zero, even for a constant line
+    rough = max(extent / _TICKS, finest)
     unit = 10.0 ** floor(log10(rough))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
-    first = floor(low / step) - (low == high > 0)
-    return [step * number for number in range(first, max(ceil(high / step), first + 1) + 1)]
+    first = floor(low / step)
+    if low == high and high > 0:
+        first -= 1  # keeps a constant line off the bottom edge
+    last = max(ceil(high / step), first + 1)
+    return [step * number for number in range(first, last + 1)]
 
 
-def _place(value: float, ticks: list[float]) -> float:
+def _coordinate(value: float, ticks: list[float]) -> float:
     return (value - ticks[0]) / (ticks[-1] - ticks[0])
 
 
@@ -66,4 +70,4 @@ def _labelled(ticks: list[float], is_share: bool) -> list[tuple[float, str]]:
             return f"{100 * value:.4g}%"
         return compact(value) if abs(value) >= 1e5 else f"{value:.5g}"
 
-    return [(_place(tick, ticks), label(tick)) for tick in ticks]
+    return [(_coordinate(tick, ticks), label(tick)) for tick in ticks]

@@ -7,13 +7,7 @@ from archspec.network import Network
 from archspec.ops import show
 from archspec.report.records import Record
 from archspec.report.tables import line, markdown_table, widths_of
-from archspec.report.terminal import (
-    Colour,
-    bold,
-    coloured,
-    dim,
-    screen_width,
-)
+from archspec.report.terminal import Colour, bold, coloured, dim, screen_width
 from archspec.report.wording import compact, describe, folded_path, spell, with_count
 
 _MARKS: dict[str, tuple[str, Colour]] = {
@@ -23,7 +17,9 @@ _MARKS: dict[str, tuple[str, Colour]] = {
     "resized": ("·", "blue"),
 }
 _HEADER = ("Step", "Change", "Params", "MACs")
-_WIDEST_STEP = 40  # a longer one pushes only its own line out
+_WIDEST_STEP = 40  # a longer name widens only its own line
+_NARROWEST_CHANGE = 20
+_SPACING = 8  # columns taken by the mark and the gaps between cells
 
 
 class Comparison:
@@ -32,14 +28,15 @@ class Comparison:
         self.changes = changes(before, after)
 
     def text(self, most: int | None = None) -> str:
-        """With `most`, no more changes than that, and those to the spec come first."""
+        """Of more than `most` changes, only the first show, with edits before mere resizes."""
         shown = self.changes
         if most is not None and len(shown) > most:
             shown = sorted(shown, key=lambda change: change.kind == "resized")[: most - 1]
         rows = [_cells(change) for change in shown]
         widths = widths_of([_HEADER, *rows])
         widths[0] = min(widths[0], _WIDEST_STEP)
-        widths[1] = min(widths[1], max(screen_width() - 8 - sum(widths) + widths[1], 20))
+        room = screen_width() - _SPACING - widths[0] - sum(widths[2:])
+        widths[1] = min(widths[1], max(room, _NARROWEST_CHANGE))
         lines = [bold(f"  {line(_HEADER, widths, 2)}")] if rows else ["No layer differs."]
         for change, cells in zip(shown, rows, strict=True):
             mark, colour = _MARKS[change.kind]
@@ -47,10 +44,9 @@ class Comparison:
             text = line((cells[0], first, *cells[2:]), widths, 2)
             lines.append(f"{bold(coloured(mark, colour))} {text}")
             lines += [f"  {line(('', rest), widths, 2)}" for rest in more]
-        if rest := len(self.changes) - len(shown):
-            lines.append(
-                dim(f"  and {plural(rest, 'more change')}: `archspec diff` shows them all")
-            )
+        if hidden := len(self.changes) - len(shown):
+            note = f"  and {plural(hidden, 'more change')}: `archspec diff` shows them all"
+            lines.append(dim(note))
         totals = [bold(name.ljust(12)) + printable(text) for name, text in self.totals()]
         return "\n".join([*lines, "", *totals])
 
@@ -117,6 +113,7 @@ def _wrapped(text: str, width: int) -> list[str]:
 
 
 def _ends(network: Network, side: str) -> str:
+    """Return the shapes of the network's "inputs" or "outputs", named if there are several."""
     ends = getattr(network, side)
     if len(ends) == 1:
         return show(next(iter(ends.values())).output)

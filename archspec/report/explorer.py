@@ -37,10 +37,10 @@ class Panel:
 
     id: str
     parent: str  # the id of the panel that has its box; empty for the overview
-    paths: list[str]  # of all that it stands for, in every repetition
+    paths: list[str]  # of every step that the box stands for, in every repetition
     steps: list[About]
-    call: Span | None  # for a block that is drawn as its few layers
-    svg: Markup | None = None  # of a block
+    call: Span | None  # where the block is called, if it is drawn as its few layers
+    svg: Markup | None = None  # the block's own diagram
 
 
 class Explorer:
@@ -49,15 +49,16 @@ class Explorer:
         self.panels: list[Panel] = []
         self._blocks: list[tuple[Panel, Part]] = []
         self.overview = self._draw(inspection.top, inspection.opened.__contains__, "")
-        for panel, block in self._blocks:  # which grows
+        for panel, block in self._blocks:  # drawing a block may append further blocks
             panel.svg = self._draw(block, opens_within(block), panel.id)
 
     def _draw(self, part: Part, is_open: Callable[[Part], bool], panel_id: str) -> Markup:
         network = self.inspection.network
-        drawing = Drawing(network, part, is_open, lambda target: self._add(target, panel_id))
+        drawing = Drawing(network, part, is_open, lambda target: self._add_panel(target, panel_id))
         return Markup(to_svg([drawing.canvas], title_of(part)))  # ElementTree has escaped it
 
-    def _add(self, target: Target, parent: str) -> str:
+    def _add_panel(self, target: Target, parent: str) -> str:
+        """Make the panel for a box, and return its id."""
         step, shown = target
         nodes = [*step.repeats, *step.nodes]
         if not (shown[0].children or isinstance(step.node, Reuse)):
@@ -77,7 +78,10 @@ class Explorer:
     def _about(self, part: Part) -> About:
         node = part.node
         shapes = shape_spread([each.output for each in part.nodes])
-        if not isinstance(node, Use) and not (isinstance(node, Layer) and not node.op.reads_input):
+        ignores_input = isinstance(node, Use) or (
+            isinstance(node, Layer) and not node.op.reads_input
+        )
+        if not ignores_input:
             shapes = f"{shape_spread([each.input for each in part.nodes])} → {shapes}"
         figures = [
             shapes,

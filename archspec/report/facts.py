@@ -12,10 +12,11 @@ from archspec.report.wording import in_bytes, milliseconds
 _USUAL_SIZES = (32, 64, 96, 128, 224, 256, 299, 384, 512)
 _AXES = ("depth", "height", "width")
 _MOST_RANGES = 6
+_SHORT_CYCLE = 20  # characters; a cycle that is written in fewer is shown twice
 
 
 def facts(inspection: Inspection) -> list[tuple[str, str]]:
-    """Each is a heading and a sentence."""
+    """Return a heading and a sentence for each fact."""
     network, memory = inspection.network, inspection.memory
     found = []
     for heading, ends in (("Inputs", network.inputs), ("Outputs", network.outputs)):
@@ -44,7 +45,7 @@ def _sizes(patterns: list[Pattern], rank: int) -> str:
         words = [f"{_AXES[p.axes[0] - rank - 1]} {w}" for p, w in zip(patterns, words, strict=True)]
     elif len(words) > 1:
         words = [f"{words[0]}, on each axis"]
-    elif rank == 2 and "every" in words[0]:  # hard to apply in one's head
+    elif rank == 2 and "every" in words[0]:  # a cycle is hard to apply in one's head
         usual = [size for size in _USUAL_SIZES if size > patterns[0].smallest]
         misfits = ", ".join(str(size) for size in usual if size not in patterns[0])
         if misfits:
@@ -63,12 +64,13 @@ def _pattern(pattern: Pattern) -> str:
         return f"{before}{cycle[0]} and up"
     if len(cycle) == 1 and cycle[0] % period == 0:
         return f"{before}multiples of {period}, from {cycle[0]}"
-    turns = 2 if len(_ranges(cycle)) < 20 else 1
+    turns = 2 if len(_ranges(cycle)) < _SHORT_CYCLE else 1
     shown = tuple(size + turn * period for turn in range(turns) for size in cycle)
     return f"{before}{_ranges(shown)} and so on, every {period}"
 
 
 def _ranges(sizes: tuple[int, ...]) -> str:
+    """Write consecutive sizes as ranges: `1–3, 7, 9–12`."""
     runs = groupby(enumerate(sizes), key=lambda item: item[1] - item[0])
     spans = [[size for _, size in run] for _, run in runs]
     words = [f"{span[0]}–{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans]

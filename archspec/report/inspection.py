@@ -25,7 +25,7 @@ class Row(NamedTuple):
 
     @property
     def detail(self) -> str:
-        """What it is, where its name does not say so."""
+        """The step's description, without its kind if the name already gives that."""
         text, kind = ", ".join(describe(self.part)), self.part.node.kind
         if kind == "sequence" or re.fullmatch(rf"{re.escape(kind)}(_?\d+)?", self.name):
             return text.replace(f" {kind}", "", 1).removeprefix(kind).lstrip(", ")
@@ -72,6 +72,7 @@ class Inspection:
 
     @cached_property
     def opened(self) -> set[Part]:
+        """The parts whose children are shown."""
         return opened_to(self.top, self.depth) if self.depth else overview(self.top)
 
     @cached_property
@@ -89,6 +90,7 @@ def rows_of(parent: Part, opened: set[Part], lasts: tuple[bool, ...] = ()) -> It
 
 
 def _entries(parent: Part) -> Iterator[tuple[Part, str]]:
+    """Yield the parts that get a row directly under `parent`, each with the name to show."""
     for number, part in enumerate(parent.children, 1):
         if not (isinstance(parent.node, Merge) and part.is_list):
             yield part, part.name or part.node.kind

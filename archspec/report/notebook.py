@@ -19,7 +19,8 @@ from archspec.runs.curves import curves_of
 
 def network_html(network: Network) -> str:
     """The stage table and, unless it is too large to draw, the diagram."""
-    inspection, svg = Inspection(network), None
+    inspection = Inspection(network)
+    svg = None
     with suppress(ArchspecError):
         svg = Markup(diagram(inspection))  # ElementTree has escaped it
     shapes = f"{show(network.input)} → {show(network.output)}"
@@ -34,7 +35,9 @@ def network_html(network: Network) -> str:
 
 
 def run_html(run: RunFolder) -> str:
-    task, epochs, best = run.manifest.task, run.metrics(), run.validation()
+    task = run.manifest.task
+    epochs = run.metrics()
+    best = run.validation()
     summary = f"{run.manifest.status}."
     if best:
         summary += f" Epoch {best.epoch}: {scores_text(task, best.summary(), 'validation')}"

@@ -26,7 +26,7 @@ def network_page(inspection: Inspection) -> str:
 
 
 def render(name: str, inspection: Inspection, **values: Any) -> str:
-    """Without `details` among the values, the network's part has only its headline figures."""
+    """Fill a template. Unless `values` include the `details`, only the network's totals show."""
     return template(name).render(
         inspection=inspection,
         network=inspection.network,
@@ -45,7 +45,7 @@ def _field(inspection: Inspection) -> Field:
 
 
 def _overrides(network: Network) -> list[str]:
-    """What the caller has changed."""
+    """Describe each parameter, input and patch that the caller gave on top of the spec."""
     spec = network.spec
     given = [(each.name, each.value.plain()) for each in spec.overrides if not each.from_file]
     if spec.input_is_given:
@@ -78,7 +78,7 @@ def details(inspection: Inspection) -> dict[str, Any]:
 
 
 def _by_stage(inspection: Inspection) -> list[tuple[str, int, int]]:
-    """The closed rows of the table that cost anything; of too many, the dearest."""
+    """Return a name, parameters and MACs for each stage. Of too many, the cheapest are summed."""
     top = inspection.top
     shown = (row.part for row in inspection.rows if not _is_split(row.part, inspection))
     closed = [part for part in shown if part.parameters or part.macs]
@@ -95,6 +95,7 @@ def _by_stage(inspection: Inspection) -> list[tuple[str, int, int]]:
 
 
 def _is_split(part: Part, inspection: Inspection) -> bool:
+    """Whether the rows under this part account for all its cost."""
     if part.node.own_macs:
         return False
     return bool(part.children) and (part in inspection.opened or not part.name)
@@ -108,7 +109,7 @@ def _by_op(top: Part) -> list[tuple[str, int, int]]:
         parameters[kind] += node.parameters if isinstance(node, Layer) else 0
         macs[kind] += node.own_macs
     bars = [(kind, count, macs[kind]) for kind, count in parameters.most_common()]
-    return [bar for bar in bars if any(bar[1:])]
+    return [(kind, count, work) for kind, count, work in bars if count or work]
 
 
 @cache

@@ -61,7 +61,7 @@ def _summary(inspection: Inspection) -> Record:
 
 
 def stage_records(inspection: Inspection) -> list[Record]:
-    """One for each row of the table. Those of one depth add up to the row above them."""
+    """Return a record for each row of the table. A row's children add up to that row."""
     return [
         {
             "path": row.part.path,

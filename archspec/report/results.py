@@ -19,10 +19,7 @@ from archspec.report.tables import (
     markdown_text,
     widths_of,
 )
-from archspec.report.terminal import (
-    bold,
-    screen_width,
-)
+from archspec.report.terminal import bold, screen_width
 from archspec.report.wording import compact, milliseconds, setting_text, shorten
 from archspec.runs.differences import differences
 from archspec.runs.results import Result, Split, choose_metric
@@ -47,7 +44,8 @@ class Results:
         if not (variants := grouping.variants):
             raise ArchspecError(" ".join(["there are no runs to compare.", *grouping.notes]))
         self.runs = [run for variant in variants for run in variant.finished]
-        self.metric, self.split = choose_metric(metric, self.runs, split), split
+        self.metric = choose_metric(metric, self.runs, split)
+        self.split = split
         settings, self._recipe_keys = differences(variants)
         rows = []
         for variant, own in zip(variants, settings, strict=True):
@@ -69,7 +67,8 @@ class Results:
 
     def __str__(self) -> str:
         header, rows = self.table
-        left, widths = self.setting_columns, widths_of([header, *rows])
+        left = self.setting_columns
+        widths = widths_of([header, *rows])
         lines = [bold(line(header, widths, left)), *(line(row, widths, left) for row in rows)]
         notes = (textwrap.fill(printable(note), screen_width()) for note in self.notes)
         return "\n".join([*lines, "", *notes])
@@ -116,21 +115,29 @@ class Results:
         """The header and the rows, as text."""
         is_timed = any(row.costs["latency_ms"] is not None for row in self.rows)
         header = [*map(printable, self.base.settings or ["Variant"]), "Params", "MACs"]
-        header += ["Latency"] if is_timed else []
+        if is_timed:
+            header.append("Latency")
         header += ["Seeds", self.metric.heading, f"Difference [{CONFIDENCE:.0%} CI]", "Verdict"]
         rows = []
         for row in self.rows:
-            costs, values = row.costs, row.settings.values() or [row.name]
+            costs = row.costs
+            values = row.settings.values() or [row.name]
             cells = [shorten(setting_text(value), _WIDEST_SETTING) for value in values]
             cells += [f"{costs['parameters']:,}", compact(costs["macs"])]
-            cells += [milliseconds(costs["latency_ms"])] if is_timed else []
+            if is_timed:
+                cells.append(milliseconds(costs["latency_ms"]))
             cells += [_seeds(row), self._score(row), self._difference(row.less(self.base))]
             rows.append([*cells, self._verdict(row)])
         return header, rows
 
     @cached_property
     def notes(self) -> list[str]:
-        return [*self._method(), *self._unfairness(), *self._missing(), *self._grouping_notes]
+        return [
+            *self._method_notes(),
+            *self._fairness_notes(),
+            *self._missing_run_notes(),
+            *self._grouping_notes,
+        ]
 
     def _score(self, row: Result) -> str:
         if row.mean is None:
@@ -162,26 +169,29 @@ class Results:
             return "higher" if difference.mean > 0 else "lower"
         return "better" if (difference.mean > 0) == self.metric.higher_is_better else "worse"
 
-    def _method(self) -> Iterator[str]:
+    def _method_notes(self) -> Iterator[str]:
         yield (
             f"{self.metric.title} is that of each run's saved epoch on its {_SPLITS[self.split]} "
             "split: the mean ± the standard deviation over the seeds."
         )
-        yield from sorted(
-            {row.variant.entry.timing for row in self.rows if row.variant.entry} - {""}
-        )
+        timings = {row.variant.entry.timing for row in self.rows if row.variant.entry}
+        yield from sorted(timings - {""})
         found = [difference for row in self.rows if (difference := row.less(self.base))]
         if any(difference.margin is None for difference in found):
             yield "With one seed, a difference cannot be told from noise. Train more seeds."
-        kinds = {difference.paired for difference in found if difference.margin is not None}
-        if kinds:
-            method = {True: "paired by seed", False: "Welch's, where the seeds or splits differ"}
+        paired = {difference.paired for difference in found if difference.margin is not None}
+        methods = []
+        if True in paired:
+            methods.append("paired by seed")
+        if False in paired:
+            methods.append("Welch's, where the seeds or splits differ")
+        if methods:
             yield (
-                f"The interval is {' or '.join(method[kind] for kind in sorted(kinds)[::-1])}. "
+                f"The interval is {' or '.join(methods)}. "
                 "A difference is within the noise where it includes zero."
             )
 
-    def _unfairness(self) -> Iterator[str]:
+    def _fairness_notes(self) -> Iterator[str]:
         if len({run.data["all"] for run in self.runs}) > 1:
             yield "The runs differ in their data, so their scores cannot be compared."
         if self._recipe_keys:
@@ -198,7 +208,7 @@ class Results:
         if len(precisions) > 1 and "precision" not in self._recipe_keys:
             yield f"The runs were computed in {listing(precisions)}, as their machines chose."
 
-    def _missing(self) -> Iterator[str]:
+    def _missing_run_notes(self) -> Iterator[str]:
         for row in self.rows:
             for seed, reason in sorted(row.variant.failures.items()):
                 yield f"Not counted: {row.name}, seed {seed}: {reason}"
@@ -232,13 +242,14 @@ class Results:
         }
 
     def _sortable(self, row: Result) -> Record:
-        """By its metric, the best comes first."""
-        rank = row.mean and (row.mean if self.metric.higher_is_better is False else -row.mean)
+        """Return the row's value for each sort column. The best mean sorts first."""
+        rank = row.mean
+        if rank and self.metric.higher_is_better is not False:
+            rank = -rank
         figures = {"name": row.name, "mean": rank, self.metric.name: rank, "std": row.std}
         swept = row.variant.entry.settings if row.variant.entry else {}
-        return (
-            dict.fromkeys(["spec", "patch", "input"]) | swept | row.settings | figures | row.costs
-        )
+        always_allowed = dict.fromkeys(["spec", "patch", "input"])
+        return always_allowed | swept | row.settings | figures | row.costs
 
 
 def compare(
@@ -249,7 +260,7 @@ def compare(
 ) -> Results:
     """Compare runs, or all those in a folder. Runs that differ only in their seed share a row.
 
-    The first variant is the baseline. It needs no torch.
+    The first variant is the baseline. Comparing needs no torch.
     """
     listed = ([each] if isinstance(each, str | os.PathLike) else each for each in runs)
     return Results([run for each in listed for run in each], metric, split, sort)

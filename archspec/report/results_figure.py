@@ -3,6 +3,7 @@
 import base64
 import io
 import warnings
+from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +25,12 @@ if TYPE_CHECKING:
 
 SUFFIXES = (".png", ".svg", ".pdf")
 _MARKERS = "osD^v"
+_COLOURS = 10  # in matplotlib's cycle; each further round takes the next marker
 _MOST_LABELS = 20
+_LONGEST_LABEL = 48
+_PANEL_WIDTH, _PANEL_HEIGHT, _LEGEND_ROW_HEIGHT = 4.6, 3.6, 0.22  # inches
+_PANEL_CHARACTERS = 50  # of the legend, that fit under one panel
+_HANDLE_CHARACTERS = 8  # the room that a legend's entry takes besides its text
 _COSTS = {"macs": "MACs", "parameters": "Parameters", "latency_ms": "Latency (ms)"}
 
 
@@ -60,14 +66,17 @@ def _figure(results: "Results", panels: list[str]) -> Figure:
     rows = [row for row in results.rows if row.values]
     if not rows:
         raise ArchspecError("no run has finished, so there is nothing to plot")
-    names = [shorten(row.name, 48) for row in rows[:_MOST_LABELS]]
-    columns = max(1, min(len(names), 50 * len(panels) // (max(map(len, names)) + 8)))
-    height = 3.6 + 0.22 * -(-len(names) // columns)
-    figure = Figure((4.6 * len(panels), height), layout="constrained")
+    names = [shorten(row.name, _LONGEST_LABEL) for row in rows[:_MOST_LABELS]]
+    entry_width = max(map(len, names)) + _HANDLE_CHARACTERS
+    columns = max(1, min(len(names), _PANEL_CHARACTERS * len(panels) // entry_width))
+    height = _PANEL_HEIGHT + _LEGEND_ROW_HEIGHT * ceil(len(names) / columns)
+    figure = Figure((_PANEL_WIDTH * len(panels), height), layout="constrained")
     for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+        draw = _draw_cost if panel in _COSTS else _draw_curve
         for number, row in enumerate(rows):
-            style = {"color": f"C{number % 10}", "marker": _MARKERS[number // 10 % len(_MARKERS)]}
-            (_draw_cost if panel in _COSTS else _draw_curve)(axes, row, panel, style)
+            cycle, colour = divmod(number, _COLOURS)
+            style = {"color": f"C{colour}", "marker": _MARKERS[cycle % len(_MARKERS)]}
+            draw(axes, row, panel, style)
         axes.grid(alpha=0.3)
     first = figure.axes[0]
     handles: list[Any] = (first.containers or first.lines)[: len(names)]
@@ -105,8 +114,9 @@ def _draw_cost(axes: Axes, row: Result, cost: str, style: dict[str, str]) -> Non
 
 
 def _encode(figure: Figure, format: str) -> bytes:
-    """Without a date or random names in it, so that the same runs give the same file."""
-    file, dates = io.BytesIO(), {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+    """Render the figure without a date or random ids, so that the same runs give the same file."""
+    file = io.BytesIO()
+    dates = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
     with warnings.catch_warnings(), matplotlib.rc_context({"svg.hashsalt": "archspec"}):
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(file, format=format, dpi=130, metadata=dates.get(format))

@@ -5,9 +5,7 @@ from typing import Any
 from archspec.diagnostics import printable
 from archspec.report.records import Record
 from archspec.report.tables import line, markdown_table, markdown_text, widths_of
-from archspec.report.terminal import (
-    bold,
-)
+from archspec.report.terminal import bold
 from archspec.report.wording import setting_text
 from archspec.runs import RunFolder
 from archspec.runs.settings import RunSettings
@@ -31,16 +29,8 @@ class RunChanges:
 
     @property
     def results(self) -> Pairs:
-        """By `val_top1` and so on."""
-        a, b = (
-            {
-                f"{split}_{name}": value
-                for split, scores in run.scores.items()
-                if scores
-                for name, value in scores.figures.items()
-            }
-            for run in self.runs
-        )
+        """Both runs' scores, under keys such as `val_top1`."""
+        a, b = map(_scores, self.runs)
         return {key: (a.get(key), b.get(key)) for key in {**a, **b}}
 
     @property
@@ -60,10 +50,11 @@ class RunChanges:
 
     def record(self) -> Record:
         parts = {"recipe": self.recipe, "results": self.results}
-        return {
+        record: Record = {
             title: {key: {"before": was, "after": now} for key, (was, now) in pairs.items()}
             for title, pairs in parts.items()
-        } | {"notes": self.notes}
+        }
+        return record | {"notes": self.notes}
 
     def text(self) -> str:
         sections = [] if self.recipe else ["The recipes are the same."]
@@ -92,3 +83,12 @@ class RunChanges:
             [["Results", "Before", "After", "Change"], *results],
         ]
         return [table for table in tables if len(table) > 1]
+
+
+def _scores(run: RunSettings) -> dict[str, Any]:
+    return {
+        f"{split}_{name}": value
+        for split, scores in run.scores.items()
+        if scores
+        for name, value in scores.figures.items()
+    }

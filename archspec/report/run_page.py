@@ -31,11 +31,14 @@ def write_run_page(folder: str | Path) -> Path:
 
 def training_of(run: RunFolder) -> Training:
     """The settings that decided how much memory one of its processes took."""
-    recipe, machine, usual = run.recipe(), run.manifest.hardware, Training()
+    recipe = run.recipe()
+    machine = run.manifest.hardware
+    default = Training()
+    processes = machine.processes if machine else 1
     return Training(
-        ceil((recipe.batch_size or usual.batch_size) / (machine.processes if machine else 1)),
-        machine.precision if machine else usual.precision,
-        recipe.optimizer or usual.optimizer,
+        batch_size=ceil((recipe.batch_size or default.batch_size) / processes),
+        precision=machine.precision if machine else default.precision,
+        optimizer=recipe.optimizer or default.optimizer,
     )
 
 
@@ -73,11 +76,10 @@ def run_page(run: RunFolder, inspection: Inspection) -> str:
 
 def _columns(curves: list[Curves]) -> dict[str, dict[int, str]]:
     """The values of each line, by its heading and then by epoch."""
-    return {
-        f"{metric.title}, {name}" if len(lines) > 1 else metric.title: {
-            epoch: metric.with_unit(value) for epoch, value in points
-        }
-        for metric, lines in curves
-        for name, points in lines.items()
-        if points
-    }
+    columns = {}
+    for metric, lines in curves:
+        for name, points in lines.items():
+            if points:
+                heading = f"{metric.title}, {name}" if len(lines) > 1 else metric.title
+                columns[heading] = {epoch: metric.with_unit(value) for epoch, value in points}
+    return columns

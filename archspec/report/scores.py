@@ -1,6 +1,7 @@
 """A run's or an evaluation's scores for the terminal, whatever its task."""
 
 from collections.abc import Mapping
+from math import inf
 from typing import Any
 
 from archspec.diagnostics import plural, printable
@@ -8,7 +9,9 @@ from archspec.report.tables import line, widths_of
 from archspec.report.wording import shorten
 from archspec.runs.tasks import LOSS, Metric, TaskRecord
 
-_MOST_ROWS = 30
+_MOST_ROWS = 30  # a longer table is cut down
+_LOWEST_RECALLS = 20  # the rows kept of a long table of scores
+_ROWS_AT_EACH_END = 8  # the rows kept of a long table of counts
 _LONGEST_NAME = 40
 _SHARES = ("iou", "average_precision", "precision", "recall")
 _NUMBER = Metric(name="value", title="")
@@ -18,12 +21,13 @@ Row = Mapping[str, Any]
 
 def figures_text(metrics: tuple[Metric, ...], figures: Row, prefix: str = "") -> str:
     """`top-1 91.20%, loss 0.3121`, for those of the metrics that `figures` has."""
-    values = ((metric, figures.get(prefix + metric.name)) for metric in metrics)
-    return ", ".join(
-        f"{metric.in_a_sentence} {f'{value:.4f}' if metric == LOSS else metric.with_unit(value)}"
-        for metric, value in values
-        if value is not None
-    )
+    phrases = []
+    for metric in metrics:
+        value = figures.get(prefix + metric.name)
+        if value is not None:
+            number = f"{value:.4f}" if metric == LOSS else metric.with_unit(value)
+            phrases.append(f"{metric.in_a_sentence} {number}")
+    return ", ".join(phrases)
 
 
 def scores_text(task: TaskRecord, scores: Row, split: str = "") -> str:
@@ -41,17 +45,19 @@ def breakdown(scores: Row) -> tuple[list[str], list[list[str]]]:
 
 
 def score_table(scores: Row) -> str:
-    """Of many classes, it shows those with the lowest recall."""
-    rows, rest = [r for r in scores.get("per_class", ()) if r["samples"] or r["predicted"]], ""
+    """Tabulate the scores by class or target. Of many classes, only the lowest recalls show."""
+    rows = [row for row in scores.get("per_class", ()) if row["samples"] or row["predicted"]]
+    footnote = ""
     if len(rows) > _MOST_ROWS:
-        rest = f"\nThe lowest recalls of {plural(len(rows), 'class')}; --json has all"
-        rows = sorted(rows, key=lambda row: 2 if row["recall"] is None else row["recall"])[:20]
+        footnote = f"\nThe lowest recalls of {plural(len(rows), 'class')}; --json has all"
+        rows.sort(key=lambda row: inf if row["recall"] is None else row["recall"])
+        rows = rows[:_LOWEST_RECALLS]
     header, cells = breakdown({**scores, "per_class": rows})
-    return text_table([header, *cells]) + rest if cells else ""
+    return text_table([header, *cells]) + footnote if cells else ""
 
 
 def count_table(classes: list[str], counts: dict[str, list[int]], totals: list[int]) -> str:
-    """`counts` has each split's samples by class. Of many classes, it shows the extremes."""
+    """Tabulate each split's samples by class. Of many classes, the largest and smallest show."""
     rows = [
         [name, *(f"{split[label]:,}" for split in counts.values())]
         for label, name in enumerate(classes)
@@ -59,7 +65,8 @@ def count_table(classes: list[str], counts: dict[str, list[int]], totals: list[i
     if len(rows) > _MOST_ROWS:
         first = next(iter(counts.values()))
         rows = [rows[label] for label in sorted(range(len(rows)), key=lambda n: -first[n])]
-        rows[8:-8] = [[f"… {len(rows) - 16:,} more", *[""] * len(counts)]]
+        gap = [f"… {len(rows) - 2 * _ROWS_AT_EACH_END:,} more", *[""] * len(counts)]
+        rows[_ROWS_AT_EACH_END:-_ROWS_AT_EACH_END] = [gap]
     return text_table([["class", *counts], *rows, ["all", *(f"{total:,}" for total in totals)]])
 
 

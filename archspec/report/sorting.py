@@ -21,7 +21,12 @@ def sort_rows(rows: list[Row], sort: str, cells: Callable[[Row], dict[str, Any]]
 def find_column(sort: str, columns: list[str]) -> str:
     word = sort.removeprefix("-").removeprefix("$")
     cost = cost_named(word)
-    column = word if word in columns else "latency_ms" if cost == "latency" else cost or word
+    if word in columns or cost is None:
+        column = word
+    elif cost == "latency":
+        column = "latency_ms"
+    else:
+        column = cost
     if column not in columns:
         message = f"there is no column {quote(word)} to sort by"
         raise ArchspecError(message, help=suggest(word, columns))
@@ -29,7 +34,7 @@ def find_column(sort: str, columns: list[str]) -> str:
 
 
 def _order(value: Any) -> tuple[int, Any]:
-    """Numbers, then lists, then words."""
+    """A sort key that puts numbers first, then lists, then words."""
     if isinstance(value, int | float):
         return 0, value
     if isinstance(value, list | tuple):

@@ -30,10 +30,11 @@ from archspec.report.wording import (
 )
 
 _HEADER = ("Output", "Params", "%", "MACs", "%", "Stride", "Field")
-_SHARES = (2, 4)  # their places in the header
+_SHARES = (2, 4)  # the indices of the "%" columns
 _BAR = 8  # columns for a share of 100%
 _BAR_COLOURS: tuple[Colour, ...] = ("blue", "yellow")
 _NARROWEST_NAME = 16
+_WIDEST_NAME = 60  # with its detail
 
 
 def stage_table(network: Network) -> str:
@@ -98,12 +99,15 @@ def _time(part: Part, inspection: Inspection) -> list[str]:
 
 def _total(inspection: Inspection) -> list[str]:
     top = inspection.top
-    output, _, parameters, _, macs, *_ = figures(Row(top, "", ()), inspection)
+    output, _, parameter_share, _, mac_share, *_ = figures(Row(top, "", ()), inspection)
     time = _time(top, inspection)
     if not inspection.path:
-        output, parameters, macs = show(inspection.network.output), "", ""
-        time = time and [time[0], ""]
-    return [output, f"{top.parameters:,}", parameters, compact(top.macs), macs, "", "", *time]
+        output = show(inspection.network.output)
+        parameter_share = mac_share = ""  # they would be 100%
+        if time:
+            time = [time[0], ""]
+    costs = [f"{top.parameters:,}", parameter_share, compact(top.macs), mac_share]
+    return [output, *costs, "", "", *time]
 
 
 def _title(inspection: Inspection) -> str:
@@ -121,16 +125,15 @@ def _table(inspection: Inspection) -> list[str]:
     rows = inspection.rows
     cells = [figures(row, inspection) for row in rows]
     headings, total = header(inspection), _total(inspection)
-    wanted = max(visible_width(_name(row, 60)) for row in rows)
+    wanted = max(visible_width(_name(row, _WIDEST_NAME)) for row in rows)
     if screen_width() - wanted - _width([headings, *cells, total]) >= 2 * (_BAR + 1):
         _add_bars(cells, inspection)
         for place in _SHARES:
             headings[place] += " " * (_BAR + 1)
             total[place] += " " * (_BAR + 1)
     widths = widths_of([headings, *cells, total])
-    room = min(
-        max(wanted, 5), max(screen_width() - _width([headings, *cells, total]), _NARROWEST_NAME)
-    )
+    available = max(screen_width() - _width([headings, *cells, total]), _NARROWEST_NAME)
+    room = min(max(wanted, len("Stage")), available)
     widths.insert(0, room)
 
     lines = [bold(line(("Stage", *headings), widths))]
@@ -152,13 +155,14 @@ def _width(rows: list[list[str]]) -> int:
 
 
 def _guides(lasts: tuple[bool, ...]) -> str:
+    """Return the tree's lines to the left of a row's name."""
     if len(lasts) < 2:
         return ""
     return "".join("  " if last else "│ " for last in lasts[1:-1]) + ("└ " if lasts[-1] else "├ ")
 
 
 def _name(row: Row, room: int) -> str:
-    """With as much of the detail as there is room for."""
+    """Return a row's first cell, with as much of its detail as fits in `room` columns."""
     guides, label = _guides(row.lasts), printable(row.label)
     words = row.detail.split(", ")
     while words and columns(f"{guides}{label} {', '.join(words)}") > room:

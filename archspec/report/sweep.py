@@ -19,12 +19,7 @@ from archspec.report.tables import (
     markdown_text,
     widths_of,
 )
-from archspec.report.terminal import (
-    bold,
-    coloured,
-    dim,
-    screen_width,
-)
+from archspec.report.terminal import bold, coloured, dim, screen_width
 from archspec.report.wording import compact, in_bytes, milliseconds, setting_text
 
 
@@ -40,7 +35,10 @@ class CostTable:
         sort: str | None = None,
     ) -> None:
         """`names` are the specs', and `timing` says how latency was measured, if it was."""
-        self.names, self.selection, self.training, self.timing = names, selection, training, timing
+        self.names = names
+        self.selection = selection
+        self.training = training
+        self.timing = timing
         self.rows = selection.points
         self.axes = list(dict.fromkeys(key for p in self.rows for key in self._settings(p)))
         if sort and self.rows:
@@ -58,8 +56,10 @@ class CostTable:
         return {"name": ", ".join(self.names), "points": self.points, "left_out": left_out}
 
     def __str__(self) -> str:
-        header, rows = self._header(), [self._cells(point) for point in self.rows]
-        left, widths = len(self.axes) + 1, widths_of([header, *rows])
+        header = self._header()
+        rows = [self._cells(point) for point in self.rows]
+        left = len(self.axes) + 1
+        widths = widths_of([header, *rows])
         lines = [bold(line(header, widths, left))]
         for point, cells in zip(self.rows, rows, strict=True):
             lines.append(line(cells, widths, left))
@@ -144,6 +144,7 @@ def left_out_notes(selection: Shortlist) -> Iterator[str]:
 
 
 def reason_of(point: Point) -> str | None:
+    """Return why the point does not fit, or None if it does."""
     if not isinstance(error := point.result, Diagnostic):
         return None
     is_in_a_file = error.file and not error.file.startswith("--")

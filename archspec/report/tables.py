@@ -63,8 +63,10 @@ def latex_table(header: Cells, rows: Iterable[Cells], left: int = 1) -> str:
 def csv_table(records: Sequence[dict[str, Any]]) -> str:
     import csv
 
+    if not records:
+        return ""
     file = io.StringIO()
-    rows = [list(records[0]), *(list(record.values()) for record in records)] if records else []
+    rows = [list(records[0]), *(list(record.values()) for record in records)]
     csv.writer(file, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
     return file.getvalue().removesuffix("\n")
 

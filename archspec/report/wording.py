@@ -15,7 +15,9 @@ from archspec.ops import Shape, Tokens
 # Arguments that a figure in a paper would leave out.
 _MINOR = {"init", "bias", "padding", "output_padding", "eps", "momentum", "affine", "keepdim"}
 _MINOR |= {"ceil_mode", "count_include_pad", "align_corners", "approximate"}
-_COUNTED = ("groups", "heads", "parts")
+_COUNTED = ("groups", "heads", "parts")  # written after their number: `8 heads`
+_IN_TITLE = ("p", "factor", "size", "shape", "axes")  # as a first argument: `dropout 0.5`
+_LONGEST_EXCERPT = 200
 
 
 def compact(number: float, unit: str = "") -> str:
@@ -25,7 +27,7 @@ def compact(number: float, unit: str = "") -> str:
             digits = f"{number:#.3g}".rstrip(".") if prefix else f"{number:.0f}"
             return f"{digits} {prefix}{unit}".strip()
         number /= 1000
-    return f"{number * 1e21:.2e} {unit}".strip()
+    return f"{number * 1e21:.2e} {unit}".strip()  # undoes the seven divisions
 
 
 def in_bytes(number: int) -> str:
@@ -35,13 +37,11 @@ def in_bytes(number: int) -> str:
 def milliseconds(time: float | None) -> str:
     if time is None:
         return ""
-    return (
-        f"{time:,.0f} ms"
-        if time >= 99.95
-        else f"{time:.1f} ms"
-        if time >= 9.995
-        else f"{time:.2f} ms"
-    )
+    if time >= 99.95:
+        return f"{time:,.0f} ms"
+    if time >= 9.995:
+        return f"{time:.1f} ms"
+    return f"{time:.2f} ms"
 
 
 def setting_text(value: Any) -> str:
@@ -60,11 +60,12 @@ def setting_text(value: Any) -> str:
 def percent(part: float, whole: float) -> str:
     if not part:
         return ""
-    return f"{part / whole:.0%}" if part * 200 > whole else "<1%"
+    is_over_half_a_percent = part * 200 > whole
+    return f"{part / whole:.0%}" if is_over_half_a_percent else "<1%"
 
 
 def per_axis(sizes: Sequence[float]) -> str:
-    """One number if the axes agree."""
+    """Return `3×5`, or one number if the axes agree."""
     words = [f"{size:.0f}" if size % 1 == 0 or size > 100 else f"{size:.3g}" for size in sizes]
     return words[0] if len(set(words)) == 1 else "×".join(words)
 
@@ -77,7 +78,13 @@ def columns(text: str) -> int:
     """How wide text is on a terminal."""
     if text.isascii():
         return len(text)
-    return sum(2 if east_asian_width(c) in "WF" else not combining(c) for c in text)
+    return sum(map(_character_width, text))
+
+
+def _character_width(character: str) -> int:
+    if east_asian_width(character) in "WF":
+        return 2
+    return 0 if combining(character) else 1
 
 
 def with_count(name: str, times: int) -> str:
@@ -91,14 +98,16 @@ def shorten(text: str, limit: int) -> str:
 
 
 def file_line(span: Span) -> str:
-    """Without the folder, which a page that is passed on should not give away."""
+    """Return `file:line`, without the folder, which a shared page should not give away."""
     return f"{PurePath(span.source.name).name}:{span.line}"
 
 
 def excerpt(span: Span) -> str:
     """A step's line of the spec or, of a very long line, the stretch where the step starts."""
     text = span.source_line
-    return shorten((text if len(text) <= 200 else text[span.column - 1 :][:201]).strip(), 200)
+    if len(text) > _LONGEST_EXCERPT:
+        text = text[span.column - 1 :][: _LONGEST_EXCERPT + 1]  # one more, to get the ellipsis
+    return shorten(text.strip(), _LONGEST_EXCERPT)
 
 
 def spell(value: Any) -> str:
@@ -106,8 +115,10 @@ def spell(value: Any) -> str:
         return "×".join(map(str, value))
     if isinstance(value, tuple):  # an initialisation scheme and its numbers
         return " ".join(spell(item) for item in value if item not in (None, ()))
-    if isinstance(value, bool) or value is None:
-        return "~" if value is None else str(value).lower()
+    if value is None:
+        return "~"
+    if isinstance(value, bool):
+        return str(value).lower()
     return f"{value:.4g}" if isinstance(value, float) else printable(str(value))
 
 
@@ -157,12 +168,15 @@ def describe(part: Part) -> list[str]:
 
 
 def op_title(layer: Layer) -> str:
-    """With its window, if it has one."""
-    kernel, rank = vars(layer.op).get("kernel"), len(layer.input) - 1
+    """Return the op's name, after its kernel size if it has one: `3×3 conv`."""
+    kernel = vars(layer.op).get("kernel")
+    rank = len(layer.input) - 1
     if kernel is None:
         return layer.kind
     window = spell((kernel,) * rank if isinstance(kernel, int) else kernel)
-    return f"{window}{'-wide' * (rank == 1)} {layer.kind}"
+    if rank == 1:
+        window += "-wide"
+    return f"{window} {layer.kind}"
 
 
 def _layer(part: Part, layer: Layer) -> list[str]:
@@ -175,17 +189,23 @@ def _layer(part: Part, layer: Layer) -> list[str]:
         title += f", {spread([node.output[axis] for node in part.nodes])}"
     details = []
     for position, (name, value) in enumerate(first.items()):
-        leads = position == 0 and name in ("p", "factor", "size", "shape", "axes")
         if name in (*_MINOR, "out", "kernel") or value is None:
             continue
-        if leads:
+        if position == 0 and name in _IN_TITLE:
             title += f" {_argument(name, value, last[name])}"
         elif value != fields[name].default and not (name == "axis" and layer.op.trailing):
-            word = value is True or isinstance(value, str)
-            text = _argument(name, value, last[name])
-            named = f"{text} {name}" if name in _COUNTED else f"{name} {text}"
-            details.append((name if value is True else spell(value)) if word else named)
+            details.append(_detail(name, value, last[name]))
     return [title, *details]
+
+
+def _detail(name: str, first: Any, last: Any) -> str:
+    """Put an argument into words, given its value in the first and the last repetition."""
+    if first is True:
+        return name
+    if isinstance(first, str):
+        return spell(first)
+    text = _argument(name, first, last)
+    return f"{text} {name}" if name in _COUNTED else f"{name} {text}"
 
 
 def _argument(name: str, first: Any, last: Any) -> str:

@@ -11,11 +11,11 @@ from lsprotocol import types
 from lsprotocol.types import CompletionItemKind as Kind
 from pydantic import BaseModel
 
-from archspec.diagnostics import Position, printable, quote
+from archspec.diagnostics import Position, printable
 from archspec.editor.lsp import names, roles
 from archspec.editor.lsp.cursor import Cursor, cursor_at
 from archspec.editor.lsp.document import Document
-from archspec.editor.lsp.reference import defaults_of, markdown, reference
+from archspec.editor.lsp.reference import defaults_of, markdown, reference, value_text
 from archspec.editor.lsp.steps import shape_range
 from archspec.network import Node
 from archspec.spec import Spec, shipped_specs
@@ -23,6 +23,7 @@ from archspec.spec.files import SUFFIXES
 from archspec.spec.steps import COMMON_DESCRIPTIONS, Signature, callees, signature_of
 
 _MOST_OFFERS = 500
+_MOST_FOLDER_ENTRIES = 5_000  # that are searched for specs
 _BUILT_IN = {
     "in": "the channels that enter the block",
     "shape": "the shape that enters the block",
@@ -40,25 +41,25 @@ class Offer(NamedTuple):
 
 def completions(document: Document, position: Position) -> list[types.CompletionItem]:
     cursor = cursor_at(document, position)
-    role = cursor and roles.role_at(document, cursor)
-    if not (cursor and role):
+    if cursor is None:
+        return []
+    role = roles.role_at(document, cursor)
+    if role is None:
         return []
     typed = cursor.typed
     if isinstance(role, roles.EarlierStep | roles.StepPath):
         typed = typed.rpartition(".")[2]
     elif isinstance(role, roles.SpecName):
         typed = typed.rpartition("/")[2]
-    replaced = document.positions.range(
-        position._replace(column=position.column - len(typed)), position
-    )
+    start = position._replace(column=position.column - len(typed))
+    replaced = document.positions.range(start, position)
     after = document.source.lines[position.line - 1][position.column - 1 :]
     has_colon = after[len(cursor.word) - len(cursor.typed) :].startswith(":")
 
     offers = {offer.word: offer for offer in _offers(document, cursor, role)}
     if cursor.is_key and cursor.levels:
-        offers = {
-            word: each for word, each in offers.items() if word not in cursor.levels[-1].earlier
-        }
+        present = cursor.levels[-1].earlier
+        offers = {word: offer for word, offer in offers.items() if word not in present}
     return [
         types.CompletionItem(
             offer.word,
@@ -89,12 +90,12 @@ def _offers(document: Document, cursor: Cursor, role: roles.Role) -> Iterator[Of
             yield from _callees(spec, cursor.block)
         case roles.Variable():
             for name, value in names.parameters_at(spec, cursor).items():
-                yield Offer(f"${name}", Kind.Variable, quote(value.plain())[1:-1])
+                yield Offer(f"${name}", Kind.Variable, value_text(value.plain()))
             yield from (Offer(f"${name}", Kind.Variable, text) for name, text in _BUILT_IN.items())
-        case roles.Parameter():  # those that it inherits
+        case roles.Parameter():  # offer the parameters that this file inherits
             for name, value in spec.params.items():
                 if not document.has(value.place):
-                    yield Offer(name, Kind.Variable, quote(value.plain())[1:-1], takes_value=True)
+                    yield Offer(name, Kind.Variable, value_text(value.plain()), takes_value=True)
         case roles.EarlierStep():
             yield from _paths(names.earlier_steps(document, cursor.position), cursor.typed)
         case roles.StepPath():
@@ -106,28 +107,33 @@ def _offers(document: Document, cursor: Cursor, role: roles.Role) -> Iterator[Of
 def _keys(model: type[BaseModel]) -> Iterator[Offer]:
     for name, field in model.model_fields.items():
         has_default = not field.is_required() and field.default_factory is None and field.default
-        detail = f"by default {quote(field.default)[1:-1]}" if has_default else ""
+        detail = f"by default {value_text(field.default)}" if has_default else ""
         yield Offer(name, Kind.Property, detail, field.description or "", takes_value=True)
 
 
 def _arguments(signatures: list[Signature]) -> Iterator[Offer]:
     for signature in signatures:
         for name, default in defaults_of(signature).items():
-            detail = f"by default {default}" if default else ""
-            detail = "required" if name in signature.required else detail
+            if name in signature.required:
+                detail = "required"
+            else:
+                detail = f"by default {default}" if default else ""
             yield Offer(name, Kind.Property, detail, reference(signature), takes_value=True)
     for name, description in COMMON_DESCRIPTIONS.items():
         yield Offer(name, Kind.Property, "of any step", description, takes_value=True)
 
 
 def _callees(spec: Spec, inside: str | None) -> Iterator[Offer]:
-    """Blocks come first. None may call itself."""
+    """Offer the blocks, then the ops and containers. A block is not offered inside itself."""
     for name in dict.fromkeys([*spec.blocks, *callees(spec)]):
         signature = signature_of(spec, name, inside)
-        if signature and not (signature.block and name == inside):
-            detail = "block" if signature.block else "op" if signature.op else "container"
-            kind = Kind.Class if signature.block else Kind.Function
-            yield Offer(name, kind, detail, reference(signature))
+        if signature is None:
+            continue
+        if not signature.block:
+            detail = "op" if signature.op else "container"
+            yield Offer(name, Kind.Function, detail, reference(signature))
+        elif name != inside:
+            yield Offer(name, Kind.Class, "block", reference(signature))
 
 
 def _paths(steps: list[Node], typed: str) -> Iterator[Offer]:
@@ -149,7 +155,7 @@ def _spec_names(file: Path, typed: str) -> Iterator[Offer]:
     folder = file.parent / inner
     try:
         with os.scandir(folder) as listing:
-            entries = sorted(entry.name for entry in islice(listing, 10 * _MOST_OFFERS))
+            entries = sorted(entry.name for entry in islice(listing, _MOST_FOLDER_ENTRIES))
     except OSError:
         entries = []
     for name in entries:
@@ -169,8 +175,10 @@ def _choices(model: type[BaseModel], key: str) -> list[str]:
 
 def _words_in(schema: dict[str, Any]) -> Iterator[str]:
     if "const" in schema or "enum" in schema:
-        yield from (quote(word)[1:-1] for word in schema.get("enum") or [schema["const"]])
+        yield from (value_text(word) for word in schema.get("enum") or [schema["const"]])
     elif schema.get("type") == "boolean":
         yield from ("true", "false")
-    for option in (*schema.get("anyOf", []), *filter(None, [schema.get("items")])):
+    for option in schema.get("anyOf", []):
         yield from _words_in(option)
+    if items := schema.get("items"):
+        yield from _words_in(items)

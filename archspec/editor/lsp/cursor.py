@@ -25,21 +25,23 @@ class Level:
     earlier: dict[str, str] = field(default_factory=dict)  # keys, with their values if scalar
 
     def take(self, text: str) -> None:
+        """Record a finished node, which in a mapping is a key and a value by turns."""
         if self.is_mapping and self.key is None:
             self.key = text
         elif self.key is not None:
-            self.earlier[self.key], self.key = text, None
+            self.earlier[self.key] = text
+            self.key = None
 
 
 class Cursor(NamedTuple):
     levels: list[Level]
-    word: str  # the whole of it, but a dotted path ends with the part that the cursor is in
-    typed: str  # its part before the cursor
+    word: str  # the word at the cursor; a dotted path ends with the part that the cursor is in
+    typed: str  # the part of the word before the cursor
     position: Position
 
     @property
     def keys(self) -> list[str]:
-        """Those on the way to it. Lists leave no trace."""
+        """The keys that lead from the top of the file to the cursor. Lists add none."""
         return [level.key for level in self.levels if level.key is not None]
 
     @property
@@ -48,13 +50,13 @@ class Cursor(NamedTuple):
 
     @property
     def block(self) -> str | None:
-        """The name of the block that it is in."""
+        """The name of the block that the cursor is in."""
         keys = self.keys
         return keys[1] if len(keys) > 1 and keys[0] == "blocks" else None
 
 
 def cursor_at(document: Document, position: Position) -> Cursor | None:
-    """None within a comment, or after text that cannot be read."""
+    """Return the context of a position, or None in a comment or after text that cannot be read."""
     if len(document.source.text) > MAX_BYTES:
         return None
     line = document.source.lines[position.line - 1]
@@ -67,9 +69,10 @@ def cursor_at(document: Document, position: Position) -> Cursor | None:
 
     is_key = not lead.strip() or after[len(rest) :].startswith(":")
     endings = [": ", "", '"', "'"] if is_key else ["", '"', "'"]
-    spec = document.analysis.spec
-    # The spec's own source is without the lines that could not be read.
-    for source in (document.source, *([spec.span.source] if spec else [])):
+    sources = [document.source]
+    if spec := document.analysis.spec:
+        sources.append(spec.span.source)  # this lacks the lines that could not be read
+    for source in sources:
         for ending in endings:
             levels = _levels(_text_above(source, position) + lead + _MARK + ending, typed)
             if levels is not None:
@@ -86,7 +89,7 @@ def _text_above(source: Source, position: Position) -> str:
 
 
 def _levels(text: str, typed: str) -> list[Level] | None:
-    """What is open where the parser meets the mark."""
+    """Return the collections that are open at the mark, or None if the parser never meets it."""
     levels: list[Level] = []
     with suppress(yaml.YAMLError, UnicodeError):
         for event in yaml.parse(text, Loader=yaml.CSafeLoader):

@@ -26,7 +26,8 @@ def definitions(document: Document, position: Position) -> list[types.Location]:
 
 
 def _places(document: Document, cursor: Cursor) -> Iterator[Span]:
-    spec, word = roles.spec_of(document), cursor.word
+    spec = roles.spec_of(document)
+    word = cursor.word
     match roles.role_at(document, cursor):
         case roles.Variable() if value := names.parameters_at(spec, cursor).get(word[1:]):
             yield value.place
@@ -41,7 +42,8 @@ def _places(document: Document, cursor: Cursor) -> Iterator[Span]:
             blocks = (each.block for each in signatures if each.block)
             yield from (block.params[word].place for block in blocks if word in block.params)
         case roles.EarlierStep():
-            visible, first = names.earlier_steps(document, cursor.position), word.split(".")[0]
+            visible = names.earlier_steps(document, cursor.position)
+            first = word.split(".")[0]
             innermost = [node for node in visible if node.name == first][:1]
             yield from map(_name_of, names.descend(innermost, word.split(".")))
         case roles.StepPath():

@@ -20,7 +20,7 @@ def diagnostics(document: Document, analysis: Analysis) -> list[types.Diagnostic
 def quick_fixes(
     document: Document, analysis: Analysis, selection: types.Range
 ) -> list[types.CodeAction]:
-    """For the diagnostics on the selected lines. A shipped spec is edited only if it is open."""
+    """Return the fixes for the selected lines. A shipped spec is edited only if it is open."""
     actions = []
     for found, shown in zip(analysis.diagnostics, diagnostics(document, analysis), strict=True):
         if (
@@ -48,14 +48,16 @@ def _workspace_edit(document: Document, fix: Fix) -> types.WorkspaceEdit:
 
 
 def _diagnostic(document: Document, analysis: Analysis, found: Diagnostic) -> types.Diagnostic:
-    lines, notes = [found.message], list(found.notes)
+    lines = [found.message]
+    notes = list(found.notes)
     if found.span and not document.has(found.span):
         lines = [f"{file_line(found.span)}: {found.message}"]
         notes.insert(0, Note(found.label or "it shows here", found.span))
     elif found.label:
         lines.append(found.label)
     lines += [text for text, span in notes if span is None]
-    lines += [f"help: {found.help}"] if found.help else []
+    if found.help:
+        lines.append(f"help: {found.help}")
     related = [
         types.DiagnosticRelatedInformation(document.location(span), printable(text))
         for text, span in notes
@@ -72,7 +74,7 @@ def _diagnostic(document: Document, analysis: Analysis, found: Diagnostic) -> ty
 
 
 def _place(document: Document, analysis: Analysis, found: Diagnostic) -> Span:
-    """Where to mark it in this file, although it may lie in one that this extends or includes."""
+    """Return where to mark a diagnostic in this file, even if it lies in a file that this reads."""
     for span in (found.span, *(note.span for note in found.notes)):
         if span and document.has(span):
             return span
@@ -81,7 +83,8 @@ def _place(document: Document, analysis: Analysis, found: Diagnostic) -> Span:
     name = PurePath(found.file or "").stem
     lines = list(enumerate(document.source.lines, 1))
     links = [(number, line) for number, line in lines if line.startswith(("extends", "include"))]
-    number, line = next((each for each in links if name in each[1]), [*links, lines[0]][0])
+    links_to_file = [(number, line) for number, line in links if name in line]
+    number, line = (links_to_file or links or lines)[0]
     return Span(document.source, number, width=len(line))
 
 

@@ -10,7 +10,7 @@ from archspec.report.inspection import Inspection
 
 
 def live_diagram(document: Document | None) -> dict[str, Any]:
-    """`svg` and `places`, or else a `problem`. A box's `data-opens` is its index in `places`."""
+    """Return `svg` and `places`, or else a `problem`. A box's `data-opens` indexes `places`."""
     if document is None or document.kind != "spec":
         return {"problem": "This file is not a spec."}
     network = document.analysis.network

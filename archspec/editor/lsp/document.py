@@ -21,7 +21,7 @@ from archspec.syntax.loader import require_small
 
 
 class Document:
-    """It never changes, so another thread may work on it. An edit makes a new one."""
+    """A snapshot of a file. An edit makes a new one, so another thread may work on this one."""
 
     def __init__(
         self,
@@ -33,7 +33,10 @@ class Document:
         codec: PositionCodec,
     ) -> None:
         """`unsaved` and `uris` are those of the open files, by their real paths."""
-        self.path, self.kind, self.unsaved, self.uris = path, kind, unsaved, uris
+        self.path = path
+        self.kind = kind
+        self.unsaved = unsaved
+        self.uris = uris
         self.source = Source(path, text.removeprefix("\ufeff"))
         self.positions_in = cache(lambda source: Positions(source, codec))
         self.positions = self.positions_in(self.source)
@@ -41,7 +44,7 @@ class Document:
 
     @cached_property
     def analysis(self) -> Analysis:
-        """Without fixes, which take too long for a keystroke."""
+        """The analysis without fixes, which take too long for a keystroke."""
         return self.analyze(fixes=False)
 
     def analyze(self, fixes: bool) -> Analysis:

@@ -51,13 +51,16 @@ def _is_spec(path: Path, text: str, depth: int = 0) -> bool:
     if "extends" not in ours:
         return False
     # Linters and CI systems extend files too, but then go on with keys of their own.
-    name, shipped = entries["extends"], shipped_specs()
+    name = entries["extends"]
+    shipped = shipped_specs()
     is_like_ours = closest(name, shipped, sure=True) or any(s.startswith(name) for s in shipped)
     is_variant = ours == entries.keys() and (is_like_ours or ours & _VARIANT_KEYS)
     if is_variant or name in shipped:
         return True
-    bases = (path.parent / (name + suffix) for suffix in ("", *SUFFIXES))
-    for base in bases if depth < _MOST_BASES else ():
+    if depth >= _MOST_BASES:
+        return False
+    for suffix in ("", *SUFFIXES):
+        base = path.parent / (name + suffix)
         if base_text := small_text(base):
             return _is_spec(base, base_text, depth + 1)
     return False
@@ -76,9 +79,9 @@ def _is_recipe(path: Path, keys: list[str]) -> bool:
     if "epochs" not in ours and len(ours) < 2:
         return False
     others = [key for key in keys if key not in ours]
-    return len(others) <= len(ours) and all(
-        closest(key, Recipe.model_fields, sure=True) for key in others
-    )
+    if len(others) > len(ours):
+        return False
+    return all(closest(key, Recipe.model_fields, sure=True) for key in others)
 
 
 def small_text(path: Path) -> str | None:

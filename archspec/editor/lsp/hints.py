@@ -27,7 +27,7 @@ def inlay_hints(document: Document, shown: types.Range) -> list[types.InlayHint]
 
 
 def _place(step: WrittenStep) -> Position:
-    """After the step or, if it takes several lines, after its name and colon."""
+    """Put the hint after the step or, if that takes several lines, after its name and colon."""
     if step.end.line == step.callee.line and step.end != step.callee.end:
         return step.end
     line, column = step.callee.end

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from lsprotocol import types
 
 from archspec.analysis.fields import receptive_fields
-from archspec.diagnostics import Position, quote
+from archspec.diagnostics import Position
 from archspec.editor.lsp.cursor import Cursor, cursor_at
 from archspec.editor.lsp.document import Document
 from archspec.editor.lsp.names import parameters_at
-from archspec.editor.lsp.reference import as_code, markdown, reference
+from archspec.editor.lsp.reference import as_code, markdown, reference, value_text
 from archspec.editor.lsp.roles import ArgumentOf, Callee, CalleeAsValue, Variable, role_at, spec_of
 from archspec.editor.lsp.steps import WrittenStep, built, shape_range, written_steps
 from archspec.network import Block, Layer, Network, Node, Repeat
@@ -32,7 +32,8 @@ def hover(document: Document, position: Position) -> types.Hover | None:
 
 
 def _of_step(document: Document, step: WrittenStep) -> Iterator[str]:
-    nodes, network = built(step.nodes), document.analysis.network
+    nodes = built(step.nodes)
+    network = document.analysis.network
     for kind, node in {node.kind: node for node in nodes}.items():
         # A block may have an op's name, and then that op is called only inside it.
         inside = kind if any(isinstance(n, Layer) for n in (node, *_repetitions(node))) else None
@@ -80,7 +81,8 @@ def _field(network: Network, nodes: list[Node]) -> list[str]:
 
 
 def _of_word(document: Document, cursor: Cursor) -> Iterator[str]:
-    network, word = document.analysis.network, cursor.word
+    network = document.analysis.network
+    word = cursor.word
     if network and not cursor.keys and word in ("layers", "extends"):
         shapes = f"{show(network.input)} → {show(network.output)}"
         yield f"{shapes}, {network.parameters:,} parameters, {network.macs:,} MACs"
@@ -96,8 +98,9 @@ def _of_word(document: Document, cursor: Cursor) -> Iterator[str]:
 
 
 def _of_parameter(document: Document, cursor: Cursor, name: str) -> Iterator[str]:
-    """The values that it has in this network."""
-    spec, root = spec_of(document), document.analysis.root
+    """Yield a sentence with the values that the parameter takes in this network."""
+    spec = spec_of(document)
+    root = document.analysis.root
     written = parameters_at(spec, cursor).get(name)
     if written is None or root is None:
         return
@@ -105,7 +108,7 @@ def _of_parameter(document: Document, cursor: Cursor, name: str) -> Iterator[str
     if written is not spec.params.get(name):
         block = spec.blocks[cursor.block or ""]
         owners = [n for n in root.walk() if isinstance(n, Block) and n.definition is block]
-    values = list(dict.fromkeys(quote(n.params[name])[1:-1] for n in owners if name in n.params))
+    values = list(dict.fromkeys(value_text(n.params[name]) for n in owners if name in n.params))
     if values:
         more = ", …" if len(values) > _MOST_VALUES else ""
         yield f"{as_code(name)} is {', '.join(map(as_code, values[:_MOST_VALUES]))}{more}"

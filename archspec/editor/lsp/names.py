@@ -45,26 +45,31 @@ def earlier_steps(document: Document, position: Position) -> list[Node]:
     spec, root = document.analysis.spec, document.analysis.root
     if not (spec and root):
         return []
-    way = _way_to(document, root, position)
+    ancestry = _ancestry_at(document, root, position)
     finished = set()
-    for outer, inner in pairwise(way):
+    for outer, inner in pairwise(ancestry):
         before = outer.parts[: outer.parts.index(inner)]
         finished |= {node for step in before for node in (step, *step.walk())}
-    modules = [node for node in reversed(way[:-1]) if node is root or node.is_module]
-    visible = (
-        [node for node in members_of(modules) if node in finished] if way else members_of([root])
-    )
+    modules = [node for node in reversed(ancestry[:-1]) if node is root or node.is_module]
+    if ancestry:
+        visible = [node for node in members_of(modules) if node in finished]
+    else:
+        visible = members_of([root])
     named = [node for node in visible if not node.name_follows_place and node.repetition is None]
     open_repeats = [
-        node for node in way if isinstance(node, Repeat) and not node.name_follows_place
+        node for node in ancestry if isinstance(node, Repeat) and not node.name_follows_place
     ]
     return [*named, *open_repeats, *_inputs(spec)]
 
 
-def _way_to(document: Document, root: Node, position: Position) -> list[Node]:
-    """From the root down to the first node of the last step that starts at or before `position`."""
+def _ancestry_at(document: Document, root: Node, position: Position) -> list[Node]:
+    """Return the nodes from the root down to the last step that starts at or before `position`.
+
+    Of a step that is built several times, the first node is taken.
+    """
     parents: dict[Node, Node] = {}
-    nearest, pending = None, [root]
+    nearest = None
+    pending = [root]
     while pending:
         node = pending.pop()
         parents |= dict.fromkeys(node.parts, node)
@@ -72,10 +77,10 @@ def _way_to(document: Document, root: Node, position: Position) -> list[Node]:
         is_before = node is not root and document.has(node.span) and node.span.start <= position
         if is_before and (nearest is None or node.span.start > nearest.span.start):
             nearest = node
-    way = [nearest] if nearest else []
-    while way and way[-1] is not root:
-        way.append(parents[way[-1]])
-    return way[::-1]
+    ancestry = [nearest] if nearest else []
+    while ancestry and ancestry[-1] is not root:
+        ancestry.append(parents[ancestry[-1]])
+    return ancestry[::-1]
 
 
 def _inputs(spec: Spec) -> list[Node]:
@@ -87,7 +92,7 @@ def _inputs(spec: Spec) -> list[Node]:
 
 
 def parameters_at(spec: Spec, cursor: Cursor) -> dict[str, Value]:
-    """Those of the block around the cursor, and then the spec's."""
+    """Return the parameters of the block around the cursor, and then the spec's."""
     block = spec.blocks.get(cursor.block or "")
     own = block.params if block else {}
     return own | {name: value for name, value in spec.params.items() if name not in own}

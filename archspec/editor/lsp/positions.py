@@ -1,4 +1,4 @@
-"""Between our positions and the protocol's, which break lines and count columns otherwise."""
+"""Converts positions to and from the protocol's, which break lines and count columns otherwise."""
 
 import re
 from bisect import bisect_right
@@ -28,7 +28,8 @@ class Positions:
         text = self.source.text
         if position.line >= len(self.line_starts):
             return self.source.position(len(text))
-        offset, units = self.line_starts[position.line], 0
+        offset = self.line_starts[position.line]
+        units = 0
         while units < position.character and text[offset : offset + 1] not in ("", "\r", "\n"):
             units += self._units(text[offset])
             offset += 1

@@ -14,12 +14,21 @@ def markdown(*paragraphs: str) -> types.MarkupContent:
 
 
 def as_text(text: str) -> str:
-    """A user's words, which must not become a link, an image or HTML."""
+    """Escape a user's words, so that they cannot become a link, an image or HTML."""
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", printable(" ".join(text.split())))
 
 
 def as_code(text: str) -> str:
-    return f"`{printable(text).replace('`', chr(39))}`"
+    return f"`{_without_backticks(text)}`"
+
+
+def _without_backticks(text: str) -> str:
+    return printable(text).replace("`", "'")
+
+
+def value_text(value: object) -> str:
+    """Return a value as `quote` spells it, without the backticks around it."""
+    return quote(value)[1:-1]
 
 
 def reference(signature: Signature) -> str:
@@ -28,7 +37,7 @@ def reference(signature: Signature) -> str:
         for name, default in defaults_of(signature).items()
     )
     call = f"{signature.name}: {{{arguments}}}" if arguments else signature.name
-    return f"```yaml\n{printable(call).replace('`', chr(39))}\n```\n\n{description_of(signature)}"
+    return f"```yaml\n{_without_backticks(call)}\n```\n\n{description_of(signature)}"
 
 
 def description_of(signature: Signature) -> str:
@@ -44,7 +53,7 @@ def defaults_of(signature: Signature) -> dict[str, str | None]:
     defaults: dict[str, str | None] = dict.fromkeys(signature.arguments)
     for name in defaults.keys() - set(signature.required):
         if signature.block:
-            defaults[name] = quote(signature.block.params[name].plain())[1:-1]
+            defaults[name] = value_text(signature.block.params[name].plain())
         elif signature.op:
-            defaults[name] = quote(signature.op.model_fields[name].default)[1:-1]
+            defaults[name] = value_text(signature.op.model_fields[name].default)
     return defaults

@@ -76,7 +76,7 @@ Role: TypeAlias = (
 
 
 def spec_of(document: Document) -> Spec:
-    """Even a file that cannot be read has the ops."""
+    """Return the document's spec or, if it cannot be read, an empty one that knows the ops."""
     return document.analysis.spec or Spec("", Span(document.source))
 
 
@@ -185,7 +185,7 @@ def _in_patch(document: Document, keys: list[str], cursor: Cursor) -> Role | Non
 
 
 def _is_followed_by_a_mapping(cursor: Cursor, later_keys: int) -> bool:
-    """Of the key that has this many others between it and the cursor."""
+    """Whether a key's value is a mapping. `later_keys` keys lie between it and the cursor."""
     keyed = [depth for depth, level in enumerate(cursor.levels) if level.key is not None]
     inner = cursor.levels[keyed[-later_keys - 1] + 1 :]
     return bool(inner) and inner[0].is_mapping

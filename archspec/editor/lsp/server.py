@@ -31,7 +31,7 @@ Result = TypeVar("Result")
 
 DIAGRAM = "archspec/diagram"
 _PAUSE = 0.3  # seconds without a keystroke
-_GATHERING = 0.1  # the wait for further keystrokes, as a part of the last check's time
+_DEBOUNCE = 0.1  # the wait for further keystrokes, as a share of the last check's time
 
 
 class Server(LanguageServer):
@@ -46,7 +46,7 @@ class Server(LanguageServer):
         self._checked = asyncio.Event()
         self._checked.set()
         self._refresh: asyncio.Task[None] | None = None
-        self._seconds = 0.0
+        self._last_check_seconds = 0.0
         self._worker = ThreadPoolExecutor(1)
 
     def note_change(self, uri: str) -> None:
@@ -64,7 +64,7 @@ class Server(LanguageServer):
         self._drop_finished_futures()
 
     def _drop_finished_futures(self) -> None:
-        """pygls keeps one for every notification, and so would grow with each keystroke."""
+        """pygls keeps a future for every notification, and so would grow with each keystroke."""
         futures = self.protocol._request_futures
         for key in [key for key, future in futures.items() if future.done()]:
             del futures[key]
@@ -84,20 +84,24 @@ class Server(LanguageServer):
         return asyncio.get_running_loop().run_in_executor(self._worker, work)
 
     async def _check_changes(self) -> None:
-        await asyncio.sleep(_GATHERING * self._seconds)
-        began, changed, self._changed = perf_counter(), self._changed, set()
+        await asyncio.sleep(_DEBOUNCE * self._last_check_seconds)
+        began = perf_counter()
+        changed = self._changed
+        self._changed = set()
         try:
             for uri in (*changed, *dependents(changed, self.files.texts)):
                 document = self.files.document(uri) if uri in self.files.texts else None
                 self._publish(uri, document, document.analysis if document else None)
         finally:
-            self._seconds = perf_counter() - began
+            self._last_check_seconds = perf_counter() - began
             self._checked.set()
         await asyncio.sleep(_PAUSE)
-        await self._use_the_pause()
+        await self._check_while_idle()
 
-    async def _use_the_pause(self) -> None:
-        changed, opened = self._changed_lately, dict(self.files.texts)
+    async def _check_while_idle(self) -> None:
+        """Work out the fixes for open files, and then check the closed files that read them."""
+        changed = self._changed_lately
+        opened = dict(self.files.texts)
         others = dependents(changed, opened)
         if others and self._can_refresh_hints():
             self.workspace_inlay_hint_refresh(None)

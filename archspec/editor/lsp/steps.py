@@ -18,7 +18,7 @@ class WrittenStep(NamedTuple):
 
 
 def written_steps(document: Document) -> list[WrittenStep]:
-    """Those that the network reaches, in the order of the text."""
+    """Return the file's steps that the network reaches, in the order of the text."""
     spec, root = document.analysis.spec, document.analysis.root
     if not (spec and spec.written and root):
         return []
@@ -41,7 +41,7 @@ def written_steps(document: Document) -> list[WrittenStep]:
 
 
 def _is_a_step(node: Node) -> bool:
-    """A branch and a repetition have a step's span too, and so has the input of a `spec`."""
+    """False for a branch, a repetition and the input of a `spec`, which share a step's span."""
     is_branch = node.kind == "sequence" and not node.arguments
     return not (is_branch or node.repetition is not None or isinstance(node, Input))
 
@@ -55,14 +55,15 @@ def is_off(node: Node) -> bool:
 
 
 def shape_range(shapes: Sequence[Shape]) -> str:
-    """`64×(7–56)×(7–56)` where they differ. Empty if an error has left them all open."""
-    shapes = [shape for shape in shapes if is_known(shape)] or [
-        shape for shape in shapes if any(size is not UNKNOWN for size in shape)
-    ][:1]
-    if len(shapes) <= 1:
-        return "".join(map(show, shapes))
-    ranks = dict.fromkeys(map(len, shapes))
-    return " or ".join(_range([shape for shape in shapes if len(shape) == rank]) for rank in ranks)
+    """Write shapes as one: `64×(7–56)×(7–56)`. Empty if an error has left every size unknown."""
+    known = [shape for shape in shapes if is_known(shape)]
+    if not known:
+        partly_known = [shape for shape in shapes if any(size is not UNKNOWN for size in shape)]
+        return show(partly_known[0]) if partly_known else ""
+    if len(known) == 1:
+        return show(known[0])
+    ranks = dict.fromkeys(map(len, known))
+    return " or ".join(_range([shape for shape in known if len(shape) == rank]) for rank in ranks)
 
 
 def _range(shapes: list[Shape]) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from lsprotocol import types
 from lsprotocol.types import SymbolKind
 
-from archspec.diagnostics import Span, SpecError, printable, quote
+from archspec.diagnostics import Span, SpecError, printable
 from archspec.editor.lsp.document import Document
+from archspec.editor.lsp.reference import value_text
 from archspec.editor.lsp.steps import built, shape_range, written_steps
 from archspec.spec import Spec
 from archspec.spec.steps import HOLD_STEPS, bind, parse_step, signature_of, steps_in
@@ -36,7 +37,7 @@ class _Outline:
             children = list(self.steps(value, value.place))
         elif key == "params":
             children = [
-                self.symbol(name, quote(item.plain())[1:-1], SymbolKind.Variable, item.place, item)
+                self.symbol(name, value_text(item.plain()), SymbolKind.Variable, item.place, item)
                 for name, item in entries
             ]
         elif key == "blocks":
@@ -48,7 +49,7 @@ class _Outline:
         return self.symbol(name, "", SymbolKind.Class, block.place, block, steps)
 
     def steps(self, value: Value, around: Span) -> Iterator[types.DocumentSymbol]:
-        """Without those that an alias brings from earlier in the file."""
+        """Yield a symbol for each step, except for steps that an alias brings from further up."""
         for item in steps_in(value):
             if item.span.start < around.start:
                 continue
@@ -65,13 +66,17 @@ class _Outline:
         signature = signature_of(self.spec, callee.data)
         arguments = bind(given, signature).arguments if signature else {}
         children: list[types.DocumentSymbol] = []
-        for key in HOLD_STEPS if signature and signature.is_container else ():
-            if held := arguments.get(key):
-                for steps in held.items() if key == "branches" else [held]:
-                    children += self.steps(steps, callee.span)
+        if signature and signature.is_container:
+            for key in HOLD_STEPS:
+                if held := arguments.get(key):
+                    step_lists = held.items() if key == "branches" else [held]
+                    for steps in step_lists:
+                        children += self.steps(steps, callee.span)
         name = arguments["name"].text if "name" in arguments else ""
-        shapes = self.shapes.get(callee.span)
-        detail = f"{callee.data if name else ''} {f'→ {shapes}' if shapes else ''}".strip()
+        detail = callee.data if name else ""
+        if shapes := self.shapes.get(callee.span):
+            detail = f"{detail} → {shapes}"
+        detail = detail.strip()
         kind = SymbolKind.Function
         return self.symbol(name or callee.data, detail, kind, callee.span, item, children)
 

@@ -27,7 +27,7 @@ class Workspace:
         self._documents: dict[str, Document | None] = {}
 
     def set_text(self, uri: str, text: str | None) -> None:
-        """None closes the file."""
+        """Record an open file's text. None closes the file."""
         if text is None:
             self.texts.pop(uri, None)
         else:
@@ -62,10 +62,11 @@ def path_of(uri: str) -> str:
 
 
 def dependents(uris: set[str], texts: dict[str, str]) -> list[str]:
-    """Those of `texts` that mention one of `uris` by its name, or mention such a file in turn."""
-    found, pending = set(uris), list(uris)
+    """Return the files in `texts` that mention one of `uris` by name, directly or indirectly."""
+    found = set(uris)
+    pending = list(uris)
     texts = {uri: text for uri, text in texts.items() if _LINK.search(text)}
-    for uri in pending:  # which grows
+    for uri in pending:  # the loop appends to this list
         name = re.compile(rf"(?<!\w){re.escape(Path(path_of(uri)).stem)}(?!\w)")
         new = [other for other, text in texts.items() if other not in found and name.search(text)]
         found.update(new)
@@ -87,7 +88,7 @@ def closed_texts(folders: list[Path], open_uris: list[str]) -> dict[str, str]:
 
 
 def _yaml_files(root: Path) -> Iterator[Path]:
-    """The nearest first. A folder of images is given up early, as it may hold a million."""
+    """Yield YAML files, breadth first. Listings are cut short: a folder may hold a million."""
     folders = [root]
     for folder in islice(folders, _MOST_FOLDERS):  # the list grows
         try:
@@ -100,4 +101,5 @@ def _yaml_files(root: Path) -> Iterator[Path]:
                 yield Path(entry.path)
             elif entry.is_dir(follow_symlinks=False):
                 is_hidden = entry.name.startswith(".") or entry.name in _NOT_SEARCHED
-                folders += [] if is_hidden else [Path(entry.path)]
+                if not is_hidden:
+                    folders.append(Path(entry.path))

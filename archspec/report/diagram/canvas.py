@@ -11,7 +11,10 @@ from archspec.diagnostics import printable
 Point = tuple[float, float]
 
 # Colours are attributes, which every SVG reader knows. The page restyles them by class.
-INK, SOFT_INK, LINE, SKIP = "#1c2330", "#566173", "#566173", "#8250c4"
+INK = "#1c2330"
+SOFT_INK = "#566173"
+LINE = "#566173"
+SKIP = "#8250c4"
 PAINTS = {  # fill and outline
     "block": ("#eef1f6", "#7c889c"),
     "convolution": ("#dbe9fb", "#4d86cf"),
@@ -27,10 +30,12 @@ PAINTS = {  # fill and outline
     "badge": ("#39445a", "#39445a"),
 }
 FONT = "Helvetica, Arial, 'Liberation Sans', sans-serif"
+# The widths of characters, as shares of the font size.
 _EMS = {**dict.fromkeys("iljtfI.,:;'|![] ", 0.3), **dict.fromkeys("r()-", 0.35)}
 _EMS |= {**dict.fromkeys("mwM%", 0.88), **dict.fromkeys("W@…→", 1.0), "×": 0.6}
-_CORNER = 6
-_ARROW = 6
+_CORNER = 6  # the radius of a line's bends
+_ARROW = 6  # the length of an arrowhead
+_ARROW_WING = 0.48  # half its width, as a share of its length
 
 
 class Style(NamedTuple):
@@ -104,20 +109,25 @@ class Canvas:
         fill, stroke = PAINTS[paint]
         size = {"width": area.right - area.left, "height": area.bottom - area.top}
         made = element(self.group, "rect", paint, x=area.left, y=area.top, rx=radius, **size)
-        made.attrib |= {"fill": fill, "stroke": stroke} | (
-            {"stroke-dasharray": "4 3"} if dashed else {}
-        )
-        (self.hollow if paint == "frame" else self.solid).append(area)
+        made.attrib |= {"fill": fill, "stroke": stroke}
+        if dashed:
+            made.set("stroke-dasharray", "4 3")
+        if paint == "frame":
+            self.hollow.append(area)
+        else:
+            self.solid.append(area)
 
     def text(self, text: str, x: float, y: float, style: Style, centred: bool = False) -> None:
         """`y` is the middle of the line."""
         place = {"x": x, "y": y + 0.35 * style.size, "font_size": style.size, "fill": style.ink}
         made = element(self.group, "text", style.role, **place)
         made.text = printable(text)
-        made.attrib |= {"text-anchor": "middle"} if centred else {}
-        made.attrib |= {"font-weight": "bold"} if style.bold else {}
+        if centred:
+            made.set("text-anchor", "middle")
+        if style.bold:
+            made.set("font-weight", "bold")
         width = style.width(text)
-        left = x - centred * width / 2
+        left = x - width / 2 if centred else x
         self.solid.append(Area(left, y - 0.6 * style.size, left + width, y + 0.6 * style.size))
 
     def dot(self, x: float, y: float) -> None:
@@ -133,7 +143,7 @@ class Canvas:
         if len(points) < 2:
             return
         self.solid += [Area.between(a, b) for a, b in pairwise(points)]
-        end = _towards(points[-1], points[-2], _ARROW * arrow)
+        end = _towards(points[-1], points[-2], _ARROW if arrow else 0)
         path = f"M{_pair(points[0])}"
         for before, corner, after in zip(points, points[1:], points[2:], strict=False):
             entry, leave = (_towards(corner, other, _CORNER) for other in (before, after))
@@ -143,16 +153,17 @@ class Canvas:
             self._arrowhead(end, points[-1], role)
 
     def _arrowhead(self, base: Point, tip: Point, role: str) -> None:
-        across = (tip[1] - base[1]) * 0.48, (tip[0] - base[0]) * 0.48
+        across = (tip[1] - base[1]) * _ARROW_WING, (tip[0] - base[0]) * _ARROW_WING
         wings = ((base[0] + s * across[0], base[1] + s * across[1]) for s in (1, -1))
         points = " ".join(map(_pair, (tip, *wings)))
-        long = role == "long"
-        element(self.group, "polygon", "long-tip" if long else "tip", points=points).set(
-            "fill", SKIP if long else LINE
-        )
+        if role == "long":
+            element(self.group, "polygon", "long-tip", points=points, fill=SKIP)
+        else:
+            element(self.group, "polygon", "tip", points=points, fill=LINE)
 
 
 def _towards(start: Point, goal: Point, distance: float) -> Point:
+    """Return the point at `distance` from `start`, but at most half way to `goal`."""
     length = abs(goal[0] - start[0]) + abs(goal[1] - start[1])
     share = min(distance / length, 0.5)
     return start[0] + (goal[0] - start[0]) * share, start[1] + (goal[1] - start[1]) * share

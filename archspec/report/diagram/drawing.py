@@ -23,7 +23,8 @@ from archspec.report.wording import describe, shape_spread, shorten, spell
 
 MAX_BOXES = 2_000
 _LONGEST_TEXT = 40
-_MOST_FUSED = 3
+_MOST_FUSED = 3  # layers in one box
+_MOST_NOTES = 5  # lines under a box's title
 
 Group = list[Part]  # what one box stands for: a step, and the norm and activation that end it
 
@@ -32,7 +33,7 @@ class Target(NamedTuple):
     """What a click on a box is about."""
 
     step: Part  # as it is written
-    shown: Group  # the same or, for a block that is drawn as its few layers, those
+    shown: Group  # the step's group, or the layers of a block that is drawn as its few layers
 
 
 Key = Callable[[Target], str]  # gives a box its `data-opens`, and so makes it a button
@@ -48,11 +49,14 @@ class Drawing:
         is_open: Callable[[Part], bool],
         key: Key | None = None,
     ) -> None:
-        self.network, self.top, self.is_open, self.key = network, top, is_open, key
+        self.network = network
+        self.top = top
+        self.is_open = is_open
+        self.key = key
         self.outputs = {n: name for name, n in network.outputs.items() if network.returns_dict}
         self.closed: list[Part] = []  # blocks that show as one box
-        self.homes: dict[Node, Figure] = {}  # where each node is drawn
-        self.reads: list[tuple[Node, Figure]] = []
+        self.figure_of: dict[Node, Figure] = {}
+        self.reads: list[tuple[Node, Figure]] = []  # a `use`'s target, and the box that reads it
         self.boxes = 0
         self.canvas = Canvas()
         self._whole(top).draw(self.canvas, 0, 0)
@@ -64,14 +68,14 @@ class Drawing:
         start, end = _pill(name if is_root else "input"), _pill("output")
         start.label = shape_spread([node.input for node in top.nodes])
         if is_root:
-            self.homes[first] = start
+            self.figure_of[first] = start
         body = self._inside(top) if top.children else self._box([top])
         body.label = self._label(top, every_time=True)
         return Stack([start, body, end])
 
     def _skips(self) -> Iterator[tuple[Area, Area]]:
         for target, reader in self.reads:
-            source = self.homes[target].outlet if target in self.homes else None
+            source = self.figure_of[target].outlet if target in self.figure_of else None
             if source and source.area and reader.area:
                 yield source.area, reader.area
 
@@ -83,7 +87,7 @@ class Drawing:
     def _steps(self, part: Part) -> list[Figure]:
         steps = [self._step(group) for group in self._groups(part)]
         if steps:
-            self.homes.setdefault(part.node, steps[-1])
+            self.figure_of.setdefault(part.node, steps[-1])
         return steps
 
     def _groups(self, part: Part) -> list[Group]:
@@ -91,24 +95,25 @@ class Drawing:
         for step in part.children:
             if self._is_idle(step):
                 continue
-            if groups and len(groups[-1]) < _MOST_FUSED and self._trails(step, groups[-1][-1]):
+            if groups and len(groups[-1]) < _MOST_FUSED and self._joins_box(step, groups[-1][-1]):
                 groups[-1].append(step)
             else:
                 groups.append([step])
         return groups
 
     def _is_idle(self, step: Part) -> bool:
-        """A repeat of none, or a dropout of 0."""
+        """Whether the step does nothing: a repeat of none, or a dropout of 0."""
         rate_of_zero = all(settings(node) == {"p": 0} for node in step.nodes)
         return step.times == 0 or (rate_of_zero and step.node not in self.network.tapped)
 
-    def _trails(self, step: Part, before: Part) -> bool:
-        ends_it = isinstance(step.node, Layer) and step.node.op.trailing
-        free = isinstance(before.node, Layer) and before.node not in self.network.tapped
-        return ends_it and free and step.count == before.count == 1
+    def _joins_box(self, step: Part, before: Part) -> bool:
+        """Whether `step`, such as a norm or an activation, is drawn in the box of `before`."""
+        is_trailing = isinstance(step.node, Layer) and step.node.op.trailing
+        has_room = isinstance(before.node, Layer) and before.node not in self.network.tapped
+        return is_trailing and has_room and step.count == before.count == 1
 
     def _as_layers(self, part: Part) -> Group | None:
-        """A block as small as a convolution with its norm is drawn as those."""
+        """Return the layers of a block that fits one box, such as a convolution with its norm."""
         if not isinstance(part.node, Sequence) or len(part.children) > _MOST_FUSED:
             return None
         groups = self._groups(part)
@@ -126,21 +131,21 @@ class Drawing:
         else:
             figure = self._inside(part)
         figure.label = self._label(group[-1])
-        if isinstance(part.node, Layer) and figure.label == shape_spread(
-            [node.input for node in part.nodes]
-        ):
-            figure.label = ""  # the shape above it still holds
-        self.homes.update(dict.fromkeys((*group[-1].nodes, *group[-1].repeats), figure))
+        if isinstance(part.node, Layer):
+            input_label = shape_spread([node.input for node in part.nodes])
+            if figure.label == input_label:
+                figure.label = ""  # the shape above it still holds
+        self.figure_of.update(dict.fromkeys((*group[-1].nodes, *group[-1].repeats), figure))
         return figure
 
     def _frame_title(self, part: Part) -> str:
-        """Empty for a container within a block whose name serves only the state_dict."""
-        whole = (*part.repeats, part.node)[0]
+        """Return the title of the frame around an open part, or "" if it gets no frame."""
+        whole = part.repeats[0] if part.repeats else part.node
         if whole in self.outputs:
             return f"output {self.outputs[whole]}"
         if whole in self.network.tapped:
             return self._name(whole)
-        if is_container(part) and self.top.path:
+        if is_container(part) and self.top.path:  # its name serves only the state_dict
             return ""
         return _names(part)[0] if part.name else ""
 
@@ -157,13 +162,12 @@ class Drawing:
                 layers = Stack([layers, _pill(f"× {spell(node.scale)}", "merge")])
             figure = Arithmetic([shortcut, layers], 1, is_sum=True)
         elif not isinstance(node.op, Add | Multiply):  # the others have no sign, or have an order
-            figure = Concatenation(
-                branches, f"{node.kind}, axis {node.axis}" if node.axis else node.kind
-            )
+            title = f"{node.kind}, axis {node.axis}" if node.axis else node.kind
+            figure = Concatenation(branches, title)
         else:
             main = max(branches, key=lambda branch: (branch.entry != "none", branch.height))
             figure = Arithmetic(branches, branches.index(main), isinstance(node.op, Add))
-        self.homes[node] = figure
+        self.figure_of[node] = figure
         return figure
 
     def _branch(self, part: Part) -> Figure:
@@ -196,7 +200,7 @@ class Drawing:
             box = self._block_box(part, notes)
         box.tooltip = printable(part.path)
         box.key = self.key(Target(part, layers or group)) if self.key else ""
-        self.homes.update(dict.fromkeys(inside, box))
+        self.figure_of.update(dict.fromkeys(inside, box))
         self.reads += [(target, box) for target in read]
         return box
 
@@ -209,9 +213,8 @@ class Drawing:
     def _block_box(self, part: Part, notes: list[str]) -> Box:
         node = part.node
         if isinstance(node, Reuse):
-            box = _box(
-                node.target.path, ["again, with shared weights", *notes], "block", part.times
-            )
+            notes = ["again, with shared weights", *notes]
+            box = _box(node.target.path, notes, "block", part.times)
             box.is_dashed = True
             return box
         if part.children:
@@ -221,12 +224,12 @@ class Drawing:
 
 
 def is_container(part: Part) -> bool:
-    """As opposed to a block or a repetition, which is a thing in its own right."""
+    """Whether the part only groups steps, and is neither a block nor a repetition."""
     return not isinstance(part.node, Block) and part.times == 1 and not part.name.isdigit()
 
 
 def _names(part: Part) -> list[str]:
-    """The one that says more comes first."""
+    """Return a part's name and kind, the more telling first, and only one if that is enough."""
     kind = part.node.kind
     if not part.name[:1].isdigit():
         name = part.name or kind
@@ -235,7 +238,9 @@ def _names(part: Part) -> list[str]:
 
 
 def _box(title: str, notes: list[str], paint: str, times: int = 1) -> Box:
-    notes = notes if len(notes) <= 5 else [*notes[:4], f"and {len(notes) - 4} more"]
+    if len(notes) > _MOST_NOTES:
+        kept = _MOST_NOTES - 1
+        notes = [*notes[:kept], f"and {len(notes) - kept} more"]
     notes = [shorten(note, _LONGEST_TEXT) for note in notes]
     return Box(shorten(title, _LONGEST_TEXT), notes, paint, times)
 

@@ -9,13 +9,14 @@ from archspec.report.diagram.canvas import BADGE, NAME, SMALL, TITLE, Area, Canv
 _EDGE, _LABELLED_EDGE = 17, 26  # lengths
 _BREAK = 12  # above a figure that does not read what comes before it
 _GUTTER = 16  # between branches
+_CLOSEST_SPINES = 28  # of two branches
 _MARGIN = 10  # inside a frame
 _LINE = 12  # of small text
 _RADIUS = 10  # of a sum or a product
 
 
 class Figure:
-    """As it is, a plain wire. `left` and `right` are how far it reaches from the spine."""
+    """The base of all figures. `left` and `right` are how far one reaches from its spine."""
 
     left = right = height = 0.0
     entry: Literal["arrow", "line", "none"] = "line"  # how the edge from above ends
@@ -28,7 +29,7 @@ class Figure:
 
     @property
     def reach(self) -> float:
-        """To the right, with its label."""
+        """How far the figure or its label extends to the right of the spine."""
         return max(self.right, SMALL.width(self.label) + 8 if self.label else 0)
 
     def enter(self, canvas: Canvas, *points: tuple[float, float]) -> None:
@@ -44,13 +45,18 @@ class Box(Figure):
     def __init__(
         self, title: str, notes: Sequence[str] = (), paint: str = "plain", times: int = 1
     ) -> None:
-        self.title, self.notes, self.paint, self.times = title, notes, paint, times
+        self.title = title
+        self.notes = notes
+        self.paint = paint
+        self.times = times
         self.style = NAME if paint == "block" else TITLE
         self.is_round = self.is_dashed = False
-        self.tooltip, self.key = "", ""  # with a key, the page opens it on a click
+        self.tooltip = ""
+        self.key = ""  # with a key, the page opens it on a click
         self.text_width = max([self.style.width(title), *map(SMALL.width, notes)]) + 18
         self.height = 23.0 + _LINE * len(notes)
-        self.entry, self.outlet = "arrow", self
+        self.entry = "arrow"
+        self.outlet = self
         self.widen(0)
 
     def widen(self, width: float) -> None:
@@ -84,6 +90,11 @@ def _badge(canvas: Canvas, times: int, right: float, y: float) -> None:
         canvas.text(f"×{times}", *area.centre, BADGE, centred=True)
 
 
+def _gap(above: Figure, below: Figure) -> int:
+    edge = _LABELLED_EDGE if above.label else _EDGE
+    return edge + _BREAK if below.entry == "none" else edge
+
+
 class Stack(Figure):
     def __init__(self, steps: Sequence[Figure]) -> None:
         self.steps = steps
@@ -91,12 +102,11 @@ class Stack(Figure):
         width = max((2 * box.left for box in boxes), default=0)
         for box in boxes:
             box.widen(width)
-        self.gaps = [
-            (_LABELLED_EDGE if above.label else _EDGE) + _BREAK * (below.entry == "none")
-            for above, below in pairwise(steps)
-        ]
+        self.gaps = [_gap(above, below) for above, below in pairwise(steps)]
         if steps:
-            self.entry, self.label, self.outlet = steps[0].entry, steps[-1].label, steps[-1].outlet
+            self.entry = steps[0].entry
+            self.label = steps[-1].label
+            self.outlet = steps[-1].outlet
             self.left = max(step.left for step in steps)
             self.right = max([steps[-1].right, *(step.reach for step in steps[:-1])])
             self.height = sum(step.height for step in steps) + sum(self.gaps)
@@ -119,12 +129,14 @@ class OpenBlock(Figure):
     """A block that is open, with its name in a corner."""
 
     def __init__(self, title: str, inner: Figure, times: int) -> None:
-        self.title, self.inner, self.times = title, inner, times
+        self.title = title
+        self.inner = inner
+        self.times = times
         self.entry = "none" if inner.entry == "none" else "line"
         self.outlet = inner.outlet
         self.left = max(inner.left, NAME.width(title) + 6) + _MARGIN
         self.right = max(inner.right, _badge_width(times) + 4) + _MARGIN
-        self.head = 28
+        self.head = 28  # the height of the title's strip
         self.height = self.head + inner.height + _MARGIN
 
     def draw(self, canvas: Canvas, x: float, y: float) -> None:
@@ -137,14 +149,15 @@ class OpenBlock(Figure):
 
 
 class Branches(Figure):
-    """Side by side, each fed from one fork. A subclass says how they join."""
+    """Figures side by side, all fed from one fork. A subclass says how they join."""
 
-    joint = 0.0  # its height
+    joint = 0.0  # the height of the symbol that joins them
 
     def __init__(self, branches: Sequence[Figure]) -> None:
-        self.branches, self.outlet = branches, self
+        self.branches = branches
+        self.outlet = self
         steps = (a.reach + _GUTTER + b.left for a, b in pairwise(branches))
-        places = list(accumulate((max(step, 28) for step in steps), initial=0.0))
+        places = list(accumulate((max(step, _CLOSEST_SPINES) for step in steps), initial=0.0))
         spine = self.spine(places)
         self.places = [place - spine for place in places]
         self.entry = "none" if all(branch.entry == "none" for branch in branches) else "line"
@@ -154,6 +167,7 @@ class Branches(Figure):
         self.height = _EDGE + body + self.joint
 
     def spine(self, places: list[float]) -> float:
+        """Return the x of the fork and the joint, given the x of each branch."""
         raise NotImplementedError
 
     def join(self, canvas: Canvas, x: float, y: float, ends: list[tuple[float, float]]) -> None:
@@ -201,7 +215,8 @@ class Arithmetic(Branches):
     joint = 2.0 * _RADIUS
 
     def __init__(self, branches: Sequence[Figure], main: int, is_sum: bool) -> None:
-        self.main, self.is_sum = main, is_sum
+        self.main = main
+        self.is_sum = is_sum
         super().__init__(branches)
 
     def spine(self, places: list[float]) -> float:

@@ -15,24 +15,22 @@ from archspec.report.wording import compact, shorten, with_count
 _MARGIN = 16
 _GUTTER = 40
 _INLINE_LAYERS = 8  # a larger block within a block gets a drawing of its own
+_LONGEST_LIST = 36  # characters, of the names of blocks with the same layout
 _ASPECT = 1.5  # width to height, as far as the drawings allow
 
 
 def diagram(inspection: Inspection, key: Key | None = None) -> str:
-    """With a depth, one drawing that is open to that depth."""
+    """Return the SVG of the overview and its blocks, or of one drawing if a depth is given."""
     network, top = inspection.network, inspection.top
     if top.path and not inspection.depth:
         main = Drawing(network, top, opens_within(top), key)
     else:
         inline = 0 if inspection.depth else _INLINE_LAYERS
-        main = Drawing(
-            network,
-            top,
-            lambda part: (
-                part in inspection.opened or (is_container(part) and part.layers <= inline)
-            ),
-            key,
-        )
+
+        def is_open(part: Part) -> bool:
+            return part in inspection.opened or (is_container(part) and part.layers <= inline)
+
+        main = Drawing(network, top, is_open, key)
     panels = [_captioned(main, title_of(top), _costs(top))]
     if not inspection.depth:
         panels += _details(network, main)
@@ -40,6 +38,8 @@ def diagram(inspection: Inspection, key: Key | None = None) -> str:
 
 
 def opens_within(block: Part) -> Callable[[Part], bool]:
+    """Return the test for which parts are drawn open in a block's own drawing."""
+
     def is_open(part: Part) -> bool:
         small = part.layers <= _INLINE_LAYERS * len(part.nodes)
         return small or is_container(part) or part in _runs(block)
@@ -52,9 +52,11 @@ def _runs(part: Part) -> list[Part]:
 
 
 def _details(network: Network, main: Drawing) -> Iterator[Canvas]:
+    """Yield a drawing of each kind of block that is closed in `main`, or in those drawings."""
     alike: dict[Hashable, list[Part]] = {}
-    drawings, boxes = [main], 0
-    for drawing in drawings:  # which grows
+    drawings = [main]
+    boxes = 0
+    for drawing in drawings:  # the loop appends to this list
         for part in (run for closed in drawing.closed for run in _runs(closed)):
             others = alike.setdefault(_topology(part), [])
             others.append(part)
@@ -65,14 +67,14 @@ def _details(network: Network, main: Drawing) -> Iterator[Canvas]:
                 message = f"the blocks' diagrams are past the limit of {MAX_BOXES:,} boxes"
                 raise ArchspecError(message, help="draw the overview alone, with --depth 1")
     for drawing, (part, *others) in zip(drawings[1:], alike.values(), strict=True):
-        yield _captioned(drawing, title_of(part), _likewise(others) or _costs(part))
+        yield _captioned(drawing, title_of(part), _same_layout_note(others) or _costs(part))
 
 
-def _likewise(others: list[Part]) -> str:
+def _same_layout_note(others: list[Part]) -> str:
     names = ", ".join(other.place for other in others)
-    if len(names) > 36 and len(others) > 1:
+    if len(names) > _LONGEST_LIST and len(others) > 1:
         names = f"{others[0].place} and {len(others) - 1} more"
-    return names and f"same layout: {names}"
+    return f"same layout: {names}" if names else ""
 
 
 def _costs(part: Part) -> str:
@@ -80,7 +82,7 @@ def _costs(part: Part) -> str:
 
 
 def _topology(part: Part) -> Hashable:
-    """The same for blocks that differ only in their numbers."""
+    """Return a key that is equal for blocks that differ only in their arguments."""
     return part.node.kind, *(_topology(child) for child in part.children)
 
 
@@ -104,7 +106,8 @@ def to_svg(panels: list[Canvas], title: str, paper: bool = False) -> str:
     if paper:
         svg.set("xmlns", "http://www.w3.org/2000/svg")
         element(svg, "rect", "paper", width="100%", height="100%", fill="#ffffff")
-    x, height = float(_MARGIN), 0.0
+    x = float(_MARGIN)
+    height = 0.0
     for column in _columns(panels):
         y = float(_MARGIN)
         width = max(_size(panel)[0] for panel in column)
@@ -114,7 +117,8 @@ def to_svg(panels: list[Canvas], title: str, paper: bool = False) -> str:
             panel.root.set("transform", f"translate({shift[0]} {shift[1]})")
             svg.append(panel.root)
             y += _size(panel)[1] + _GUTTER
-        x, height = x + width + _GUTTER, max(height, y)
+        x = x + width + _GUTTER
+        height = max(height, y)
     size = [str(round(edge - _GUTTER + _MARGIN)) for edge in (x, height)]
     svg.attrib |= {"width": size[0], "height": size[1], "viewBox": f"0 0 {size[0]} {size[1]}"}
     xml.indent(svg, "")
@@ -130,7 +134,8 @@ def _columns(panels: list[Canvas]) -> list[list[Canvas]]:
     sizes = [_size(panel) for panel in panels]
     area = sum((width + _GUTTER) * (height + _GUTTER) for width, height in sizes)
     limit = 1.1 * max(sqrt(area / _ASPECT), *(height for _, height in sizes))
-    columns, used = [[panels[0]]], limit  # the overview has a column to itself
+    columns = [[panels[0]]]
+    used = limit  # the overview has a column to itself
     for panel, (_, height) in zip(panels[1:], sizes[1:], strict=True):
         if used + height > limit:
             columns.append([])
