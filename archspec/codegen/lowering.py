@@ -133,12 +133,24 @@ class Lowering:
         self, node: Repeat, scope: ConstructorScope, channels: Formulas
     ) -> Repetitions:
         inside = scope.with_meaning("i", "i")._replace(in_loop=True)
-        items = []
+        items: list[Member] = []
         for index, step in enumerate(node.steps):
+            # The first two may get other formulas for their channels, but later copies cannot.
+            if index > 1 and self._is_copy(step, node.steps[index - 1]):
+                items.append(items[-1])
+                continue
             items.append(self.member(step, inside._replace(repetition=index), channels))
             channels = channels_after(step, inside, channels)
         runs = [list(run) for _, run in groupby(items, key=lambda item: item.form())]
         return Repetitions(runs, scope.formulas(node, "repeat"))
+
+    def _is_copy(self, step: Node, previous: Node) -> bool:
+        """Whether it builds just what the repetition before it does, so one member serves both."""
+
+        def calls(node: Node) -> list[Call]:
+            return [self.calls[layer] for layer in node.walk() if isinstance(layer, Layer)]
+
+        return step.arguments is previous.arguments and calls(step) == calls(previous)
 
     def _block(
         self, node: Block, definition: BlockDefinition, caller: ConstructorScope, channels: Formulas

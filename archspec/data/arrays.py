@@ -73,7 +73,7 @@ def open_arrays(file: Path, options: DataOptions) -> Data:
     data = Data(str(file), targets.classes, train, val, test, str(file.resolve()), options)
     data = replace(data, task=targets.task, left_out=left_out)
     data = with_mask_classes(data) if has_masks else data
-    return _with_names(data, names) if all(map(str.isdigit, data.classes)) else data
+    return _with_names(data, names) if all(map(str.isdecimal, data.classes)) else data
 
 
 def unlabelled_arrays(file: Path) -> Arrays:

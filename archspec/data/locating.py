@@ -67,6 +67,6 @@ def _key(name: str) -> str:
     """Normalise a name, since Windows ignores case and a spreadsheet turns `007` into `7.0`."""
     key = class_name(name).casefold()
     number = key.removesuffix(".0")
-    if number.isdigit():
+    if number.isdecimal():
         return number.lstrip("0") or "0"
     return key

@@ -1,7 +1,8 @@
 """`eval` and `predict`: using a run, or a spec with weights."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -138,17 +139,25 @@ class Predictor:
         scorer = scorer or self.scorer
         loader = self.task.loader(samples, scorer.preprocessing, None, 0)
         loader.require_same_units()
-        self.task.classes = classes  # weights without names take the data's
         with (
+            self._scoring_as(classes),
             memory_advice(_MEMORY_ADVICE),
             Workers(scorer.hardware.workers(), [loader]) as workers,
             self.reporter.task("Scoring", len(samples)) as advance,
         ):
             scores = score(scorer, loader, ALONE, workers, advance)
-        self.task.classes = self.classes
         assert scores is not None, "only `advance` can stop the scoring, and this one never does"
         require_finite(scores.losses[:, None], loader, torch.arange(len(samples)))
         return scores
+
+    @contextmanager
+    def _scoring_as(self, classes: list[str]) -> Iterator[None]:
+        """Weights without class names take those of the data, for as long as it is scored."""
+        self.task.classes = classes
+        try:
+            yield
+        finally:
+            self.task.classes = self.classes
 
     def predict(
         self,
