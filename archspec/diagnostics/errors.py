@@ -9,7 +9,7 @@ from archspec.diagnostics.render import render
 from archspec.diagnostics.words import printable
 
 MAX_ERRORS = 50
-_LISTED = 10
+_MAX_LISTED = 10
 
 
 class ArchspecError(Exception):
@@ -50,14 +50,14 @@ def fault(
 
 def faults(title: str, problems: list[str], help: str | None = None) -> ArchspecError:
     """One error that lists the first of many problems, a line each."""
-    shown = [printable(problem) for problem in problems[:_LISTED]]
-    if len(problems) > _LISTED:
-        shown.append(f"and {len(problems) - _LISTED:,} more")
+    shown = [printable(problem) for problem in problems[:_MAX_LISTED]]
+    if len(problems) > _MAX_LISTED:
+        shown.append(f"and {len(problems) - _MAX_LISTED:,} more")
     return ArchspecError("\n  ".join([f"{title}:", *shown]), help)
 
 
 class Findings:
-    """Diagnostics in the order found. A repeated block meets its fault often; it counts once."""
+    """Diagnostics in the order found. One with the code and span of an earlier one is dropped."""
 
     def __init__(self) -> None:
         self._found: dict[tuple[Code, Span | None], Diagnostic] = {}
@@ -82,7 +82,7 @@ class Findings:
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
-        """Record what the body raises and carry on, unless there is already too much to read."""
+        """Record a SpecError from the body and carry on. At MAX_ERRORS, raise them all."""
         try:
             yield
         except SpecError as error:

@@ -43,7 +43,7 @@ WarningCode = Literal[
     "norm-across-tokens",
     "odd-momentum",
 ]
-# `allow` also takes the errors for what release 0.1.0 built, and then builds that.
+# `allow` also takes two errors that release 0.1.0 did not have. Allowing one builds as 0.1.0 did.
 AllowedCode = Literal[WarningCode, "ambiguous-branch", "ambiguous-in"]
 Code = ErrorCode | WarningCode
 
@@ -125,7 +125,7 @@ class Repair(NamedTuple):
     steps: tuple[Span, ...] = ()
     arguments: dict[str, Any] | None = None
     input: tuple[int, ...] | None = None
-    is_safe: bool = False  # it changes nothing but what is at fault
+    is_safe: bool = False  # whether it changes only the faulty step
 
 
 class TextEdit(NamedTuple):
@@ -142,7 +142,7 @@ class Fix(NamedTuple):
     title: str
     source: Source
     edits: tuple[TextEdit, ...]
-    is_safe: bool = True  # to apply without asking, if it is the only one
+    is_safe: bool = True  # whether it may be applied without asking, if it is the only fix
 
     @property
     def file(self) -> str:
@@ -157,7 +157,7 @@ class Fix(NamedTuple):
 
     def as_dict(self) -> dict[str, Any]:
         edits = [
-            {**start._asdict(), **_ending(end), "text": text} for start, end, text in self.edits
+            {**start._asdict(), **_end_fields(end), "text": text} for start, end, text in self.edits
         ]
         return {"title": self.title, "file": self.file, "safe": self.is_safe, "edits": edits}
 
@@ -190,18 +190,19 @@ class Diagnostic:
         return self.span.column if self.span else None
 
     def as_dict(self) -> dict[str, Any]:
-        notes = [
-            {"message": text}
-            | ({"file": span.source.name, "line": span.line, "column": span.column} if span else {})
-            for text, span in self.notes
-        ]
+        notes = []
+        for text, span in self.notes:
+            note: dict[str, Any] = {"message": text}
+            if span:
+                note |= {"file": span.source.name, "line": span.line, "column": span.column}
+            notes.append(note)
         fields = ("severity", "code", "message", "file", "line", "column", "label", "help")
         return (
             {name: getattr(self, name) for name in fields}
-            | _ending(self.span.end if self.span else None)
+            | _end_fields(self.span.end if self.span else None)
             | {"notes": notes, "fixes": [fix.as_dict() for fix in self.fixes]}
         )
 
 
-def _ending(end: Position | None) -> dict[str, int | None]:
+def _end_fields(end: Position | None) -> dict[str, int | None]:
     return {"end_line": end.line if end else None, "end_column": end.column if end else None}

@@ -8,15 +8,16 @@ from archspec.diagnostics.message import Diagnostic, Note, Span
 from archspec.diagnostics.words import printable
 
 Paint = Callable[[str, str], str]  # (text, colour name) -> styled text
-_WIDEST = 120  # longer source lines are cut around the mark
+_MAX_WIDTH = 120  # longer source lines are cut around the mark
 
 
 def render(diagnostic: Diagnostic, paint: Paint = lambda text, _: text) -> str:
     colour = "red" if diagnostic.severity == "error" else "yellow"
     code = "" if diagnostic.code == "bad-input" else f"[{diagnostic.code}]"
-    message = "\n".join(map(printable, diagnostic.message.split("\n")))
     if diagnostic.span:  # a line break here can only come from the user's text
         message = printable(diagnostic.message)
+    else:
+        message = "\n".join(map(printable, diagnostic.message.split("\n")))
     lines = [f"{paint(diagnostic.severity + code, colour)}: {message}"]
 
     marks = [Note(diagnostic.label, diagnostic.span), *diagnostic.notes]
@@ -29,7 +30,8 @@ def render(diagnostic: Diagnostic, paint: Paint = lambda text, _: text) -> str:
             lines.extend(_excerpt(here, diagnostic.span, margin, colour, paint))
 
     remarks = [("note", text) for text, span in diagnostic.notes if not span]
-    remarks += [("help", diagnostic.help)] if diagnostic.help else []
+    if diagnostic.help:
+        remarks.append(("help", diagnostic.help))
     for kind, text in remarks:
         lines.append(f"{margin} {paint('=', 'blue')} {paint(kind, 'cyan')}: {printable(text)}")
     return "\n".join(lines)
@@ -42,12 +44,13 @@ def _excerpt(
     bar = paint(f"{margin} |", "blue")
     yield bar
     previous = None
-    for number, group in groupby(sorted(marks, key=lambda m: m[0][1:3]), key=lambda m: m[0].line):
+    in_order = sorted(marks, key=lambda mark: mark[0].start)
+    for number, group in groupby(in_order, key=lambda mark: mark[0].line):
         on_line = list(group)
         first = on_line[0][0]
         text = first.source_line.replace("\t", " ")
-        start = max(0, first.column - _WIDEST // 2) if len(text) > _WIDEST else 0
-        text = text[start : start + _WIDEST]
+        start = max(0, first.column - _MAX_WIDTH // 2) if len(text) > _MAX_WIDTH else 0
+        text = text[start : start + _MAX_WIDTH]
         if previous is not None and number > previous + 1:
             yield paint("...", "blue")
         previous = number
@@ -55,10 +58,11 @@ def _excerpt(
         for span, label in on_line:
             offset = span.column - 1 - start
             sign, tint = ("^", colour) if span == primary else ("-", "blue")
-            underline = sign * max(1, _columns(text[offset : offset + span.width]))
+            underline = sign * max(1, _display_width(text[offset : offset + span.width]))
             mark = paint(f"{underline} {printable(label)}".rstrip(), tint)
-            yield f"{bar} {' ' * _columns(text[:offset])}{mark}"
+            yield f"{bar} {' ' * _display_width(text[:offset])}{mark}"
 
 
-def _columns(text: str) -> int:
+def _display_width(text: str) -> int:
+    """Terminal columns. Wide (W) and full-width (F) characters take two."""
     return sum(2 if east_asian_width(c) in "WF" else 1 for c in printable(text))

@@ -9,6 +9,8 @@ from unicodedata import normalize
 _LIKELY = 0.65
 _SURE = 0.8
 
+_MAX_OPTIONS = 2000  # to compare a word with, so that a huge spec cannot make it slow
+
 
 def printable(text: str) -> str:
     """Escape control characters, so that users' text cannot drive a terminal."""
@@ -38,7 +40,9 @@ def listing(words: Iterable[str], last: str = "and", limit: int = 16) -> str:
     quoted = [quote(word) for word in words]
     if len(quoted) > limit:
         quoted[limit - 1 :] = [f"{len(quoted) - limit + 1} more"]
-    return f"{', '.join(quoted[:-1])} {last} {quoted[-1]}" if len(quoted) > 1 else "".join(quoted)
+    if len(quoted) <= 1:
+        return "".join(quoted)
+    return f"{', '.join(quoted[:-1])} {last} {quoted[-1]}"
 
 
 def plural(count: int, noun: str) -> str:
@@ -50,8 +54,8 @@ class Suggestion(str):
     """The help "did you mean ...?". It keeps the words, so that it can become a fix."""
 
     typed: str
-    options: list[str]  # the likeliest, and any that are as few typos away
-    is_sure: bool  # it is another spelling of the likeliest, and no other word
+    options: list[str]  # the best match, and any other that is no more typos away
+    is_sure: bool  # whether `typed` is just a misspelling of the best match
 
 
 def closest(
@@ -101,21 +105,24 @@ def _matches(
     """The options that are like `word`, the best first, each with its likeness from 0 to 1."""
     from difflib import SequenceMatcher, get_close_matches  # only a faulty file pays for it
 
-    known = {_bare(option): option for option in islice(options, 2000)}
+    known = {_normalise(option): option for option in islice(options, _MAX_OPTIONS)}
     ours = set(known.values())
-    known = {_bare(their): our for their, our in (synonyms or {}).items() if our in ours} | known
-    # A short word is near to too much, so it has to match exactly.
-    near = [text for text in known if len(text) > 2 or text == _bare(word)]
+    known = {
+        _normalise(their): our for their, our in (synonyms or {}).items() if our in ours
+    } | known
+    # An option of one or two letters resembles too many words, so it has to match exactly.
+    near = [text for text in known if len(text) > 2 or text == _normalise(word)]
     matches: dict[str, float] = {}
-    for text in get_close_matches(_bare(word), near, n=4, cutoff=_LIKELY):
-        matches.setdefault(known[text], SequenceMatcher(None, text, _bare(word)).ratio())
+    for text in get_close_matches(_normalise(word), near, n=4, cutoff=_LIKELY):
+        matches.setdefault(known[text], SequenceMatcher(None, text, _normalise(word)).ratio())
     return matches
 
 
 def is_slip(word: str, option: str) -> bool:
     """Whether they are one typo apart. A number or a lone letter, as in `block_a`, is no typo."""
-    marks = [re.findall(r"\d+|(?<![^_])[a-z](?![^_])", each.lower()) for each in (word, option)]
-    return _count_typos(word, option) <= 1 and marks[0] == marks[1]
+    label = r"\d+|(?<![^_])[a-z](?![^_])"  # a number, or a lone letter
+    same_labels = re.findall(label, word.lower()) == re.findall(label, option.lower())
+    return _count_typos(word, option) <= 1 and same_labels
 
 
 def _count_typos(word: str, option: str) -> int:
@@ -124,9 +131,9 @@ def _count_typos(word: str, option: str) -> int:
 
     if sorted(word) == sorted(option):
         return 1
-    changes = SequenceMatcher(None, _bare(word), _bare(option)).get_opcodes()
+    changes = SequenceMatcher(None, _normalise(word), _normalise(option)).get_opcodes()
     return sum(max(i2 - i1, j2 - j1) for kind, i1, i2, j1, j2 in changes if kind != "equal")
 
 
-def _bare(text: str) -> str:
+def _normalise(text: str) -> str:
     return normalize("NFKC", text[:100]).lower().replace("_", "").replace("-", "").strip()

@@ -24,9 +24,10 @@ def expand_branches(expander: "Expander", site: Site) -> list[Sequence]:
     for name, steps in branches_in(site.arguments["branches"].value):
         is_switch = isinstance(steps.data, dict) and list(steps.data) == ["branch"]
         if is_switch and "branch" not in scope.spec.blocks:
-            found = list(_switched(expander, steps, site.shape, scope, name))
+            found = list(_expand_branch_step(expander, steps, site.shape, scope, name))
         else:
-            found = [branch := expand_branch(expander, steps, site.shape, scope, name)]
+            branch = expand_branch(expander, steps, site.shape, scope, name)
+            found = [branch]
             is_ambiguous = _is_off(branch) and not is_emptied(branch)
             if is_ambiguous and "ambiguous-branch" not in scope.spec.allow:
                 expander.report(_ambiguous(steps), scope)
@@ -70,7 +71,7 @@ def expand_branch(
 
 
 def is_emptied(node: Node) -> bool:
-    """Whether patches have removed all that it held."""
+    """Whether patches have removed `node`, or every step in it."""
     if not isinstance(node, Sequence):
         return isinstance(node, Removed)
     if isinstance(node, Repeat) and not node.steps and node.place:
@@ -92,16 +93,18 @@ def _named_branch(
         for attached in expander.patcher.place.patches_that("set"):
             message = f"{quote(name.text)} is a branch, and has no arguments to set"
             help = "set those of its steps, or `remove` or `replace` it"
-            expander.report(
-                fault("unknown-key", message, attached.patch.value.span, help=help), scope
-            )
+            error = fault("unknown-key", message, attached.patch.value.span, help=help)
+            expander.report(error, scope)
     return node
 
 
-def _switched(
+def _expand_branch_step(
     expander: "Expander", step: Value, shape: Shape, outer: Scope, name: Value | None
 ) -> Iterator[Sequence]:
-    """A repeated branch called `scales` gives `scales_0`, `scales_1` and so on."""
+    """Yield the branches of a `branch` step: none if `when` is false, and several with `repeat`.
+
+    A repeated branch called `scales` gives `scales_0`, `scales_1` and so on.
+    """
     site = prepare(step, shape, outer, expander.edits, expander.report)
     site.require_arguments()
     arguments, patcher = site.arguments, expander.patcher
@@ -109,18 +112,22 @@ def _switched(
     count = setting("repeat", arguments["repeat"]) if "repeat" in arguments else None
     expander.budget.take(steps=count or 1)
     for number in [None] if count is None else range(count):
-        scope, own = site.scope, name
+        scope = site.scope
+        branch_name = name
         if number is not None and count is not None:
             call = CallFrame(scope.call, site.span, repetition=(number, count))
             scope = scope._replace(i=LazyValue(Value(number, site.span), scope), call=call)
-            own = name and Value(text := f"{name.text}_{number}", name.span, text)
+            if name:
+                text = f"{name.text}_{number}"
+                branch_name = Value(text, name.span, text)
         given = {
-            key: LazyValue(b.value, b.scope._replace(i=scope.i)) for key, b in arguments.items()
+            key: LazyValue(lazy.value, lazy.scope._replace(i=scope.i))
+            for key, lazy in arguments.items()
         }
         if "when" in given and not setting("when", given["when"]):
             continue
         with patcher.at(patcher.child((step, number), outer)) if patcher else nullcontext():
-            branch = expand_branch(expander, given["layers"].value, shape, scope, own)
+            branch = expand_branch(expander, given["layers"].value, shape, scope, branch_name)
         if "expect" in given:
             expander.expectations.of_step(branch, given["expect"])
         yield branch

@@ -4,7 +4,7 @@ from archspec.diagnostics import Span
 
 MAX_LAYERS = 100_000
 MAX_STEPS = 150_000  # layers, blocks and containers together
-MAX_VALUES = 3_000_000  # that arguments and expressions go through
+MAX_VALUES = 3_000_000  # evaluated in all arguments and expressions together
 MAX_DEPTH = 64
 MAX_TENSOR = 2**62
 

@@ -19,7 +19,7 @@ from archspec.spec.model import Patches
 from archspec.spec.static_check import StaticCheck
 
 # With one of these, a parameter may seem unread only because its reader is at fault.
-_HIDE_USES = ("unknown-parameter", "unknown-key", "bad-expression", "bad-step")
+_ERRORS_THAT_HIDE_READS = ("unknown-parameter", "unknown-key", "bad-expression", "bad-step")
 
 
 def load(
@@ -80,7 +80,7 @@ def analyze_spec(spec: Spec, fixes: bool = True) -> Analysis:
     if not expansion.finished:
         return Analysis(in_order(findings), spec)
     static = StaticCheck(spec, findings).run()
-    if not any(found.code in _HIDE_USES for found in findings):
+    if not any(found.code in _ERRORS_THAT_HIDE_READS for found in findings):
         findings.add(*lints.unread_overrides(spec, static))
     if findings:
         from archspec.network.repairs import with_repairs  # only a faulty spec pays for the import
@@ -96,7 +96,7 @@ def analyze_spec(spec: Spec, fixes: bool = True) -> Analysis:
 
 
 def _completed(expansion: Expansion, static: StaticCheck) -> Network:
-    """What follows needs a whole tree: totals, the network's own expectations, and warnings."""
+    """Add what needs a tree without errors: totals, the network's expectations, and warnings."""
     spec = expansion.spec
     network = Network(spec, expansion.root, expansion.inputs, expansion.outputs)
     cut_after(network.root, set(network.outputs.values()))
@@ -128,8 +128,10 @@ def _surplus_items(network: Network) -> Iterator[Diagnostic]:
         if not (replaced and spec.params[name] is value and isinstance(replaced.data, list)):
             continue
         items, usual = value.items(), len(replaced.data)
+        if len(items) <= usual:
+            continue
         # Lists are read from the front, and their last item often as `[-1]`.
-        for index in (len(items) - 1, len(items) - 2) if len(items) > usual else ():
+        for index in (len(items) - 1, len(items) - 2):
             shorter = replace(value, data=items[:index] + items[index + 1 :])
             if _is_same(network, replace(spec, params=spec.params | {name: shorter})):
                 message = f"item {index + 1} of `{name}` changes no layer"

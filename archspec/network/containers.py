@@ -36,6 +36,10 @@ def expand_container(expander: "Expander", site: Site) -> Node:
         case "branch":
             help = "elsewhere, any step takes `when` and `repeat`"
             raise fault("bad-step", "`branch` stands in a list of branches", site.span, help=help)
+    return _merge(expander, site)
+
+
+def _merge(expander: "Expander", site: Site) -> Node:
     kind = MERGES[site.signature.name]
     arguments = {key: lazy for key, lazy in site.own().items() if key != "branches"}
     branches = expand_branches(expander, site)
@@ -103,10 +107,13 @@ def _reuse(expander: "Expander", site: Site) -> Node:
         message = f"{quote(target.name)} cannot be reused, because it reads a step outside it"
         raise fault("bad-step", message, span)
 
-    outer, expander.directory = expander.directory, Directory({})
+    # Expand it again on this input, with a directory of its own so that its names do not clash.
+    outer = expander.directory
+    expander.directory = Directory({})
     again = expander.rebuilders[target](site.shape)
     expander.directory = outer
-    if not (expander.findings or UNKNOWN is site.shape[0]) and _calls(again) != _calls(target):
+    is_comparable = not expander.findings and site.shape[0] is not UNKNOWN
+    if is_comparable and _calls(again) != _calls(target):
         raise fault(
             "shape-mismatch",
             f"{quote(target.name)} has weights for {show(target.input)}, which do not fit here",

@@ -29,7 +29,7 @@ class Dataflow(Flow[Node]):
         return values[0] if len(values) == 1 else self._connect(node, values)
 
     def upstream(self, ends: list[Node]) -> set[Node]:
-        """These producers, and all whose values they depend on."""
+        """Return `ends`, and every node whose values or weights they depend on."""
         found, pending = set(), list(ends)
         while pending:
             if (node := pending.pop()) not in found:

@@ -29,20 +29,24 @@ def embed(expander: "Expander", site: Site) -> Embedded:
     node = Embedded(*site.fields(), steps=[], params=expander.values(params, scope), spec=spec)
     node.kind = spec.name
 
-    expander.meets_patches |= bool(spec.patches)
+    if spec.patches:
+        expander.meets_patches = True
     if expander.patcher:
         expander.patcher.enter_spec(scope)
-    # Its own patches speak of the whole of it, so it is cut only once they are matched.
+    # The spec's own patches refer to all its steps, so it is cut only once they are matched.
     is_ready = expander.place is None or expander.place.has_matched(len(spec.patches))
     until = site.arguments.get("until") if is_ready else None
     path = str(setting("step", until)).split(".") if until else []
     # It sees no step of the spec around it, and its own input is what flows in.
     entry = Input("input", site.span, site.shape, site.shape)
-    outer, expander.directory = expander.directory, Directory({_input_name(spec, site): entry})
+    outer = expander.directory
+    expander.directory = Directory({_input_name(spec, site): entry})
+    steps = steps_in(spec.layers) if spec.layers else []
     try:
         with expander.directory.level():
-            for step in steps_in(spec.layers) if spec.layers else ():
-                node.steps += (made := expander.steps(step, node.output, scope))
+            for step in steps:
+                made = expander.steps(step, node.output, scope)
+                node.steps += made
                 node.output = made[-1].output
                 if path and any(n.name == path[0] and not isinstance(n, Skipped) for n in made):
                     break  # what follows need not even fit
@@ -73,22 +77,20 @@ def _spec_of(site: Site) -> Spec:
     if spec.layers is None:
         raise fault("missing-key", f"{quote(spec.name)} has no `layers`", file.value.span)
 
-    given = site.arguments.get("params")
-    overrides = setting("params", given) if given else {}
-    for name in overrides.keys() - spec.params.keys():
-        assert given
-        help = suggest(name, spec.params, PARAMETER_SYNONYMS) or "it has no parameters"
-        message = f"{quote(spec.name)} has no parameter {quote(name)}"
-        raise fault("unknown-parameter", message, given.value.at([name]).place, help=help)
-    values = {
-        name: _value(data, given.value.at([name]).span) for name, data in overrides.items() if given
-    }
+    values = {}
+    if given := site.arguments.get("params"):
+        overrides = setting("params", given)
+        for name in overrides.keys() - spec.params.keys():
+            help = suggest(name, spec.params, PARAMETER_SYNONYMS) or "it has no parameters"
+            message = f"{quote(spec.name)} has no parameter {quote(name)}"
+            raise fault("unknown-parameter", message, given.value.at([name]).place, help=help)
+        for name, data in overrides.items():
+            values[name] = _value(data, given.value.at([name]).span)
     spec = replace(spec, params=spec.params | values).after_changing("input")
     if needed := [name for name, value in spec.params.items() if value.data is None]:
         help = f"give it `params: {{{needed[0]}: ...}}`"
-        raise fault(
-            "missing-key", f"{quote(spec.name)} needs {listing(needed)}", site.span, help=help
-        )
+        message = f"{quote(spec.name)} needs {listing(needed)}"
+        raise fault("missing-key", message, site.span, help=help)
 
     calls = site.scope.call.chain() if site.scope.call else ()
     if any(call.spec and call.span == site.span for call in calls):
@@ -121,6 +123,5 @@ def _end_at(node: Embedded, last: Node, span: Span) -> None:
         end = end.steps[-1]
     if end is not last:
         message = f"{quote(last.name)} is in one branch of a `{end.kind}`, so nothing can end there"
-        raise fault(
-            "bad-step", message, span, help="end it after that, and read the step with `use`"
-        )
+        help = "end it after that, and read the step with `use`"
+        raise fault("bad-step", message, span, help=help)

@@ -25,9 +25,8 @@ class _Numbering(Flow[int]):
         arguments = [(a.name, a.value) for a in call.arguments if a.name not in node.op.tuning]
         weights = node.path if node.op.parameters(node.input) else None
         tied = [use.target.path for use in node.operands.values() if use.of_weights]
-        return self._number(
-            node, call.module, repr(arguments), weights, value, *self.operands(node).items(), *tied
-        )
+        operands = self.operands(node).items()
+        return self._number(node, call.module, repr(arguments), weights, value, *operands, *tied)
 
     def merge(self, node: Merge, values: list[int]) -> int:
         scale = node.scale if isinstance(node, Residual) else 1
@@ -42,7 +41,7 @@ class _Numbering(Flow[int]):
 def difference(original: Network, other: Network) -> str | None:
     """Say where `other` computes something that `original` does not, or return None.
 
-    Dropout and its kin do not count, and nor does an output that `other` goes without.
+    Layers that are random only in training do not count, and nor do outputs that `other` lacks.
     """
     table: dict[Hashable, int] = {}
     before, after = _Numbering(original, table), _Numbering(other, table)

@@ -34,9 +34,11 @@ from archspec.spec.steps import steps_in
 from archspec.syntax import Value, is_expression
 from archspec.syntax.expression import expression_in
 
+_COST_OF_AN_ERROR = 1000  # in evaluated values: about what it takes to work out its advice
+
 
 class Stop(Exception):
-    """There are errors enough."""
+    """Ends the expansion once it has found as many errors as are ever reported."""
 
 
 class Expander:
@@ -53,13 +55,14 @@ class Expander:
         self.rebuilders: dict[Node, Callable[[Shape], Node]] = {}
         # Each op with its output, parameters and MACs, since repeats meet the same layer often.
         self.measured: dict[str, tuple[Op, Shape, int, int]] = {}
-        self.widths: dict[Span, Value] = {}  # of steps along the last axis, which may need a fix
+        # The `out` of each step that works along the last axis, for the fix of `ambiguous-in`.
+        self.widths: dict[Span, Value] = {}
         self.budget = Budget()
         self.depth = 0
 
     def report(self, error: SpecError, scope: Scope) -> None:
         for diagnostic in error.diagnostics:
-            self.budget.calculate(1000)  # working out its advice costs about that much
+            self.budget.calculate(_COST_OF_AN_ERROR)
             # One input that is too small collapses in every parallel branch.
             is_repeated = diagnostic.code == "input-too-small" and any(
                 other.code == diagnostic.code for other in self.findings
@@ -72,11 +75,11 @@ class Expander:
 
     @property
     def place(self) -> Place | None:
-        """That of the step that is being expanded, in a network with patches."""
+        """The place of the step that is being expanded, or None in a network without patches."""
         return self.patcher.place if self.patcher else None
 
     def values(self, arguments: dict[str, LazyValue], scope: Scope) -> dict[str, Any]:
-        """The arguments that can be evaluated. Each of the others is reported."""
+        """Evaluate `arguments`. One that fails is reported, and left out of the result."""
         values = {}
         for name, lazy in arguments.items():
             try:
@@ -101,7 +104,7 @@ class Expander:
     def steps(
         self, value: Value, shape: Shape, scope: Scope, name: Value | None = None, off: bool = False
     ) -> list[Node]:
-        """What one written step comes to: its own node, unless patches say otherwise."""
+        """Expand one written step. It gives one node, unless patches add or replace steps."""
         if (patcher := self.patcher) is None:
             return [self.step(value, shape, scope, name, off)]
         return patcher.expand(
@@ -176,16 +179,18 @@ class Expander:
             self.report(error, scope)
 
     def conditional(self, site: Site, off: bool, named: bool) -> Node:
+        """Expand a step as its `when` and `repeat` say: not at all, once, or many times."""
         block = site.signature.block
         if block and block.name in site.scope.blocks:
             help = "use `repeat` to apply a block many times"
             raise fault("cycle", f"the block `{block.name}` calls itself", site.span, help=help)
-        when, repeated = site.arguments.get("when"), "repeat" in site.arguments
-        asks_each_time = bool(when and repeated and _reads_index(when.value))
-        if off or (when and not asks_each_time and not setting("when", when)):
+        when = site.arguments.get("when")
+        repeated = "repeat" in site.arguments
+        when_reads_index = bool(when and repeated and _reads_index(when.value))
+        if off or (when and not when_reads_index and not setting("when", when)):
             return Skipped(*site.fields())
         if repeated:
-            return expand_repeat(self, site, asks_each_time)
+            return expand_repeat(self, site, when_reads_index)
         return self.once(site, named)
 
     def once(self, site: Site, named: bool) -> Node:
@@ -197,11 +202,12 @@ class Expander:
             return self.block(site, signature.block)
         if signature.name == "spec":
             return embed(self, site)
+        # Only a named container adds a level of names, and `use` and `reuse` never do.
         if not named or "step" in signature.arguments:
             return expand_container(self, site)
         with self.directory.level():
             node = expand_container(self, site)
-        name_members(node, signature.name == "sequence", self.place)
+        name_members(node, numbered=signature.name == "sequence", place=self.place)
         return node
 
     def block(self, site: Site, block: BlockDefinition) -> Block:
@@ -212,7 +218,7 @@ class Expander:
             params=params, shape=site.shape, blocks=(*outer.blocks, block.name), call=call
         )
         scope = scope._replace(fallback=block.fallback)
-        if block.fallback:
+        if block.fallback:  # it sees its own file's parameters, unless the spec has that name
             spec_params: dict[str, LazyValue] = {}
             scope = scope._replace(spec_params=spec_params)
             around = scope._replace(params={})

@@ -35,12 +35,14 @@ class Expansion:
             self.run(self.spec if is_patched else self.spec.after_changing("patch"), matcher.root)
             patcher = self.expander.patcher
             if not (self.finished and self.spec.layers and patcher):
-                return None
+                return
             try:
                 if not matcher.attach_next_round(self.root, patcher):
-                    return self.findings.add(*matcher.faults(self.root))
+                    self.findings.add(*matcher.faults(self.root))
+                    return
             except OverLimit as limit:
-                return self.findings.add(Diagnostic("limit", str(limit), self.spec.span))
+                self.findings.add(Diagnostic("limit", str(limit), self.spec.span))
+                return
 
     def run(self, spec: Spec, place: Place | None) -> None:
         self.expander = Expander(spec, self.edits, place)
@@ -65,12 +67,11 @@ class Expansion:
         spec, expander, root = self.spec, self.expander, self.root
         self.read_inputs_and_params(self.input)
         if spec.layers is None:
-            help = (
-                "a file with only `blocks` is for other specs to `include`" if spec.blocks else None
-            )
-            return self.report(
-                fault("missing-key", "the spec has no `layers`", spec.span, help=help)
-            )
+            help = None
+            if spec.blocks:
+                help = "a file with only `blocks` is for other specs to `include`"
+            self.report(fault("missing-key", "the spec has no `layers`", spec.span, help=help))
+            return
         if expander.patcher:
             expander.patcher.enter_spec(self.scope)
         expander.directory = Directory(self.inputs)
@@ -81,28 +82,29 @@ class Expansion:
         except SpecError as error:
             self.report(error)
         self.read_outputs()
-        return None
 
     def report(self, error: SpecError) -> None:
         self.expander.report(error, self.scope)
 
     def read_inputs_and_params(self, override: Shape | None) -> None:
-        """The input may read parameters, and parameters may read `$in`."""
-        spec = self.spec
-        for channels_known in (False, True):
-            for name, value in spec.params.items():
-                was_read = name in self.params and self.params[name].read
-                self.params[name] = LazyValue(value, self.scope, read=was_read)
-                if value.data is None:
-                    self.params[name].state = "failed"
-                    help = f"give it with `--set {name}=...`, or in a spec that extends this one"
-                    message = f"the parameter {quote(name)} needs a value"
-                    self.report(fault("missing-key", message, value.place, help=help))
-            if not channels_known:
-                self.read_inputs(override)
-                self.root.input = next((node.output for node in self.inputs.values()), ())
-                self.scope = self.scope._replace(shape=self.root.input)
+        """The input may read parameters, and parameters may read `$in`, so they are bound twice."""
+        self.bind_params()
+        self.read_inputs(override)
+        self.root.input = next((node.output for node in self.inputs.values()), ())
+        self.scope = self.scope._replace(shape=self.root.input)
+        self.bind_params()
         self.root.params = self.expander.values(self.params, self.scope)
+
+    def bind_params(self) -> None:
+        """Make each of the spec's parameters a lazy value in the current scope."""
+        for name, value in self.spec.params.items():
+            was_read = name in self.params and self.params[name].read
+            self.params[name] = LazyValue(value, self.scope, read=was_read)
+            if value.data is None:
+                self.params[name].state = "failed"
+                help = f"give it with `--set {name}=...`, or in a spec that extends this one"
+                message = f"the parameter {quote(name)} needs a value"
+                self.report(fault("missing-key", message, value.place, help=help))
 
     def read_inputs(self, override: Shape | None) -> None:
         given = self.spec.input
@@ -110,9 +112,8 @@ class Expansion:
             help = "add one sample's shape, such as `input: [3, 224, 224]`"
             self.report(fault("missing-key", "the spec has no `input`", self.spec.span, help=help))
             return
-        for name, value in (
-            given.data if isinstance(given.data, dict) else {"input": given}
-        ).items():
+        by_name = given.data if isinstance(given.data, dict) else {"input": given}
+        for name, value in by_name.items():
             shape: Shape = ()
             try:
                 check_word(name, value.place, "input")

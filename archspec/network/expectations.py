@@ -18,6 +18,7 @@ class Expectations:
         self.waived: set[Value] = set()
 
     def applies(self, value: Value) -> bool:
+        """Whether an expectation is to be checked. Also records it as held or as waived."""
         trusted = value.span.source in self.spec.trusted
         (self.held if trusted else self.waived).add(value)
         return trusted
@@ -44,16 +45,23 @@ class Expectations:
             if found != (expected := setting(key, LazyValue(value, scope))):
                 unmet.append((f"{subject} {_difference(key, found, expected)}", value))
 
-        for path, value in (table["steps"].data or {}).items() if "steps" in table else ():
+        steps = table["steps"].data if "steps" in table else None
+        for path, value in (steps or {}).items():
             if self.applies(value):
                 node = descend(root, path.split("."), value.place)
                 compare(quote(path), "output", node.output, value)
-        totals: dict[str, Shape | int] = {"parameters": root.parameters, "macs": root.macs}
-        for key, found in ({"output": output} | totals).items():
+        totals: dict[str, Shape | int] = {
+            "output": output,
+            "parameters": root.parameters,
+            "macs": root.macs,
+        }
+        for key, found in totals.items():
             if key in table and self.applies(table[key]):
                 compare("the network", key, found, table[key])
         if unmet:
-            raise _unmet(*unmet[0], *(Note(text, value.span) for text, value in unmet[1:]))
+            message, first = unmet[0]
+            notes = [Note(text, value.span) for text, value in unmet[1:]]
+            raise _unmet(message, first, *notes)
 
 
 def _difference(key: str, found: Shape | int, expected: Shape | int) -> str:

@@ -14,26 +14,32 @@ def cut_after(node: Node, outputs: set[Node]) -> None:
 
 
 def finish(node: Node, tapped: set[Node], path: str = "", counted: bool = True) -> None:
-    """`path` is that of the module around `node`. Reused weights are not `counted` again."""
+    """Set the paths and totals in `node`, and turn `inplace` off wherever it is unsafe.
+
+    `tapped` holds the nodes whose results are read again. `path` is that of the module around
+    `node`. `counted` is false within a `reuse`, whose parameters have been counted already.
+    """
     node.path = f"{path}.{node.name}".lstrip(".") if node.name else path
     if node.has_failed:
         node.parameters = node.macs = UNKNOWN
     elif isinstance(node, Layer):
-        node.parameters *= counted
+        if not counted:
+            node.parameters *= 0  # not `= 0`, so that UNKNOWN stays unknown
     elif isinstance(node, Reuse):
-        _keep_input(node.target)  # what was spare where it first ran may not be here
+        _disable_inplace(node.target)  # its input here may be needed again
         finish(node.again, tapped, node.target.path.rpartition(".")[0], counted=False)
         for ours, first in zip(node.again.walk(), node.target.walk(), strict=False):
             if isinstance(ours, Layer) and isinstance(first, Layer):
                 ours.op = first.op
         node.macs = node.again.macs
     else:
-        spare = False  # whether the value that flows here may be overwritten
+        may_overwrite = False  # the value that flows into the next part
         for part in node.parts:
-            if not spare:
-                _keep_input(part)
+            if not may_overwrite:
+                _disable_inplace(part)
             finish(part, tapped, node.path, counted)
-            spare = isinstance(node, Sequence) and _leaves_spare(part, spare, tapped)
+            if isinstance(node, Sequence):
+                may_overwrite = _may_overwrite_output(part, may_overwrite, tapped)
         node.parameters = sum(part.parameters for part in node.parts)
         node.macs = sum(part.macs for part in node.parts)
         if isinstance(node, Merge):
@@ -42,16 +48,16 @@ def finish(node: Node, tapped: set[Node], path: str = "", counted: bool = True) 
             node.macs += node.op.macs(shapes) if fits else UNKNOWN
 
 
-def _keep_input(node: Node) -> None:
+def _disable_inplace(node: Node) -> None:
     if isinstance(node, Layer) and vars(node.op).get("inplace"):
         node.op = node.op.model_copy(update={"inplace": False})
 
 
-def _leaves_spare(node: Node, spare: bool, tapped: set[Node]) -> bool:
+def _may_overwrite_output(node: Node, may_overwrite_input: bool, tapped: set[Node]) -> bool:
     if node in tapped:
         return False
     if isinstance(node, Layer):
         return node.op.storage == "own"
     if isinstance(node, Merge):
         return len(node.branches) > 1
-    return spare and isinstance(node, Skipped)
+    return may_overwrite_input and isinstance(node, Skipped)

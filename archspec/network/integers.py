@@ -1,4 +1,4 @@
-"""Finds the inputs that are integers, which are those that an op looks things up by."""
+"""Finds the inputs that are integers. They are the ones that an op uses as indices."""
 
 from archspec.diagnostics import Note, fault
 from archspec.network.dataflow import Dataflow

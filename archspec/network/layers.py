@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 
 def expand_layer(expander: "Expander", site: Site, kind: type[Op]) -> Node:
-    arguments, operands = site.own(), {}
+    arguments = site.own()
+    operands = {}
     for name in kind.operands().keys() & arguments.keys():
         operands[name] = use = _operand(expander, kind, name, arguments[name])
         arguments[name] = arguments[name].standing_for(Operand(use.output))
@@ -26,7 +27,7 @@ def expand_layer(expander: "Expander", site: Site, kind: type[Op]) -> Node:
         arguments.setdefault("axis", LazyValue(Value(-1, site.span), site.scope))
     values = expander.values(arguments, site.scope)
     if len(values) < len(arguments):
-        raise SpecError
+        raise SpecError  # the arguments that failed have been reported
     if values.get("axis") == -1 and kind.along_last_axis:
         if "out" in arguments:
             expander.widths[site.span] = arguments["out"].value
@@ -37,11 +38,10 @@ def expand_layer(expander: "Expander", site: Site, kind: type[Op]) -> Node:
         try:
             expander.measured[key] = op, *_measure(op, site.shape)
         except ShapeError as error:
-            expander.report(_misfit(error, site), site.scope)
+            expander.report(_shape_fault(error, site), site.scope)
             sure_of_rank = kind.keeps_rank and (error.argument or isinstance(error, TooSmall))
-            return Node(
-                "?", site.span, site.shape, unknown_sizes(site.shape) if sure_of_rank else ()
-            )
+            output = unknown_sizes(site.shape) if sure_of_rank else ()
+            return Node("?", site.span, site.shape, output)
     op, output, parameters, macs = expander.measured[key]
     node = Layer(*site.fields(), parameters=parameters, macs=macs, op=op)
     node.operands = {name: operands[name] for name in kind.operands() if name in operands}
@@ -51,7 +51,7 @@ def expand_layer(expander: "Expander", site: Site, kind: type[Op]) -> Node:
 def _operand(expander: "Expander", kind: type[Op], name: str, step: LazyValue) -> Use:
     target, span = find_step(expander.directory, step), step.value.span
     if not target.output:
-        raise SpecError
+        raise SpecError  # the step has an error of its own
     if not kind.operands()[name].weights:
         return Use("use", span, target.output, target.output, target=target)
     if not (isinstance(target, Layer) and (matrix := target.op.matrix(target.input))):
@@ -78,7 +78,7 @@ def _measure(op: Op, shape: Shape) -> tuple[Shape, int, int]:
     return op.output(shape), op.parameters(shape), op.macs(shape)
 
 
-def _misfit(error: ShapeError, site: Site) -> SpecError:
+def _shape_fault(error: ShapeError, site: Site) -> SpecError:
     given = f"its input is {show(site.shape)}"
     if argument := site.arguments.get(error.argument or ""):
         span = argument.origin().value.span

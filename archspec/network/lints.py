@@ -30,7 +30,7 @@ from archspec.spec.steps import COMMON
 
 
 def unread_overrides(spec: Spec, static: StaticCheck) -> Iterator[Diagnostic]:
-    """An error, because it is how a misspelt parameter in an extending file shows."""
+    """Yield an error for each parameter of an extending file that nothing reads: likely a typo."""
     for name, value, _, _, from_file in spec.overrides:
         if from_file and spec.params[name] is value and value not in static.read:
             read = [other for other, given in spec.params.items() if given in static.read]
@@ -50,12 +50,7 @@ def warnings(expansion: Expansion, static: StaticCheck, tapped: set[Node]) -> It
     if any(isinstance(n, Use) or (isinstance(n, Layer) and not n.op.reads_input) for n in nodes):
         yield from _discarded_results(expansion)
     for node in expansion.inputs.values():
-        by_convolution = any(isinstance(n, Layer) and isinstance(n.op, Conv) for n in nodes[:6])
-        if (help := misread_input(node.output)) and (len(node.output) > 2 or by_convolution):
-            message = (
-                f"this input has {plural(node.output[0], 'channel')} of {show(node.output[1:])}"
-            )
-            yield Diagnostic("odd-input", message, node.span, help=help)
+        yield from _odd_input(node, nodes)
     for node in nodes:
         if isinstance(node, Layer):
             yield from _skipped_pixels(node)
@@ -67,13 +62,14 @@ def warnings(expansion: Expansion, static: StaticCheck, tapped: set[Node]) -> It
 
 
 def _own_nodes(root: Node) -> Iterator[Node]:
-    """All but what is within an embedded spec, which answers for itself.
+    """Yield the nodes to warn about. Those inside an embedded spec are that spec's concern.
 
-    Copied repetitions share their arguments, and one of them says it all.
+    Copied repetitions share one dict of arguments, and only the first of them is yielded.
     """
     pending, seen = [root], set()
     while pending:
-        if id((node := pending.pop()).arguments) in seen:
+        node = pending.pop()
+        if id(node.arguments) in seen:
             continue
         seen.add(id(node.arguments))
         yield node
@@ -81,14 +77,29 @@ def _own_nodes(root: Node) -> Iterator[Node]:
             pending += node.children[::-1]
 
 
+def _odd_input(input: Node, nodes: list[Node]) -> Iterator[Diagnostic]:
+    shape = input.output
+    # An input with two axes is taken for an image only if a convolution comes early.
+    first_nodes = nodes[:6]
+    has_early_conv = any(isinstance(n, Layer) and isinstance(n.op, Conv) for n in first_nodes)
+    if (help := misread_input(shape)) and (len(shape) > 2 or has_early_conv):
+        message = f"this input has {plural(shape[0], 'channel')} of {show(shape[1:])}"
+        yield Diagnostic("odd-input", message, input.span, help=help)
+
+
 def misread_input(shape: Shape) -> str | None:
     """Advice for a shape that looks like an image written another tool's way."""
-    if len(shape) == 2 and shape[0] == shape[1] >= 16:
-        return f"channels come first: did you mean `input: {[3, *shape]}`?"
-    if len(shape) == 3 and shape[2] in (1, 3) and min(shape[:2]) >= 16 and shape[0] < 2 * shape[1]:
-        return f"channels come first: did you mean `input: {[shape[2], *shape[:2]]}`?"
-    if len(shape) == 4 and shape[1] in (1, 3) and shape[0] != 3 and min(shape[2:]) >= 16:
-        return f"an input has no batch axis: did you mean `input: {list(shape[1:])}`?"
+    side = 16  # the smallest that is taken for an image's height or width
+    grey_or_rgb = (1, 3)
+    match shape:
+        case (height, width) if height == width >= side:
+            return f"channels come first: did you mean `input: {[3, height, width]}`?"
+        case (height, width, channels):
+            if channels in grey_or_rgb and min(height, width) >= side and height < 2 * width:
+                return f"channels come first: did you mean `input: {[channels, height, width]}`?"
+        case (batch, channels, height, width):
+            if channels in grey_or_rgb and batch != 3 and min(height, width) >= side:
+                return f"an input has no batch axis: did you mean `input: {list(shape[1:])}`?"
     return None
 
 
@@ -120,13 +131,12 @@ def _idle_overrides(expansion: Expansion) -> Iterator[Diagnostic]:
     for name, value, _, idle, _ in expansion.spec.overrides:
         if expansion.spec.params[name] is value and (idle or not expansion.params[name].read):
             reason = f"it is {quote(value.plain())} already" if idle else "no built step reads it"
-            yield Diagnostic(
-                "idle-override", f"setting `{name}` changes nothing: {reason}", value.place
-            )
+            message = f"setting `{name}` changes nothing: {reason}"
+            yield Diagnostic("idle-override", message, value.place)
 
 
 def _idle_patches(expansion: Expansion) -> Iterator[Diagnostic]:
-    """Of the last round only: a variant may well undo what the spec that it extends did."""
+    """Warn only of the last round's patches, since a variant may well undo those of its base."""
     spec, patcher = expansion.spec, expansion.expander.patcher
     if not (patcher and spec.patches) or spec.outputs_are_given:
         return
@@ -150,6 +160,7 @@ def _discarded_results(expansion: Expansion) -> Iterator[Diagnostic]:
     idle: list[Node] = []
 
     def reads_input(node: Node, wanted: bool) -> bool:
+        """Return whether the input of `node` is needed. `wanted` says whether its output is."""
         wanted = wanted or node in needed
         if isinstance(node, Use):
             if wanted:
@@ -248,9 +259,10 @@ def _needless_shortcut(node: Residual) -> Iterator[Diagnostic]:
 
 def _bias_before_norm(node: Sequence, tapped: set[Node]) -> Iterator[Diagnostic]:
     for before, after in pairwise(node.children):
-        norm = _edge(after, 0)[-1]
+        norm = _path_to_end(after, 0)[-1]
         if isinstance(norm, Layer) and isinstance(norm.op, BatchNorm):
-            *_, layer = around = _edge(before, -1)
+            around = _path_to_end(before, -1)
+            layer = around[-1]
             if not (isinstance(layer, Layer) and tapped.isdisjoint(around)):
                 continue
             by_channel = isinstance(layer.op, Convolution) or len(layer.output) == 1
@@ -265,8 +277,8 @@ def _bias_before_norm(node: Sequence, tapped: set[Node]) -> Iterator[Diagnostic]
                 )
 
 
-def _edge(node: Node, end: int) -> list[Node]:
-    """The way down to the first (0) or last (-1) node that a step runs."""
+def _path_to_end(node: Node, end: int) -> list[Node]:
+    """Return the nested nodes from `node` down to the first (0) or last (-1) one that it runs."""
     way = [node]
     while isinstance(way[-1], Sequence) and (children := way[-1].children):
         way.append(children[end])

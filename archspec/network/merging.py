@@ -11,6 +11,10 @@ from archspec.ops import Shape, show
 from archspec.ops.merges import Unequal
 from archspec.ops.shapes import is_known
 
+# How many branches one diagnostic marks as the cause, and how many it gives the shape of.
+_MAX_BLAMED = 8
+_MAX_LISTED = 16
+
 
 def merged_shape(node: Merge) -> Shape:
     shapes = [branch.output for branch in node.branches]
@@ -34,7 +38,7 @@ class Mismatch(Exception):
         return tuple(shape[axis] for axis in self.axes) if inside else shape
 
     def odd_branches(self) -> list[Sequence]:
-        """Those that disagree with the most others. The identity is never at fault."""
+        """Return the branches that differ from the majority, or all in a tie, except identities."""
         branches = self.merge.branches
         sizes = [self.sizes(branch.output) for branch in branches]
         votes = Counter(sizes)
@@ -47,10 +51,11 @@ class Mismatch(Exception):
         return [node for node in self.merge.walk() if isinstance(node, Use)]
 
     def changes(self, branch: Node) -> list[Node]:
+        """Return the steps of `branch` that change the sizes in dispute."""
         return [n for n in steps_of(branch) if self.sizes(n.input) != self.sizes(n.output)]
 
     def parting(self, branch: Sequence) -> Node | None:
-        """The step at which a branch leaves the sizes that another passes through."""
+        """Return the step at which the sizes of `branch` diverge from another branch's."""
         own = self.sizes(branch.output)
         other = next((b for b in self.merge.branches if self.sizes(b.output) != own), branch)
         changes = self.changes(branch)
@@ -65,12 +70,14 @@ class Mismatch(Exception):
         merge = self.merge
         labels: dict[Span, list[str]] = {}
         # Across a long skip, the sizes parted before any branch began.
-        for branch in [] if self.skips() and any(self.axes) else self.odd_branches()[:8]:
+        parted_earlier = self.skips() and any(self.axes)
+        suspects = [] if parted_earlier else self.odd_branches()[:_MAX_BLAMED]
+        for branch in suspects:
             if (step := self.parting(branch)) and not isinstance(step, Use):
                 change = f"{show(self.sizes(step.input))} → {show(self.sizes(step.output))}"
                 labels.setdefault(step.span, []).append(f"the sizes part here, {change}")
         notes = []
-        for number, branch in enumerate(merge.branches[:16]):
+        for number, branch in enumerate(merge.branches[:_MAX_LISTED]):
             gives = f"{self.title(number)} {show(branch.output)}"
             if steps := list(steps_of(branch)):
                 labels.setdefault(steps[-1].span, []).append(gives)
@@ -78,24 +85,27 @@ class Mismatch(Exception):
                 notes.append(Note(gives))
         notes += [Note("; ".join(texts), span) for span, texts in labels.items()]
         return Diagnostic(
-            "shape-mismatch", self.message(), merge.span, "", tuple(notes), merge.op.rule
+            "shape-mismatch", self.message(), merge.span, notes=tuple(notes), help=merge.op.rule
         )
 
     def title(self, number: int) -> str:
         if isinstance(self.merge, Residual):
-            return ("the layers give", "the shortcut gives")[number]
+            return "the layers give" if number == 0 else "the shortcut gives"
         return f"branch {number + 1} gives"
 
     def message(self) -> str:
         distinct = dict.fromkeys(self.sizes(branch.output) for branch in self.merge.branches)
-        what = "size" if self.axes and 0 not in self.axes else "shape"
-        what = "channels" if self.axes == [0] else what
+        if self.axes == [0]:
+            what = "channels"
+        elif self.axes and 0 not in self.axes:
+            what = "size"
+        else:
+            what = "shape"
         if what == "size" and all(len(set(sizes)) == 1 for sizes in distinct):
             distinct = dict.fromkeys(sizes[:1] for sizes in distinct)
         against = " against ".join(map(show, list(distinct)[:4]))
-        parts = (
-            "the layers and the shortcut" if isinstance(self.merge, Residual) else "the branches"
-        )
+        is_residual = isinstance(self.merge, Residual)
+        parts = "the layers and the shortcut" if is_residual else "the branches"
         return f"{parts} of this `{self.merge.kind}` differ in {what}: {against}"
 
 
@@ -109,14 +119,13 @@ def steps_of(branch: Node) -> Iterator[Node]:
 
 
 def rounding_layer(skip: Use, root: Node) -> Layer | None:
-    """On a long skip's way round, the first layer whose stride does not divide its input."""
+    """Return the first layer that `skip` bypasses whose stride does not divide its input."""
     nodes = list(root.walk())
     start = nodes.index(skip.target) + len(list(skip.target.walk())) if skip.target in nodes else 0
     for node in nodes[start : nodes.index(skip)]:
         if isinstance(node, Layer) and is_known(node.input):
             reach = node.op.reach(node.input) or ()
-            if any(
-                r.stride > 1 and n % r.stride for r, n in zip(reach, node.input[1:], strict=False)
-            ):
+            axes = zip(reach, node.input[1:], strict=False)
+            if any(axis.stride > 1 and size % axis.stride for axis, size in axes):
                 return node
     return None

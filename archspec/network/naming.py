@@ -20,10 +20,12 @@ def name_members(module: Node, numbered: bool, place: Place | None = None) -> No
     if place:
         _require_distinct(members)
     taken = {node.name for node in members if not isinstance(node, Skipped)}
-    taken |= place.member_names if place else set()
+    if place:
+        taken |= place.member_names
     counts: dict[str, int] = defaultdict(int)
 
     def stem(node: Node) -> str:
+        """Return the word that its name starts with, or "" if it gets a bare number."""
         own = node.place
         is_brought = place and own and own.hidden_from != place.hidden_from
         if numbered and not is_brought:
@@ -33,7 +35,12 @@ def name_members(module: Node, numbered: bool, place: Place | None = None) -> No
     def next_name(kind: str) -> str:
         while True:
             count = counts[kind]
-            name = str(count) if not kind else f"{kind}_{count}" if count else kind
+            if not kind:
+                name = str(count)
+            elif count == 0:
+                name = kind
+            else:
+                name = f"{kind}_{count}"
             if name not in taken:
                 return name
             counts[kind] += 1
@@ -43,10 +50,12 @@ def name_members(module: Node, numbered: bool, place: Place | None = None) -> No
             node.name = next_name(stem(node))
             node.name_follows_place = True
             taken.add(node.name)
+    if numbered:
+        return
     # A step that is switched off takes no name from another, but generated source can show it
     # as an optional attribute if the name that it would have had is still free.
     later = set()
-    for node in reversed(members if not numbered else []):
+    for node in reversed(members):
         if isinstance(node, Skipped) and node.name is None and node.kind not in CONTAINERS:
             node.name = None if node.kind in later else next_name(node.kind)
         later.add(node.kind)
@@ -134,6 +143,7 @@ def descend(node: Node, parts: list[str], span: Span) -> Node:
         if isinstance(node, Skipped):
             break
         members = [] if isinstance(node, Reuse) else [m for m in node.members() if m.name]
+        # Where a built step and a skipped one share a name, the built one comes last and wins.
         named = {m.name or "": m for m in sorted(members, key=lambda m: not isinstance(m, Skipped))}
         if part not in named:
             message = f"{quote(node.name or node.kind)} has no step named {quote(part)}"

@@ -17,7 +17,7 @@ class Network:
     root: Block
     inputs: dict[str, Node]
     outputs: dict[str, Node]  # by the keys under which the module returns them
-    integers: dict[str, int] = field(default_factory=dict)  # such inputs, each with its bound
+    integers: dict[str, int] = field(default_factory=dict)  # each integer input's upper bound
     warnings: tuple[Diagnostic, ...] = ()
     expectations: int = 0  # how many held
     waived: int = 0  # how many no longer apply, because of `spec.changed`
@@ -92,7 +92,7 @@ class Network:
 
     @cached_property
     def embedded(self) -> list[Embedded]:
-        """The whole specs that are steps of it."""
+        """The steps that are whole specs."""
         return [node for node in self.root.walk() if isinstance(node, Embedded)]
 
     @cached_property

@@ -15,14 +15,16 @@ _FORMS = "write a name such as `layer1.0`, a list such as `[down, $i]`, or `{ste
 
 def find_step(directory: Directory, step: LazyValue, stride: LazyValue | None = None) -> Node:
     """`step` is a path, a list of its parts, or a mapping with `step` and `stride`."""
-    given, span = step.get(), step.origin().value.span
-    wanted, place = (stride.get(), stride.origin().value.span) if stride else (None, span)
+    given = step.get()
+    span = step.origin().value.span
+    wanted = stride.get() if stride else None
+    stride_span = stride.origin().value.span if stride else span
     if isinstance(given, dict):
         if "step" not in given or given.keys() - {"step", "stride"}:
             raise fault("bad-value", f"{quote(given)} does not name a step", span, help=_FORMS)
         given, wanted = given["step"], given.get("stride", wanted)
     node = directory.find(_path(given, span), span)
-    return node if wanted is None else _at_stride(node, wanted, place)
+    return node if wanted is None else _at_stride(node, wanted, stride_span)
 
 
 def _path(given: Any, span: Span) -> str:
@@ -34,7 +36,7 @@ def _path(given: Any, span: Span) -> str:
 
 
 def _at_stride(backbone: Node, wanted: Any, span: Span) -> Node:
-    """Of a list of strides, it takes the first that the backbone has."""
+    """Return the backbone's feature map at a stride, or at the first of a list that it has."""
     strides = wanted if isinstance(wanted, list) else [wanted]
     if not all(type(stride) in (int, float) for stride in strides):
         raise fault("bad-value", "`stride` must be a number, or a list of numbers", span)

@@ -18,19 +18,19 @@ from archspec.spec.model import as_value
 from archspec.syntax import is_expression
 
 _BUDGET = 60_000  # steps to expand for one kind of fix
-_MOST_TRIES = 60
-_MOST_ERRORS = 5  # to find fixes for
+_MAX_TRIES = 60
+_MAX_ERRORS = 5  # to find fixes for
 
 
 def with_repairs(expansion: Expansion) -> list[Diagnostic]:
     diagnostics = list(expansion.findings)
-    for error in [d for d in diagnostics if d.code == "ambiguous-in"][:_MOST_ERRORS]:
+    for error in [d for d in diagnostics if d.code == "ambiguous-in"][:_MAX_ERRORS]:
         diagnostics[diagnostics.index(error)] = _count_features(expansion, error)
     shape_errors = [d for d in diagnostics if d.code in ("shape-mismatch", "input-too-small")]
     if not expansion.root.input:
         return diagnostics
     search = SizeSearch(expansion.spec, expansion.root.input)
-    for error in shape_errors[:_MOST_ERRORS]:
+    for error in shape_errors[:_MAX_ERRORS]:
         mismatch = expansion.expander.mismatches.get(error.span) if error.span else None
         if mismatch:
             diagnostics[diagnostics.index(error)] = _repair(expansion, error, mismatch, search)
@@ -73,14 +73,14 @@ def _repair(
     expansion: Expansion, error: Diagnostic, mismatch: Mismatch, search: SizeSearch
 ) -> Diagnostic:
     skips = mismatch.skips()
-    found = (_best(expansion, error, mismatch.merge, edits) for edits in kinds_of_edit(mismatch))
+    found = (
+        _best_edit(expansion, error, mismatch.merge, edits) for edits in kinds_of_edit(mismatch)
+    )
     edits = [edit for edit in found if edit]
     fixes = [edit.describe(error.file) for edit in edits]
     repairs = [
-        Repair(
-            f"Set {words}", edit.spans, edit.arguments, is_safe=_is_local(expansion, error, edit)
-        )
-        for edit, words in zip(edits, fixes, strict=True)
+        Repair(f"Set {fix}", edit.spans, edit.arguments, is_safe=_is_local(expansion, error, edit))
+        for edit, fix in zip(edits, fixes, strict=True)
     ]
 
     in_size_only = mismatch.axes and 0 not in mismatch.axes
@@ -90,9 +90,9 @@ def _repair(
             fixes.insert(0, f"an input of {' or '.join(map(show, inputs))}")
             repairs[:0] = map(_with_input, inputs)
     notes = error.notes
-    nodes = set(expansion.root.walk()) if skips else set()
-    for skip in skips[:1]:
-        if skip in nodes and any(mismatch.axes) and (layer := rounding_layer(skip, expansion.root)):
+    if skips and any(mismatch.axes):
+        is_in_tree = skips[0] in expansion.root.walk()
+        if is_in_tree and (layer := rounding_layer(skips[0], expansion.root)):
             change = f"{show(layer.input[1:])} → {show(layer.output[1:])}"
             notes = (Note(f"the sizes part here: {change} is rounded", layer.span), *notes)
     help = "; so does ".join([f"{fixes[0]} fits", *fixes[1:]]) if fixes else error.help
@@ -100,7 +100,7 @@ def _repair(
 
 
 def _is_local(expansion: Expansion, error: Diagnostic, edit: Edit) -> bool:
-    """Whether it replaces no expression, and no step outside the merge shares its text."""
+    """Whether `edit` replaces no expression, and changes no step outside the faulty merge."""
     replaced = (node.arguments.get(name) for node in edit.nodes for name in edit.arguments)
     if any(value and is_expression(value.data) for value in replaced):
         return False
@@ -109,12 +109,15 @@ def _is_local(expansion: Expansion, error: Diagnostic, edit: Edit) -> bool:
     return all(node in inside for node in nodes if node.span in edit.spans)
 
 
-def _best(
+def _best_edit(
     expansion: Expansion, error: Diagnostic, merge: Node, edits: Iterable[Edit]
 ) -> Edit | None:
-    """The first edit that cures the error and brings no other; or else one that lets it pass."""
+    """Return the first edit that cures the error and brings no other.
+
+    Failing that, return the first whose new errors lie elsewhere, since the old one hid them.
+    """
     fallback = None
-    tries = min(_MOST_TRIES, _BUDGET // (expansion.expander.budget.steps + 1))
+    tries = min(_MAX_TRIES, _BUDGET // (expansion.expander.budget.steps + 1))
     inside = {node.span for node in merge.walk()}
     for edit in islice(edits, tries):
         arguments = as_value(edit.arguments, "fix")
@@ -124,7 +127,7 @@ def _best(
             continue
         if not new:
             return edit
-        # What an error had hidden may now show further on, but the edit must not be its place.
+        # A new error that points into the merge, or at the edit's own text, is the edit's fault.
         spans = [span for found in new for span in (found.span, *(n.span for n in found.notes))]
         own = arguments.span.source
         hidden = all(s is None or (s not in inside and s.source is not own) for s in spans)

@@ -17,36 +17,40 @@ if TYPE_CHECKING:
     from archspec.network.expand import Expander
 
 
-def expand_repeat(expander: "Expander", site: Site, asks_each_time: bool) -> Repeat:
-    """With `asks_each_time`, the step's `when` reads `$i`, and may leave repetitions out."""
-    count, budget = setting("repeat", site.arguments["repeat"]), expander.budget
-    budget.require(count if site.signature.op and not asks_each_time else 0, count)
+def expand_repeat(expander: "Expander", site: Site, when_reads_index: bool) -> Repeat:
+    """If the step's `when` reads `$i`, it is evaluated for each repetition, and may drop some."""
+    count = setting("repeat", site.arguments["repeat"])
+    budget = expander.budget
+    certain_layers = count if site.signature.op and not when_reads_index else 0
+    budget.require(layers=certain_layers, steps=count)
     node = Repeat(*site.fields(), steps=[])
     if "name" in site.arguments:
         expander.directory.open(node, site.arguments["name"].value.text)
     if expander.patcher:
         with expander.directory.level():
-            _patched_repetitions(expander, expander.patcher, node, site, count, asks_each_time)
+            _patched_repetitions(expander, expander.patcher, node, site, count, when_reads_index)
         return node
     for number in range(count):
         layers, steps = budget.layers, budget.steps
         index = LazyValue(Value(number, site.span), site.scope)
-        item = _repetition(expander, site._replace(shape=node.output), index, count, asks_each_time)
+        here = site._replace(shape=node.output)
+        item = _repetition(expander, here, index, count, when_reads_index)
         if item is None:
             continue
-        item.repetition, item.name_follows_place = number, asks_each_time
+        item.repetition = number
+        item.name_follows_place = when_reads_index
         item.name = str(len(node.steps))
         node.steps.append(item)
         node.output = item.output
         if not index.read and _is_same(item.input, item.output):
-            # Nothing tells the rest from this one, and a copy is far quicker than a walk.
+            # The rest must come out the same, and copying is far quicker than expanding.
             rest = count - number - 1
             budget.take(rest * (budget.layers - layers), rest * (budget.steps - steps))
             node.steps += [_copy(expander, item) for _ in range(rest)]
             break
     for number, item in enumerate(node.steps):
         item.name = str(number)
-        if not asks_each_time:  # copies have their original's
+        if not when_reads_index:  # a copy still has the number of its original
             item.repetition = number
     return node
 
@@ -57,7 +61,7 @@ def _patched_repetitions(
     node: Repeat,
     site: Site,
     count: int,
-    asks_each_time: bool,
+    when_reads_index: bool,
 ) -> None:
     """Each repetition has a place of its own, so none is a copy of another."""
     taken = set(patcher.place.member_names)
@@ -65,7 +69,7 @@ def _patched_repetitions(
 
     def build(index: LazyValue, shape: Shape) -> Node:
         own = patcher.with_settings(site._replace(shape=shape))
-        item = _repetition(expander, own, index, count, asks_each_time) or Skipped(*own.fields())
+        item = _repetition(expander, own, index, count, when_reads_index) or Skipped(*own.fields())
         patcher.remember(own.signature.name, own.span, None, item)
         return item
 
@@ -77,17 +81,18 @@ def _patched_repetitions(
                 continue
             if item.place and item.place.insertions == place.insertions:
                 item = _as_module(item)
-                item.name = (
-                    item.name or place.name or (next(free_names) if asks_each_time else str(number))
-                )
-                item.repetition, item.name_follows_place = number, asks_each_time
+                item.name = item.name or place.name
+                if not item.name:
+                    item.name = next(free_names) if when_reads_index else str(number)
+                item.repetition = number
+                item.name_follows_place = when_reads_index
             node.steps.append(item)
             node.output = item.output
     name_members(node, numbered=False, place=patcher.place)
 
 
 def _repetition(
-    expander: "Expander", site: Site, index: LazyValue, count: int, asks_each_time: bool
+    expander: "Expander", site: Site, index: LazyValue, count: int, when_reads_index: bool
 ) -> Node | None:
     call = CallFrame(site.scope.call, site.span, repetition=(index.value.data, count))
     scope = site.scope._replace(i=index, call=call)
@@ -97,7 +102,7 @@ def _repetition(
     }
     expander.budget.take(steps=1)
     try:
-        if asks_each_time and not setting("when", arguments["when"]):
+        if when_reads_index and not setting("when", arguments["when"]):
             return None
         item = expander.once(site._replace(arguments=arguments, scope=scope), named=True)
     except SpecError as error:

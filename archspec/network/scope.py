@@ -36,7 +36,7 @@ class LazyValue:
 
     def get(self, depth: int = 0) -> Any:
         if self.state == "new":
-            if isinstance(self.value.data, int | float):  # most values, so spared the rest
+            if isinstance(self.value.data, int | float):  # the common case needs no evaluation
                 self.state, self.result = "done", self.value.data
                 return self.result
             self.state = "evaluating"
@@ -51,7 +51,7 @@ class LazyValue:
         return self.result
 
     def standing_for(self, result: Any) -> "LazyValue":
-        """The same written value, with what the checker has made of it."""
+        """Return a copy that keeps this written value, but evaluates to `result`."""
         return LazyValue(self.value, self.scope, "done", result)
 
     def reads_in(self) -> bool:
@@ -93,7 +93,7 @@ class CallFrame(NamedTuple):
         if self.repetition:
             index, count = self.repetition
             return Note(f"in repetition {index + 1} of {count} (`$i` = {index}) at {self.span}")
-        values = _values(self.params.items())
+        values = _describe_values(self.params.items())
         place = f"in block `{self.block}`, called at {self.span}"
         return Note(f"{place} with {values}" if values else place)
 
@@ -118,7 +118,7 @@ class Scope(NamedTuple):
         return feature_count(self.shape) if self.shape else UNKNOWN
 
     def entering(self, name: str) -> int | list[int]:
-        """`$in` or `$shape`. It fails silently if an earlier error left that open."""
+        """Return `$in` or `$shape`. If an earlier error left it unknown, fail without a message."""
         sizes = [self.channels] if name == "in" else list(self.shape)
         if not sizes or any(size is UNKNOWN for size in sizes):
             raise SpecError
@@ -148,13 +148,14 @@ class Scope(NamedTuple):
             raise self.blame(error, value, asker) from None
 
     def blame(self, error: ExpressionError, value: Value, asker: LazyValue | None) -> SpecError:
-        """A parameter that cannot be calculated with is one fault, however often it is read."""
-        for name in expression_in(value).variables if error.operand is not None else ():
+        """Place the error at the parameter that caused it, if any, so that it is reported once."""
+        suspects = expression_in(value).variables if error.operand is not None else {}
+        for name in suspects:
             lazy = self.find(name, asker)
             if lazy and name != "i" and lazy.state == "done" and lazy.result is error.operand:
                 origin = lazy.origin()
                 help = None if "$" in (error.help or "") else error.help
-                help = _spelling(origin) or spelling_hint(origin.result) or help
+                help = _missing_dollar_hint(origin) or spelling_hint(origin.result) or help
                 used = Note("used here", narrow(value, error.start, error.end))
                 return fault("bad-expression", str(error), origin.value.span, used, help=help)
         return self.annotate(error.within(value), [value])
@@ -187,7 +188,7 @@ class Scope(NamedTuple):
             for name in expression_in(part).variables
         }
         known = [(f"${name}", lazy) for name in names if (lazy := self.find(name))]
-        text = _values(known, {"$in": self.channels} if "in" in names else {})
+        text = _describe_values(known, {"$in": self.channels} if "in" in names else {})
         notes = (Note(f"here {text}"),) if text else ()
         return SpecError(replace(d, notes=(*d.notes, *notes)) for d in error.diagnostics)
 
@@ -197,7 +198,9 @@ class Scope(NamedTuple):
         return replace(diagnostic, notes=(*diagnostic.notes, *calls))
 
 
-def _values(named: Iterable[tuple[str, LazyValue]], more: dict[str, Any] | None = None) -> str:
+def _describe_values(
+    named: Iterable[tuple[str, LazyValue]], more: dict[str, Any] | None = None
+) -> str:
     values = {name: lazy.result for name, lazy in named if lazy.state == "done"} | (more or {})
     return ", ".join(f"{name} = {quote(value, 40)[1:-1]}" for name, value in values.items())
 
@@ -217,7 +220,7 @@ def validated(model: type[Model], arguments: dict[str, LazyValue], step: Span) -
     raise SpecError(diagnostics)
 
 
-def _spelling(lazy: LazyValue) -> str | None:
+def _missing_dollar_hint(lazy: LazyValue) -> str | None:
     """Advice for text that would be an expression, if only it had its `$`."""
     text = lazy.value.data
     if not isinstance(text, str) or is_expression(text):
@@ -232,14 +235,12 @@ def _spelling(lazy: LazyValue) -> str | None:
 
 
 def _explained(diagnostic: Diagnostic, origin: LazyValue, use: LazyValue) -> Diagnostic:
+    """Add help and notes to an argument's error. `origin` is where `use` got its value."""
     value, scope = origin.value, origin.scope
-    if help := _spelling(origin):
+    is_fraction = is_expression(value.data) and isinstance(origin.result, float)
+    if help := _missing_dollar_hint(origin):
         diagnostic = replace(diagnostic, help=help)
-    elif (
-        is_expression(value.data)
-        and isinstance(origin.result, float)
-        and "whole" in diagnostic.message
-    ):
+    elif is_fraction and "whole" in diagnostic.message:
         diagnostic = replace(diagnostic, help="round it with `//`, `round` or `round_to`")
     if origin is not use:
         diagnostic = replace(diagnostic, notes=(Note("used here", use.value.span),))

@@ -22,16 +22,15 @@ class Site(NamedTuple):
     shape: Shape
     scope: Scope
     is_understood: bool = True  # it is plain what the arguments mean
-    patched: Mapping[str, int] = MappingProxyType(
-        {}
-    )  # by argument, the turn of the patch that set it
+    # For each argument that a patch has set, that patch's turn.
+    patched: Mapping[str, int] = MappingProxyType({})
 
     def scope_of(self, argument: str) -> Scope:
         """Where the steps that an argument holds are read."""
         return self.arguments[argument].scope if argument in self.patched else self.scope
 
     def fields(self) -> tuple[str, Span, Shape, Shape, dict[str, Value]]:
-        """What every node starts with. The output is the input until it is known."""
+        """Return the first fields of this step's `Node`. The output starts as the input."""
         written = {name: lazy.value for name, lazy in self.arguments.items()}
         return self.signature.name, self.span, self.shape, self.shape, written
 
@@ -57,7 +56,10 @@ def prepare(
     edits: Edits,
     report: Callable[[SpecError, Scope], None],
 ) -> Site:
-    """A misspelling is reported, and the walk goes on with what it stands for."""
+    """Resolve what a step calls, and gather its arguments from defaults, the step and `edits`.
+
+    A misspelling is reported, and the walk goes on with what it stands for.
+    """
     spec, step = scope.spec, parse_step(value)
     callee = LazyValue(step.callee, scope)
     name, written = step.callee.data, step.callee
@@ -66,17 +68,14 @@ def prepare(
     try:
         signature = resolve(spec, written, name, scope.block)
     except SpecError as error:
-        when = (
-            step.given.data.get("when")
-            if step.given and isinstance(step.given.data, dict)
-            else None
-        )
+        when = None
+        if step.given and isinstance(step.given.data, dict):
+            when = step.given.data.get("when")
         if written is not step.callee and when and not setting("when", LazyValue(when, scope)):
             # As in `$act: {when: $act != none}`: what is never built needs no op.
             switched_off = {"when": LazyValue(when, scope)}
-            return Site(
-                resolve(spec, written, "identity"), step.callee.span, switched_off, shape, scope
-            )
+            identity = resolve(spec, written, "identity")
+            return Site(identity, step.callee.span, switched_off, shape, scope)
         if (guess := _guess(spec, step, name, scope)) is None:
             raise
         report(error, scope)
@@ -89,12 +88,12 @@ def prepare(
     tables = (scope.fallback.defaults, spec.defaults) if scope.fallback else (spec.defaults,)
     for table in tables:
         if signature.name in table and (signature.block or signature.name not in spec.blocks):
-            defaults, outer = bind(table[signature.name], signature), scope._replace(params={})
+            defaults = bind(table[signature.name], signature)
+            outer = scope._replace(params={})  # a default sees no block's parameters
             arguments |= {key: LazyValue(given, outer) for key, given in defaults.arguments.items()}
-            faults, is_understood = (
-                faults + defaults.faults,
-                is_understood and defaults.is_understood,
-            )
+            faults = faults + defaults.faults
+            is_understood = is_understood and defaults.is_understood
+    # A residual takes only one of these two, so its own replaces a default for either.
     if own.arguments.keys() & {"shortcut", "project"} and signature.is_container:
         arguments = {k: v for k, v in arguments.items() if k not in ("shortcut", "project")}
     for key, given in (own.arguments | edits.get(step.callee.span, {})).items():

@@ -9,7 +9,7 @@ from archspec.ops import UNKNOWN, Shape
 from archspec.spec import Spec
 
 LARGEST = 2**16  # no search looks past this size
-_REACH = 80  # nor tries more sizes in a row than this
+_MAX_TRIES = 80  # nor tries more sizes in a row than this
 _BUDGET = 200_000  # steps to expand in all, so that a huge spec is not held up by its advice
 
 
@@ -34,11 +34,13 @@ class SizeSearch:
         return {(diagnostic.code, diagnostic.span) for diagnostic in expansion.findings}
 
     def fits(self, axis: int, size: int) -> bool:
-        """Faults that every size has do not count."""
-        return self.faults(axis, size) <= self.faults(0, 0)
+        return self.faults(axis, size) <= self.faults_at_any_size()
+
+    def faults_at_any_size(self) -> set[tuple[str, object]]:
+        return self.faults(0, 0)  # axis 0 is never searched, so every size is left UNKNOWN
 
     def first(self, axis: int, sizes: range) -> int | None:
-        return next((size for size in sizes[:_REACH] if self.fits(axis, size)), None)
+        return next((size for size in sizes[:_MAX_TRIES] if self.fits(axis, size)), None)
 
     def smallest_on(self, axis: int) -> int | None:
         def large_enough(size: int) -> bool:
@@ -71,4 +73,4 @@ class SizeSearch:
             return None
         # An op such as `reshape` ties the axes together, so confirm them together.
         found = {(d.code, d.span) for d in Expansion(self.spec, input=shape).findings}
-        return shape if found <= self.faults(0, 0) else None
+        return shape if found <= self.faults_at_any_size() else None

@@ -19,9 +19,9 @@ def drop_head(node: Sequence) -> bool:
     # A step that also changes the stride is more than a head, and is cut in turn.
     strides = _Strides()
     strides.through(first, 1)
-    is_more = isinstance(first, Sequence) and max(filter(None, [1, *strides.after.values()])) > 1
+    downsamples = any(stride is not None and stride > 1 for stride in strides.after.values())
     kept = node.steps.index(first)
-    if is_more and isinstance(first, Sequence) and drop_head(first):
+    if downsamples and isinstance(first, Sequence) and drop_head(first):
         kept += 1
     del node.steps[kept:]
     node.output = node.steps[-1].output if node.steps else node.input
@@ -43,7 +43,9 @@ def stage_outputs(backbone: Node) -> dict[int, Node]:
 
 def _trunk(node: Node, strides: "_Strides", open_blocks: bool) -> Iterator[Node]:
     """The steps that everything passes through, in order."""
-    for step in node.children if isinstance(node, Sequence) else ():
+    if not isinstance(node, Sequence):
+        return
+    for step in node.children:
         is_one_stage = isinstance(step, Block) and strides.ratio(step) <= 2
         if open_blocks or not is_one_stage:
             yield from _trunk(step, strides, open_blocks)

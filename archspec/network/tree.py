@@ -25,7 +25,7 @@ class Node:
     path: str = ""  # in the state_dict; without a name, that of the module around it
     parameters: int = 0
     macs: int = 0
-    name_follows_place: bool = False  # so it changes when an earlier step comes or goes
+    name_follows_place: bool = False  # if so, adding or removing an earlier step renames it
     repetition: int | None = None  # its `$i`, which is not its name if `when` left some out
     place: Place | None = None  # only in a network with patches
 
@@ -49,12 +49,12 @@ class Node:
 
     @property
     def own_macs(self) -> int:
-        """Those that no child accounts for: a layer's, or a matrix product's."""
+        """The MACs that are not its children's: those of a layer, or of a matrix product."""
         return self.macs - sum(child.macs for child in self.children)
 
     @property
     def wires(self) -> list["Use | Reuse"]:
-        """What leads from this node itself back to an earlier one."""
+        """This node's own references to earlier nodes, without those of its children."""
         return []
 
     def walk(self) -> Iterator["Node"]:
@@ -82,7 +82,7 @@ class Node:
         return new
 
     def copy_own_fields(self, copies: dict["Node", "Node"]) -> dict[str, Any]:
-        """Those that a subclass adds."""
+        """Return the copy's values for the fields that a subclass adds to `Node`."""
         return {}
 
     def __repr__(self) -> str:
@@ -163,7 +163,7 @@ class Merge(Node):
 
     @property
     def axis(self) -> int:
-        """The one that it joins on, for an op that has one."""
+        """The axis that the op joins on, or 0 if the op has no `axis`."""
         return int(vars(self.op).get("axis", 0))
 
     @property

@@ -74,7 +74,8 @@ class ReLU6(Overwriting):
 
     @classmethod
     def from_torch(cls, call: Traced) -> Fields | None:
-        return {} if tuple(call.arguments.values()) in ((), (0, 6)) else None
+        bounds = tuple(call.arguments.values())  # `relu6` itself has none
+        return {} if bounds in ((), (0, 6)) else None
 
 
 class LeakyReLU(Overwriting):
@@ -192,7 +193,8 @@ class PReLU(Activation):
         return shape[0] if self.per_channel else 1
 
     def call(self, shape: Shape) -> Call:
-        return Call("nn.PReLU", (Argument("num_parameters", self.parameters(shape), 1, "in"),))
+        count = Argument("num_parameters", self.parameters(shape), default=1, field="in")
+        return Call("nn.PReLU", (count,))
 
     @classmethod
     def from_torch(cls, call: Traced) -> Fields:

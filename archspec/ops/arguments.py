@@ -18,12 +18,12 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 
 @dataclass(frozen=True)
 class Sizes:
-    """Annotates a whole number from `least`, a list of them, or one of some `words`."""
+    """Accepts a whole number of at least `least`, a list of such numbers, or one of `words`."""
 
     least: int
     words: tuple[str, ...] = ()
-    one: bool = True
-    many: bool = True
+    one: bool = True  # whether a single number is accepted
+    many: bool = True  # whether a list is accepted
 
     def __get_pydantic_core_schema__(self, *_: object) -> core_schema.CoreSchema:
         return core_schema.no_info_plain_validator_function(self.check)
@@ -31,8 +31,10 @@ class Sizes:
     def __get_pydantic_json_schema__(self, *_: object) -> dict[str, Any]:
         number = {"type": "integer", "minimum": self.least}
         forms: list[dict[str, Any]] = [number] if self.one else []
-        forms += [{"type": "array", "items": number, "minItems": 1}] if self.many else []
-        forms += [{"enum": list(self.words)}] if self.words else []
+        if self.many:
+            forms.append({"type": "array", "items": number, "minItems": 1})
+        if self.words:
+            forms.append({"enum": list(self.words)})
         return {"anyOf": forms}
 
     def check(self, value: Any) -> Any:
@@ -44,7 +46,8 @@ class Sizes:
         if value in self.words:
             return value
         forms = [f"a {'whole number' if self.one else 'list of whole numbers'} from {self.least}"]
-        forms += ["a list with one for each axis"] if self.one and self.many else []
+        if self.one and self.many:
+            forms.append("a list with one for each axis")
         *others, last = forms + [f"`{word}`" for word in self.words]
         raise ValueError(f"must be {', '.join(others)} or {last}" if others else f"must be {last}")
 

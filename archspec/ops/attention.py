@@ -1,7 +1,5 @@
 """Multi-head attention."""
 
-from math import prod
-
 from archspec.ops.arguments import Count, Fraction, Positive
 from archspec.ops.base import Argument, Call, Op, channels_in
 from archspec.ops.operands import OptionalResult
@@ -123,15 +121,22 @@ class Attention(Op):
         return shape
 
     def source(self, shape: Shape) -> Shape:
-        """What the keys and values are made from."""
+        """Return the shape of the tokens that the keys and values are made from."""
         return self.context.shape if self.context else shape
 
     def parameters(self, shape: Shape) -> int:
-        return 2 * shape[1] * (shape[1] + self.source(shape)[1] + 2 * self.bias)
+        features = shape[1]
+        query_and_output = 2 * features * features
+        key_and_value = 2 * features * self.source(shape)[1]
+        biases = 4 * features if self.bias else 0
+        return query_and_output + key_and_value + biases
 
     def macs(self, shape: Shape) -> int:
-        (queries, features), source = shape, self.source(shape)
-        return 2 * features * (queries * features + prod(source) + queries * source[0])
+        queries, features = shape
+        keys, source_features = self.source(shape)
+        projections = 2 * features * (queries * features + keys * source_features)
+        scores_and_mixing = 2 * queries * keys * features
+        return projections + scores_and_mixing
 
     def reach(self, shape: Shape) -> None:
         return None
@@ -145,10 +150,9 @@ class Attention(Op):
         arguments = (channels_in("features", shape[1]), *passed)
         if not (self.context or self.mask or self.rotary):
             return Call("SelfAttention", arguments, helpers=(_SELF_ATTENTION,))
-        context = Argument("context", self.context and self.context.shape[1], None)
-        return Call(
-            "Attention", (*arguments, context, *self.passed("rotary")), helpers=(_ATTENTION,)
-        )
+        context = Argument("context", self.context.shape[1] if self.context else None, default=None)
+        rotary = self.passed("rotary")
+        return Call("Attention", (*arguments, context, *rotary), helpers=(_ATTENTION,))
 
     @classmethod
     def from_torch(cls, call: Traced) -> Fields | None:

@@ -21,7 +21,7 @@ class Argument(NamedTuple):
 
     name: str
     value: Any
-    default: Any = ...  # PyTorch's, which generated source leaves out
+    default: Any = ...  # PyTorch's default; generated source leaves out a value that equals it
     field: str | None = None  # the op's argument behind it, if named otherwise; "in" for channels
     positional: bool = False
 
@@ -36,7 +36,7 @@ class Call(NamedTuple):
 
 
 class Reach(NamedTuple):
-    """Along one axis: the inputs that one output sees, and the step from one output to the next."""
+    """The receptive field along one axis: its size, and its step from one output to the next."""
 
     extent: int
     stride: float
@@ -53,28 +53,28 @@ class Op(StrictModel):
 
     name: ClassVar[str]
     synonyms: ClassVar[tuple[str, ...]] = ()  # PyTorch's and Keras's words, for did-you-mean
-    family: ClassVar[Family] = "plain"  # which gives its colour in a diagram
+    family: ClassVar[Family] = "plain"  # decides its colour in a diagram
     keeps_rank: ClassVar[bool] = True
-    reads_input: ClassVar[bool] = True  # its values, and not just its shape
-    along_last_axis: ClassVar[bool] = False  # it has no `reach`, but mixes only that axis
+    reads_input: ClassVar[bool] = True  # False if it needs only the shape of its input
+    along_last_axis: ClassVar[bool] = False  # it mixes only the last axis, though `reach` is None
     # What autograd holds on to for the backward pass.
     saves: ClassVar[Literal["input", "output", "nothing"]] = "input"
     # "own": new memory that a following op may overwrite. "view": the input's memory.
     storage: ClassVar[Literal["own", "view", "other"]] = "other"
-    # Reads as the end of the layer before it: `self.relu(self.bn(self.conv(x)))`.
+    # Generated source wraps it around the layer before it: `self.relu(self.bn(self.conv(x)))`.
     trailing: ClassVar[bool] = False
     # The ATen functions that `from_torch` is asked about, besides the one with the op's name.
     functions: ClassVar[tuple[str, ...]] = ()
 
-    # Traits. With `filters`, `pooling` and their kin below, they are all that a pass knows of an
-    # op. Each default is the safe answer, so an op that declares nothing is never rewritten.
-    random: ClassVar[bool] = False  # in training; in evaluation it passes its input through
+    # Traits. These and the methods from `filters` on are all that a pass knows of an op. Each
+    # default is the safe answer, so an op that declares nothing is never rewritten.
+    random: ClassVar[bool] = False  # it is random in training, and the identity in evaluation
     opaque: ClassVar[bool] = False  # it runs code that archspec cannot see into
-    affine_in_evaluation: ClassVar[bool] = False  # then `as_affine` gives its numbers
-    draws: ClassVar[bool] = False  # random numbers, in evaluation too
+    affine_in_evaluation: ClassVar[bool] = False  # if so, `as_affine` gives the scale and shift
+    draws: ClassVar[bool] = False  # it draws random numbers in evaluation too
     takes_integers: ClassVar[bool] = False
-    reads_first_rows: ClassVar[bool] = False  # of its `weight`: one for each token
-    pools_whole_map: ClassVar[bool] = False  # to a size of its own, as a classifier's head does
+    reads_first_rows: ClassVar[bool] = False  # for n tokens, it reads the first n rows of `weight`
+    pools_whole_map: ClassVar[bool] = False  # it pools any input to a fixed size, as a head does
     defaults_to_features: ClassVar[bool] = False  # on tokens, its `axis` is -1 unless it is given
     # The constructor's arguments that have no effect on its output in evaluation.
     tuning: ClassVar[tuple[str, ...]] = ()
@@ -97,19 +97,22 @@ class Op(StrictModel):
         return 0
 
     def reach(self, shape: Shape) -> tuple[Reach, ...] | None:
-        """One for each axis after the channels; None if it mixes them all, and () if unknown."""
+        """Return the receptive field along each axis after the channels.
+
+        None means that an output sees every position, and () that the field is unknown.
+        """
         return (Reach(1, 1),) * (len(shape) - 1)
 
     def downsampling(self, shape: Shape) -> float:
-        """How many positions of the input it moves for one of the output."""
+        """Return the op's largest stride along any axis."""
         return max((axis.stride for axis in self.reach(shape) or ()), default=1)
 
     def reorders(self, shape: Shape) -> Shape | None:
-        """If it only reorders the axes: the one of the input that each of the output is."""
+        """Return the permutation that this op applies to the axes, or None."""
         return None
 
     def scratch(self, shape: Shape, itemsize: int) -> int:
-        """Bytes a sample that autograd holds besides the input or output."""
+        """Return the bytes that autograd keeps for one sample, besides the input or output."""
         return 0
 
     def filters(self, shape: Shape) -> Filters | None:
@@ -117,7 +120,7 @@ class Op(StrictModel):
         return None
 
     def pooling(self, shape: Shape) -> Pooling | None:
-        """Return its windows, if it is a pool that has several."""
+        """Return how it pools, if it is a sliding or an adaptive pool."""
         return None
 
     def softmax_axis(self, shape: Shape) -> int | None:
@@ -137,7 +140,7 @@ class Op(StrictModel):
         raise NotImplementedError
 
     def index_limit(self) -> int | None:
-        """Return how many entries it has, if it looks them up by its input."""
+        """Return the size of its table, if its input is indices into one."""
         return None
 
     def matrix(self, shape: Shape) -> Shape | None:
@@ -148,8 +151,12 @@ class Op(StrictModel):
     @cache
     def operands(cls) -> dict[str, Reads]:
         """The arguments that name other steps."""
-        fields = cls.model_fields.items()
-        return {name: mark for name, f in fields for mark in f.metadata if isinstance(mark, Reads)}
+        return {
+            name: mark
+            for name, field in cls.model_fields.items()
+            for mark in field.metadata
+            if isinstance(mark, Reads)
+        }
 
     def holds_positions(self) -> bool:
         """Whether its `weight` has an entry for each position of its input, whatever the size."""
@@ -157,25 +164,26 @@ class Op(StrictModel):
 
     @classmethod
     def from_torch(cls, call: Traced) -> Fields | None:
-        """The arguments with which this op does what `call` does, if there are any."""
+        """Return the arguments that make this op equal to `call`, or None if none do."""
         return {name: call.arguments[name] for name in cls.model_fields if name in call.arguments}
 
     @classmethod
     def from_run(cls, run: list["Op"], shape: Shape) -> Fields | None:
-        """The arguments with which this op does what several do in a row, if there are any."""
+        """Return the arguments that make this op equal to the ops of `run` in a row, or None."""
         return None
 
     def spellings(self, shape: Shape) -> dict[str, tuple[Any, ...]]:
-        """For arguments that can be written in several ways: all of them, the best first."""
+        """Return the equivalent values of each argument that has several, the preferred first."""
         return {}
 
     def passed(self, *fields: str) -> tuple[Argument, ...]:
-        """Fields that PyTorch takes under the same name and with the same default."""
-        defaults = type(self).model_fields
-        return tuple(
-            Argument(f, getattr(self, f), ... if defaults[f].is_required() else defaults[f].default)
-            for f in fields
-        )
+        """Return these fields as arguments. PyTorch must have the same names and defaults."""
+        arguments = []
+        for name in fields:
+            field = type(self).model_fields[name]
+            default = ... if field.is_required() else field.default
+            arguments.append(Argument(name, getattr(self, name), default))
+        return tuple(arguments)
 
 
 class NewOp(Op):
@@ -196,8 +204,12 @@ def small_module(name: str, result: str, **values: object) -> Call:
     shown = ", ".join(f"{key}={{self.{key}}}" for key in values)
     source = (
         f"class {name}(nn.Module):\n"
-        f"    def __init__(self, {', '.join(values)}):\n        super().__init__()\n{stored}\n"
-        f'    def extra_repr(self):\n        return f"{shown}"\n\n'
-        f"    def forward(self, x):\n        return {result}\n"
+        f"    def __init__(self, {', '.join(values)}):\n"
+        "        super().__init__()\n"
+        f"{stored}\n"
+        "    def extra_repr(self):\n"
+        f'        return f"{shown}"\n\n'
+        "    def forward(self, x):\n"
+        f"        return {result}\n"
     )
     return Call(name, tuple(Argument(*item) for item in values.items()), helpers=(source,))

@@ -7,7 +7,16 @@ from archspec.ops.arguments import CausalPadding, Count, Groups, Margin, Padding
 from archspec.ops.base import Argument, Call, Op, Reach, channels_in
 from archspec.ops.initialisation import MatrixInit
 from archspec.ops.resizing import Pad
-from archspec.ops.shapes import Shape, ShapeError, TooSmall, compact, divide, per_axis, show
+from archspec.ops.shapes import (
+    Shape,
+    ShapeError,
+    TooSmall,
+    ceil_div,
+    compact,
+    divide,
+    per_axis,
+    show,
+)
 from archspec.ops.traced import Fields, Stored, Traced, tidy
 from archspec.ops.traits import Filters
 from archspec.ops.window import PAD_SAME, Window
@@ -77,13 +86,15 @@ class Convolution(Op):
         return self.width(shape) * (shape[0] // self.group_count(shape)) * taps
 
     def parameters(self, shape: Shape) -> int:
-        return self.weights(shape) + self.bias * self.width(shape)
+        biases = self.width(shape) if self.bias else 0
+        return self.weights(shape) + biases
 
     def arguments(self, shape: Shape) -> tuple[Argument, ...]:
         depthwise = self.groups == "depthwise"
+        width_field = "out" if self.out else "in"
         return (
             channels_in("in_channels", shape[0]),
-            Argument("out_channels", self.width(shape), ..., "out" if self.out else "in", True),
+            Argument("out_channels", self.width(shape), field=width_field, positional=True),
             *self.window(shape).arguments(),
             Argument("groups", self.group_count(shape), 1, "in" if depthwise else None),
             *self.passed("bias"),
@@ -94,10 +105,8 @@ class Convolution(Op):
         weight, padding = call.arguments["weight"], call.arguments["padding"]
         if not isinstance(weight, Stored):
             return None
-        sizes = [
-            name for name in ("stride", "dilation", "output_padding") if name in call.arguments
-        ]
-        return {name: call.size(name) for name in sizes} | {
+        names = ("stride", "dilation", "output_padding")
+        return {name: call.size(name) for name in names if name in call.arguments} | {
             "out": call.output[0],
             "kernel": compact(weight.shape[2:]),
             "padding": padding if isinstance(padding, str) else call.size("padding"),
@@ -212,9 +221,8 @@ class ConvTranspose(Convolution):
             help = "`padding: half` with `output_padding` one below the stride multiplies the size"
             raise ShapeError("`same` padding is uneven here, which PyTorch lacks", "padding", help)
         extra = per_axis(self.output_padding, len(shape) - 1, "output_padding")
-        if any(
-            x >= max(s, d) for x, s, d in zip(extra, window.stride, window.dilation, strict=True)
-        ):
+        limits = map(max, window.stride, window.dilation)
+        if any(size >= limit for size, limit in zip(extra, limits, strict=True)):
             message = "`output_padding` must be below the stride or the dilation"
             raise ShapeError(message, "output_padding")
         axes = zip(shape[1:], window.stride, window.extent, window.padding, extra, strict=True)
@@ -227,7 +235,10 @@ class ConvTranspose(Convolution):
         return self.weights(shape) * prod(shape[1:])
 
     def reach(self, shape: Shape) -> tuple[Reach, ...]:
-        return tuple(Reach(-(-e // int(s)), 1 / s) for e, s in self.window(shape).reach())
+        return tuple(
+            Reach(ceil_div(extent, int(stride)), 1 / stride)
+            for extent, stride in self.window(shape).reach()
+        )
 
     def call(self, shape: Shape) -> Call:
         extra = compact(per_axis(self.output_padding, len(shape) - 1, "output_padding"))

@@ -39,7 +39,7 @@ class Blur{rank}d(nn.Module):
         return nn.functional.conv{rank}d(x, self.weight, stride=self.stride, groups=x.size(1))
 '''
 _TAPS = ("row", "row[:, None] * row", "row[:, None, None] * row[:, None] * row")
-_NUMBERS = Field(min_length=1)
+_NOT_EMPTY = Field(min_length=1)
 
 
 def _as_tuple(value: object) -> object:
@@ -54,8 +54,8 @@ class Normalize(Op):
     functions = ("sub", "add", "div", "mul")
     saves = "nothing"
 
-    mean: Annotated[tuple[float, ...], _NUMBERS, BeforeValidator(_as_tuple)] = (0.0,)
-    std: Annotated[tuple[Positive, ...], _NUMBERS, BeforeValidator(_as_tuple)] = (1.0,)
+    mean: Annotated[tuple[float, ...], _NOT_EMPTY, BeforeValidator(_as_tuple)] = (0.0,)
+    std: Annotated[tuple[Positive, ...], _NOT_EMPTY, BeforeValidator(_as_tuple)] = (1.0,)
 
     def output(self, shape: Shape) -> Shape:
         channels_first(shape, self.name)
@@ -72,10 +72,17 @@ class Normalize(Op):
     @classmethod
     def from_torch(cls, call: Traced) -> Fields | None:
         other, rank = call.arguments["other"], len(call.input)
-        if not isinstance(other, Constant) or prod(other.shape[::-1][: rank - 1]) > 1:
+        if not isinstance(other, Constant):
             return None
-        inverses = {"add": [-n for n in other.values], "mul": [n and 1 / n for n in other.values]}
-        numbers = [float(f"{n:.7g}") for n in inverses.get(call.function, other.values)]
+        spatial_sizes = other.shape[::-1][: rank - 1]  # broadcasting aligns the last axes
+        if prod(spatial_sizes) > 1:
+            return None
+        values = list(other.values)
+        if call.function == "add":
+            values = [-n for n in values]
+        elif call.function == "mul":
+            values = [1 / n if n else n for n in values]
+        numbers = [float(f"{n:.7g}") for n in values]  # the digits that float32 holds
         return {"mean" if call.function in ("add", "sub") else "std": numbers}
 
     @classmethod

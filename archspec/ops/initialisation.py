@@ -53,7 +53,7 @@ class _Schemes:
 
     matrix: bool
 
-    def names(self, with_value: bool) -> list[str]:
+    def names(self, *, with_value: bool) -> list[str]:
         return [
             name
             for name, scheme in SCHEMES.items()
@@ -66,27 +66,29 @@ class _Schemes:
     def __get_pydantic_json_schema__(self, *_: object) -> dict[str, Any]:
         numbered = {
             "type": "object",
-            "properties": {name: {"type": "number"} for name in self.names(True)},
+            "properties": {name: {"type": "number"} for name in self.names(with_value=True)},
             "additionalProperties": False,
             "minProperties": 1,
             "maxProperties": 1,
         }
-        return {"anyOf": [{"enum": self.names(False)}, numbered]}
+        return {"anyOf": [{"enum": self.names(with_value=False)}, numbered]}
 
     def check(self, value: Any) -> Init:
-        if value in self.names(False):
+        plain = self.names(with_value=False)
+        numbered = self.names(with_value=True)
+        if value in plain:
             return Init(value)
         if isinstance(value, dict) and len(value) == 1:
             ((name, number),) = value.items()
-            if name in self.names(True) and type(number) in (int, float):
+            if name in numbered and type(number) in (int, float):
                 if number <= 0 and name != "constant":
                     raise ValueError("must have a spread above 0")
                 return Init(name, float(number))
-        if value in self.names(True):
+        if value in numbered:
             raise ValueError(f"`{value}` needs a number; write `{{{value}: 0.01}}`")
-        if isinstance(value, str) and (meant := closest(value, self.names(False), _SYNONYMS)):
+        if isinstance(value, str) and (meant := closest(value, plain, _SYNONYMS)):
             raise ValueError(f"there is no such scheme; did you mean `{meant}`?")
-        forms = self.names(False) + [f"{{{name}: N}}" for name in self.names(True)]
+        forms = plain + [f"{{{name}: N}}" for name in numbered]
         raise ValueError(f"must be {listing(forms, 'or')}")
 
 

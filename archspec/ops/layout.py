@@ -19,8 +19,14 @@ from archspec.ops.shapes import (
 from archspec.ops.traced import Fields, Traced
 
 RESHAPES = (
-    *("view", "view_as", "reshape", "reshape_as"),
-    *("flatten", "unflatten", "squeeze", "unsqueeze"),
+    "view",
+    "view_as",
+    "reshape",
+    "reshape_as",
+    "flatten",
+    "unflatten",
+    "squeeze",
+    "unsqueeze",
 )
 
 
@@ -86,7 +92,8 @@ class Reshape(Rearranging):
         if 0 in self.shape or self.shape.count(-1) > 1:
             raise ShapeError("`shape` takes sizes from 1, and at most one -1", "shape")
         count, fixed = prod(shape), abs(prod(self.shape))
-        if count % fixed if -1 in self.shape else count != fixed:
+        left_over = count % fixed if -1 in self.shape else count - fixed
+        if left_over:
             message = f"the {count} values of {show(shape)} do not make {quote(self.shape)}"
             raise ShapeError(message, "shape")
         return tuple(count // fixed if size == -1 else size for size in self.shape)
@@ -134,10 +141,12 @@ class Permute(Rearranging):
         if not all(isinstance(dim, int) for dim in call.arguments.values()):
             return None
         a, b = (call.axis(dim) % rank for dim in call.arguments.values())
+        axes = list(range(rank))
         if call.function == "movedim":
-            others = [axis for axis in range(rank) if axis != a]
-            return {"axes": [*others[:b], a, *others[b:]]}
-        return {"axes": [{a: b, b: a}.get(axis, axis) for axis in range(rank)]}
+            axes.insert(b, axes.pop(a))
+        else:
+            axes[a], axes[b] = b, a
+        return {"axes": axes}
 
 
 class ChannelShuffle(Op):

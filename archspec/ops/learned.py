@@ -112,9 +112,8 @@ class Bias(Op):
 
     def call(self, shape: Shape) -> Call:
         init = None if self.init == Init("zeros") else self.init
-        return Call(
-            "Bias", (Argument("shape", self.sizes(shape), positional=True),), init, (_BIAS,)
-        )
+        arguments = (Argument("shape", self.sizes(shape), positional=True),)
+        return Call("Bias", arguments, init, (_BIAS,))
 
 
 class Scale(Op):
@@ -141,10 +140,10 @@ class Scale(Op):
             return None
         factor, shift = {
             "mul": (number, 0),
-            "div": (number and 1 / number, 0),
+            "div": (1 / number if number else number, 0),
             "add": (1, number),
             "sub": (1, -number),
-        }.get(call.function, (-1, number))
+        }.get(call.function, (-1, number))  # `rsub` or `neg`
         return {"factor": tidy(factor), "shift": tidy(shift)}
 
 

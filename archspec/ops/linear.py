@@ -35,7 +35,8 @@ class Linear(Op):
         return with_size(shape, -1, self.out)
 
     def parameters(self, shape: Shape) -> int:
-        return (shape[-1] + self.bias) * self.out
+        biases = self.out if self.bias else 0
+        return shape[-1] * self.out + biases
 
     def macs(self, shape: Shape) -> int:
         return prod(shape) * self.out

@@ -22,10 +22,10 @@ class MergeOp(StrictModel):
 
     name: ClassVar[str]
     rule: ClassVar[str]  # what to tell someone whose branches do not fit
-    operator: ClassVar[str] = ""  # Python's, if one stands between the branches
-    takes_two: ClassVar[bool] = False  # branches, no more and no fewer
-    saves_inputs: ClassVar[bool] = False  # for the backward pass
-    moves_values: ClassVar[bool] = False  # and computes none, so it takes integers too
+    operator: ClassVar[str] = ""  # the Python operator between the branches, if there is one
+    takes_two: ClassVar[bool] = False  # it needs exactly two branches
+    saves_inputs: ClassVar[bool] = False  # autograd keeps its inputs for the backward pass
+    moves_values: ClassVar[bool] = False  # it only copies values, so it takes integers too
     defaults_to_features: ClassVar[bool] = False  # as for an `Op`
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -140,8 +140,8 @@ def _common(shapes: list[Shape], joined: int | None = None, broadcast: bool = Fa
             continue
         if len(known) > 1:
             unequal.append(axis)
-        is_settled = len(known) == 1 and all(size is not UNKNOWN for size in sizes)
-        output.append(known.pop() if is_settled else UNKNOWN)
+        is_certain = len(known) == 1 and all(size is not UNKNOWN for size in sizes)
+        output.append(known.pop() if is_certain else UNKNOWN)
     kind = Tokens if any(isinstance(shape, Tokens) for shape in shapes) else tuple
     if unequal:
         raise Unequal(unequal, kind(output))

@@ -86,7 +86,9 @@ class Norm(Op):
         return 2 * self.features(shape) if vars(self)["affine"] else 0
 
     def spellings(self, shape: Shape) -> dict[str, tuple[Any, ...]]:
-        return {} if self.scheme() or not vars(self)["affine"] else {"init": (None, Init("ones"))}
+        if self.scheme() or not vars(self)["affine"]:
+            return {}
+        return {"init": (None, Init("ones"))}
 
     @classmethod
     def from_torch(cls, call: Traced) -> Fields:
@@ -122,8 +124,10 @@ class BatchNorm(Norm):
         return Call(f"nn.BatchNorm{max(len(shape) - 1, 1)}d", arguments, self.scheme())
 
     def as_affine(self, state: Mapping[str, Any], prefix: str) -> Affine:
-        scale = state.get(f"{prefix}weight", 1) * (state[f"{prefix}running_var"] + self.eps) ** -0.5
-        return Affine(scale, state.get(f"{prefix}bias", 0) - state[f"{prefix}running_mean"] * scale)
+        weight = state.get(f"{prefix}weight", 1)
+        bias = state.get(f"{prefix}bias", 0)
+        scale = weight * (state[f"{prefix}running_var"] + self.eps) ** -0.5
+        return Affine(scale, bias - state[f"{prefix}running_mean"] * scale)
 
     @classmethod
     def from_torch(cls, call: Traced) -> Fields:
@@ -148,7 +152,10 @@ class LayerNorm(Norm):
     bias: bool = True
 
     def parameters(self, shape: Shape) -> int:
-        return self.affine * (1 + self.bias) * self.features(shape)
+        tensors = 0
+        if self.affine:
+            tensors = 2 if self.bias else 1
+        return tensors * self.features(shape)
 
     def features(self, shape: Shape) -> int:
         return shape[self.axis]
@@ -173,13 +180,14 @@ class LayerNorm(Norm):
 
     @classmethod
     def from_run(cls, run: list[Op], shape: Shape) -> Fields | None:
-        last = (*range(1, len(shape)), 0)
-        first = (len(shape) - 1, *range(len(shape) - 1))
+        to_channels_last = (*range(1, len(shape)), 0)
+        to_channels_first = (len(shape) - 1, *range(len(shape) - 1))
         match run:
             case [Permute(axes=there), LayerNorm(axis=-1) as norm, Permute(axes=back)]:
                 fields = norm.model_dump(exclude={"axis", "init"})
-                fields["init"] = norm.init and norm.init.scheme
-                return fields if (there, back) == (last, first) else None
+                fields["init"] = norm.init.scheme if norm.init else None
+                if there == to_channels_last and back == to_channels_first:
+                    return fields
         return None
 
 
@@ -275,7 +283,7 @@ class RMSNorm(NewOp):
     def from_torch(cls, call: Traced) -> Fields:
         if len(call.arguments["normalized_shape"]) > 1:
             raise ShapeError("it normalises across several axes")
-        eps = call.arguments["eps"] or 2.0**-23  # PyTorch's default is that of the type
+        eps = call.arguments["eps"] or 2.0**-23  # PyTorch's default: the epsilon of float32
         return {"eps": eps, "affine": call.arguments["weight"] is not None, "axis": call.axis(-1)}
 
 

@@ -10,7 +10,7 @@ from archspec.ops.shapes import Shape, show
 
 @dataclass(frozen=True, repr=False)
 class Operand:
-    """What an op knows of that step."""
+    """Stands for the named step among an op's arguments."""
 
     shape: Shape
 
@@ -20,10 +20,10 @@ class Operand:
 
 @dataclass(frozen=True)
 class Reads:
-    """Annotates such an argument. The checker puts an `Operand` in place of the name."""
+    """Marks an argument that names a step. The checker puts an `Operand` in place of the name."""
 
-    weights: bool = False  # the step's `weight`, and not its result
-    values: bool = True  # or else only its shape
+    weights: bool = False  # the op reads the step's `weight`, and not its result
+    values: bool = True  # False if the op needs only the shape
 
     def __get_pydantic_core_schema__(self, *_: object) -> core_schema.CoreSchema:
         return core_schema.is_instance_schema(Operand)

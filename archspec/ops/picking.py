@@ -10,6 +10,7 @@ from archspec.ops.shapes import (
     Shape,
     ShapeError,
     axis_of,
+    ceil_div,
     divide,
     show,
     spatial,
@@ -51,9 +52,8 @@ class Split(View):
 
     def call(self, shape: Shape) -> Call:
         result = "x.chunk(self.parts, self.dim)[self.take]"
-        return small_module(
-            "Split", result, take=self.take, parts=self.parts, dim=torch_dim(self.axis)
-        )
+        dim = torch_dim(self.axis)
+        return small_module("Split", result, take=self.take, parts=self.parts, dim=dim)
 
     @classmethod
     def from_torch(cls, call: Traced) -> Fields | None:
@@ -79,13 +79,15 @@ class Slice(View):
 
     def output(self, shape: Shape) -> Shape:
         size = shape[axis_of(shape, self.axis)]
-        start, stop = (
-            edge + size if edge < 0 else edge
-            for edge in (self.start, size if self.stop is None else self.stop)
-        )
+        start = self.start
+        stop = size if self.stop is None else self.stop
+        if start < 0:
+            start += size
+        if stop < 0:
+            stop += size
         if start < 0 or stop > size or stop - start < 1:
             raise ShapeError(f"this slice is empty or reaches outside an axis of {size}")
-        return with_size(shape, self.axis, (stop - start + self.step - 1) // self.step)
+        return with_size(shape, self.axis, ceil_div(stop - start, self.step))
 
     def call(self, shape: Shape) -> Call:
         result = "x[(slice(None),) * self.dim + (slice(self.start, self.stop, self.step),)]"

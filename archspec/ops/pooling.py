@@ -7,7 +7,7 @@ from archspec.ops.arguments import Padding, Size
 from archspec.ops.base import Argument, Call, Op, Reach
 from archspec.ops.layout import Flatten, Reshape
 from archspec.ops.resizing import LOWEST, Pad
-from archspec.ops.shapes import Shape, ShapeError, compact, per_axis, show, spatial
+from archspec.ops.shapes import Shape, ShapeError, ceil_div, compact, per_axis, show, spatial
 from archspec.ops.traced import Fields, Traced
 from archspec.ops.traits import Pooling
 from archspec.ops.window import PAD_SAME, Window
@@ -38,9 +38,9 @@ class Global{base}(nn.Module):
 
 
 class SlidingPool(Op):
-    kind: ClassVar[str]
-    same: ClassVar[str]
-    filler: ClassVar[float]  # what `same` pads with
+    kind: ClassVar[str]  # "Max" or "Avg", as in the names of PyTorch's classes
+    same_source: ClassVar[str]  # of the helper class for `padding: same`
+    pad_value: ClassVar[float]  # what `same` pads with
 
     kernel: Size
     stride: Size | None = None
@@ -73,7 +73,8 @@ class SlidingPool(Op):
         own = [field for field in type(self).model_fields if field not in SlidingPool.model_fields]
         arguments = (*window.arguments(default_stride=0), *self.passed(*own))
         if window.padding is None:
-            return Call(f"Same{base}", arguments, helpers=(PAD_SAME, self.same.format(base=base)))
+            helpers = (PAD_SAME, self.same_source.format(base=base))
+            return Call(f"Same{base}", arguments, helpers=helpers)
         return Call(f"nn.{base}", (*arguments, *self.passed("ceil_mode")))
 
     @classmethod
@@ -90,7 +91,7 @@ class SlidingPool(Op):
         match run:
             case [Pad(mode="constant") as pad, SlidingPool(padding=0, ceil_mode=False) as pool]:
                 same = pad.sides(shape) == pool.window(shape).same_sides(shape)
-                if same and type(pool) is cls and pad.value == cls.filler:
+                if same and type(pool) is cls and pad.value == cls.pad_value:
                     return pool.model_dump(exclude={"count_include_pad"}) | {"padding": "same"}
         return None
 
@@ -112,7 +113,9 @@ class MaxPool(SlidingPool):
     name = "max_pool"
     family = "pooling"
     synonyms = ("MaxPool2d", "MaxPooling2D", "pool")
-    kind, same, filler = "Max", _SAME_MAX, LOWEST
+    kind = "Max"
+    same_source = _SAME_MAX
+    pad_value = LOWEST
 
     def scratch(self, shape: Shape, itemsize: int) -> int:
         return prod(self.output(shape)) * _INDEX_BYTES
@@ -124,7 +127,9 @@ class AvgPool(SlidingPool):
     name = "avg_pool"
     family = "pooling"
     synonyms = ("AvgPool2d", "AveragePooling2D", "mean_pool")
-    kind, same, filler = "Avg", _SAME_AVG, 0.0
+    kind = "Avg"
+    same_source = _SAME_AVG
+    pad_value = 0.0
 
     count_include_pad: bool = True
 
@@ -154,13 +159,15 @@ class AdaptivePool(Op):
 
     def reach(self, shape: Shape) -> tuple[Reach, ...]:
         sizes = zip(shape[1:], self.output(shape)[1:], strict=True)
-        return tuple(Reach(-(-n // size), n / size) for n, size in sizes)
+        return tuple(Reach(ceil_div(n, size), n / size) for n, size in sizes)
 
     def pooling(self, shape: Shape) -> Pooling:
         return Pooling(_REDUCTIONS[self.kind], None)
 
     def call(self, shape: Shape) -> Call:
-        size = Argument("output_size", compact(self.output(shape)[1:]), ..., "size", True)
+        size = Argument(
+            "output_size", compact(self.output(shape)[1:]), field="size", positional=True
+        )
         return Call(f"nn.Adaptive{self.kind}Pool{len(shape) - 1}d", (size,))
 
     @classmethod
@@ -199,7 +206,9 @@ class GlobalPool(Op):
 
     def output(self, shape: Shape) -> Shape:
         rank = len(spatial(shape, self.name))
-        return shape[:1] + (1,) * rank * self.keepdim
+        if self.keepdim:
+            return shape[:1] + (1,) * rank
+        return shape[:1]
 
     def reach(self, shape: Shape) -> None:
         return None

@@ -61,9 +61,8 @@ class PositionEmbedding(NewOp):
     def output(self, shape: Shape) -> Shape:
         require_tokens(shape, self.name, axes=1)
         if shape[0] > self.count:
-            raise ShapeError(
-                f"{shape[0]} tokens are more than these {self.count} positions", "count"
-            )
+            message = f"{shape[0]} tokens are more than these {self.count} positions"
+            raise ShapeError(message, "count")
         return shape
 
     def parameters(self, shape: Shape) -> int:

@@ -81,11 +81,12 @@ class StochasticDepth(Op):
 
     @classmethod
     def from_torch(cls, call: Traced) -> Fields | None:
-        match call.arguments["other"]:
-            case RandomMask(shape, keep, scale) if prod(shape[1:]) == 1 and isclose(
-                keep * scale, 1
-            ):
-                return {"p": tidy(1 - keep)}
+        mask = call.arguments["other"]
+        if not isinstance(mask, RandomMask):
+            return None
+        is_per_sample = prod(mask.shape[1:]) == 1
+        if is_per_sample and isclose(mask.keep * mask.scale, 1):
+            return {"p": tidy(1 - mask.keep)}
         return None
 
 

@@ -69,9 +69,8 @@ class Upsample(Op):
             raise ShapeError(f"`{self.mode}` does not fit a {rank}-D input", "mode", "use `linear`")
         if self.like:
             if len(self.like.shape) != len(shape):
-                raise ShapeError(
-                    f"{show(shape)} has other axes than {show(self.like.shape)}", "like"
-                )
+                message = f"{show(shape)} has other axes than {show(self.like.shape)}"
+                raise ShapeError(message, "like")
             return (shape[0], *spatial(self.like.shape, "like"))
         if self.size:
             return (shape[0], *per_axis(self.size, rank, "size"))
@@ -172,6 +171,7 @@ class Pad(Op):
 
     def output(self, shape: Shape) -> Shape:
         axes = list(zip(shape[1:], self.sides(shape), strict=True))
+        # PyTorch needs the input to be this much larger than the padding.
         spare = {"reflect": 1, "circular": 0}.get(self.mode)
         if spare is not None and any(n < max(sides) + spare for n, sides in axes):
             raise TooSmall(f"{show(shape[1:])} is too small for this much `{self.mode}` padding")
@@ -190,6 +190,7 @@ class Pad(Op):
         if call.output[0] != call.input[0]:
             return None
         count = 2 * (len(call.input) - 1)
+        # PyTorch lists (before, after) from the last axis, and may leave out the first axes.
         last_first = (*call.arguments["pad"], *[0] * count)[:count]
         before, after = compact(last_first[-2::-2]), compact(last_first[::-2])
         return {

@@ -7,6 +7,8 @@ from archspec.diagnostics import Code, plural, quote
 
 Shape = tuple[int, ...]
 
+_LARGEST_DIVISOR = 64  # that a message suggests
+
 
 class Tokens(tuple[int, ...]):
     """Real numbers with the features on the last axis: a sequence of tokens, or a grid of them."""
@@ -89,6 +91,7 @@ def positions(shape: Shape) -> Shape:
 
 
 def channels_first(shape: Shape, op: str) -> Shape:
+    """Return `shape`, or raise ShapeError if it is tokens."""
     if isinstance(shape, Tokens):
         raise ShapeError(
             f"`{op}` needs a feature map, but its input is tokens of {show(shape)}",
@@ -134,13 +137,18 @@ def per_axis(size: int | Shape, rank: int, argument: str) -> Shape:
     return size
 
 
+def ceil_div(dividend: int, divisor: int) -> int:
+    """Divide and round up. Unlike `math.ceil`, it is exact and keeps UNKNOWN unknown."""
+    return -(-dividend // divisor)
+
+
 def compact(sizes: Shape) -> int | Shape:
     """(3, 3) as 3, the way people write it."""
     return sizes[0] if len(set(sizes)) == 1 else sizes
 
 
 def axis_of(shape: Shape, axis: int) -> int:
-    """An axis as an index from 0, which is the channels."""
+    """Return `axis` as an index from 0, or raise ShapeError if `shape` has no such axis."""
     if not -len(shape) <= axis < len(shape):
         help = "axes count from 0, the channels; the batch has none"
         raise ShapeError(f"an input of {show(shape)} has no axis {axis}", "axis", help)
@@ -148,7 +156,7 @@ def axis_of(shape: Shape, axis: int) -> int:
 
 
 def torch_dim(axis: int) -> int:
-    """PyTorch also counts the batch."""
+    """Return PyTorch's `dim` for one of our axes. PyTorch also counts the batch."""
     return axis if axis < 0 else axis + 1
 
 
@@ -157,11 +165,9 @@ def with_size(shape: Shape, axis: int, *sizes: int) -> Shape:
     index = axis_of(shape, axis)
     result = (*shape[:index], *sizes, *shape[index + 1 :])
     keeps_features = bool(sizes) or index < len(shape) - 1
-    return (
-        Tokens(result)
-        if isinstance(shape, Tokens) and keeps_features and len(result) > 1
-        else result
-    )
+    if isinstance(shape, Tokens) and keeps_features and len(result) > 1:
+        return Tokens(result)
+    return result
 
 
 def without_axis(shape: Shape, axis: int, op: str) -> Shape:
@@ -171,11 +177,12 @@ def without_axis(shape: Shape, axis: int, op: str) -> Shape:
 
 
 def divide(count: int, what: str, parts: int, argument: str) -> int:
+    """Return `count // parts`, or raise ShapeError at `argument` if there is a remainder."""
     if count % parts:
-        divisors = [str(d) for d in range(1, min(count, 64) + 1) if count % d == 0]
-        raise ShapeError(
-            f"{count} {what} cannot be divided into {parts} {argument}",
-            argument,
-            f"{count} is divisible by {', '.join(divisors)}" + (", ..." if count > 64 else ""),
-        )
+        divisors = [str(d) for d in range(1, min(count, _LARGEST_DIVISOR) + 1) if count % d == 0]
+        help = f"{count} is divisible by {', '.join(divisors)}"
+        if count > _LARGEST_DIVISOR:
+            help += ", ..."
+        message = f"{count} {what} cannot be divided into {parts} {argument}"
+        raise ShapeError(message, argument, help)
     return count // parts

@@ -20,7 +20,11 @@ class Stored(NamedTuple):
         """The `init` that comes closest to its values."""
         if self.fill is None:
             return {"normal": float(f"{self.spread:.1g}")}
-        return {0.0: "zeros", 1.0: "ones"}.get(self.fill) or {"constant": self.fill}
+        if self.fill == 0:
+            return "zeros"
+        if self.fill == 1:
+            return "ones"
+        return {"constant": self.fill}
 
 
 class Constant(NamedTuple):
@@ -45,14 +49,19 @@ class Traced(NamedTuple):
     output: Shape
 
     def size(self, name: str) -> int | Shape | None:
+        """Return an argument such as `stride`, as one number if all axes have the same."""
         sizes = self.arguments.get(name)
-        return sizes if isinstance(sizes, int) else compact(tuple(sizes)) if sizes else None
+        if isinstance(sizes, int):
+            return sizes
+        return compact(tuple(sizes)) if sizes else None
 
     def axis(self, dim: int) -> int:
         """Our axis for one of PyTorch's, which count the batch."""
         if dim in (0, -len(self.input) - 1):
             raise ShapeError("it works across the batch")
-        return -1 if dim == -1 and len(self.input) > 1 else dim % (len(self.input) + 1) - 1
+        if dim == -1 and len(self.input) > 1:
+            return -1
+        return dim % (len(self.input) + 1) - 1
 
     def axes(self) -> list[int]:
         """The axes that a reduction covers."""
@@ -62,5 +71,5 @@ class Traced(NamedTuple):
 
 
 def tidy(number: float) -> float:
-    """Without the noise that arithmetic leaves in the last digits."""
+    """Round away the noise that arithmetic leaves in the last digits."""
     return float(f"{number:.12g}")

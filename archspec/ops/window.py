@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from archspec.ops.base import Argument, Reach
-from archspec.ops.shapes import Shape, TooSmall, compact, per_axis, show, spatial
+from archspec.ops.shapes import Shape, TooSmall, ceil_div, compact, per_axis, show, spatial
 
 PAD_SAME = '''
 def pad_same(x, kernel_size, stride, dilation=(1, 1, 1), value=0.0):
@@ -16,6 +16,11 @@ def pad_same(x, kernel_size, stride, dilation=(1, 1, 1), value=0.0):
         sides += [total // 2, total - total // 2]
     return nn.functional.pad(x, sides, value=value)
 '''
+
+
+def _same_is_symmetric(extent: int, stride: int) -> bool:
+    """Whether `same` pads both sides of an axis equally, whatever the size of the input."""
+    return extent == 1 or (extent % 2 == 1 and stride == 1)
 
 
 class Window(NamedTuple):
@@ -48,9 +53,7 @@ class Window(NamedTuple):
             sides = (0,) * rank
         elif padding == "causal":  # the output's size is as for `same`
             sides = None
-        elif padding == "half" or all(
-            e == 1 or (e % 2 and s == 1) for e, s in zip(extent, stride, strict=True)
-        ):
+        elif padding == "half" or all(map(_same_is_symmetric, extent, stride)):
             sides = tuple(e // 2 for e in extent)
         else:
             sides = None
@@ -59,7 +62,7 @@ class Window(NamedTuple):
     def slide(self, shape: Shape, op: str, ceil_mode: bool = False) -> Shape:
         """The output's size on each axis after the channels."""
         if self.padding is None:
-            return tuple(-(-n // s) for n, s in zip(shape[1:], self.stride, strict=True))
+            return tuple(ceil_div(n, s) for n, s in zip(shape[1:], self.stride, strict=True))
         sizes = []
         for n, e, s, p in zip(shape[1:], self.extent, self.stride, self.padding, strict=True):
             size = (n + 2 * p - e + (s - 1 if ceil_mode else 0)) // s + 1
@@ -80,11 +83,11 @@ class Window(NamedTuple):
         """Each way to write this padding that holds for an input of any size."""
         if self.padding is None:
             return ("same",)
+        shape = (1, *self.kernel)  # only its rank matters
         words = [
             word
             for word in ("half", "same")
-            if self.over((1, *self.kernel), "", self.kernel, self.stride, word, self.dilation)
-            == self
+            if self.over(shape, "", self.kernel, self.stride, word, self.dilation) == self
         ]
         return (*words, compact(self.padding))
 

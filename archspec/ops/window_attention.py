@@ -4,7 +4,7 @@ from math import prod
 
 from archspec.ops.arguments import Count, Fraction, Natural
 from archspec.ops.base import Call, NewOp, channels_in
-from archspec.ops.shapes import Shape, ShapeError, divide, require_tokens
+from archspec.ops.shapes import Shape, ShapeError, ceil_div, divide, require_tokens
 from archspec.ops.traced import Fields, Traced
 
 _WINDOW_ATTENTION = '''
@@ -88,10 +88,12 @@ class WindowAttention(NewOp):
         return shape
 
     def padded_tokens(self, shape: Shape) -> int:
-        return prod(-(-side // self.window) * self.window for side in shape[:2])
+        return prod(ceil_div(side, self.window) * self.window for side in shape[:2])
 
     def parameters(self, shape: Shape) -> int:
-        return 4 * shape[-1] * (shape[-1] + 1) + (2 * self.window - 1) ** 2 * self.heads
+        projections = 4 * shape[-1] * (shape[-1] + 1)  # query, key, value and output, with biases
+        position_biases = (2 * self.window - 1) ** 2 * self.heads
+        return projections + position_biases
 
     def macs(self, shape: Shape) -> int:
         return self.padded_tokens(shape) * shape[-1] * (4 * shape[-1] + 2 * self.window**2)

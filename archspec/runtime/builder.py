@@ -46,7 +46,7 @@ class Blueprint:
         run = ranks.from_rank_zero(lambda: _run(source))
         weights = run.path if run and weights is None else weights
         sources = ranks.from_rank_zero(lambda: [] if weights is None else read_sources(weights))
-        found = _placed(sources, run or source, overrides, exact) if sources else None
+        found = _place_weights(sources, run or source, overrides, exact) if sources else None
         trained = found.provenance if found else None
         # A state_dict that is given with a run was trained further from it.
         if run and found and isinstance(weights, Mapping) and not found.parts:
@@ -116,10 +116,10 @@ def build(
 
 def _run(source: Source) -> RunFolder | None:
     run = find_run(source)
-    return run and run.in_memory()
+    return run.in_memory() if run else None
 
 
-def _placed(
+def _place_weights(
     sources: list[Given], source: Source | RunFolder, overrides: Overrides, exact: bool
 ) -> Weights:
     (step, first), *others = sources
@@ -128,5 +128,5 @@ def _placed(
     except SpecError:
         if step or others:
             raise
-        return first  # it may check once it has the parameters that they were trained with
+        return first  # the spec may pass once it has the parameters that the weights record
     return place(sources, network, exact)

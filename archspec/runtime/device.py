@@ -19,7 +19,7 @@ from archspec.runtime.rewriting import use_channels_last
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
-_MOST_CORES = 32
+_MAX_CORES = 32
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,8 @@ class Hardware:
     def choose(cls, device: str = "auto", precision: str = "auto") -> "Hardware":
         chosen = _device(device)
         if precision not in (choices := ["auto", *_DTYPES]):
-            raise ArchspecError(
-                f"the precision is {listing(choices, 'or')}, not {quote(precision)}"
-            )
+            message = f"the precision is {listing(choices, 'or')}, not {quote(precision)}"
+            raise ArchspecError(message)
         return cls(chosen, _fastest_precision(chosen) if precision == "auto" else precision)
 
     @property
@@ -58,15 +57,19 @@ class Hardware:
         if not self.is_gpu:
             yield
             return
-        with torch.cuda.device(self.device), _set(torch.backends.cudnn, "benchmark", True):
+        with (
+            torch.cuda.device(self.device),
+            _temporarily_set(torch.backends.cudnn, "benchmark", True),
+        ):
             yield
 
     @contextmanager
     def without_tf32(self) -> Iterator[None]:
         """By default a GPU rounds the inputs of fp32 convolutions to 10 bits."""
+        convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
         with (
-            _set(torch.backends.cudnn.conv, "fp32_precision", "ieee"),  # type: ignore[attr-defined]
-            _set(torch.backends.cuda.matmul, "fp32_precision", "ieee"),
+            _temporarily_set(convolutions, "fp32_precision", "ieee"),
+            _temporarily_set(torch.backends.cuda.matmul, "fp32_precision", "ieee"),
         ):
             yield
 
@@ -86,7 +89,7 @@ class Hardware:
         return torch.cuda.mem_get_info(self.device)[0] + cached
 
     def workers(self) -> int:
-        """Loading processes. On a CPU they would only take cores from the network."""
+        """Return how many processes should load data. On a CPU they would only slow the network."""
         return usable_cores() - 1 if self.is_gpu else 0
 
 
@@ -95,7 +98,7 @@ def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     if _CONTAINER_QUOTA.exists() and (quota := _CONTAINER_QUOTA.read_text().split())[0].isdigit():
         cores = min(cores or 1, math.ceil(int(quota[0]) / int(quota[1])))
-    return max(1, min(_MOST_CORES, (cores or 1) // _local_ranks()))
+    return max(1, min(_MAX_CORES, (cores or 1) // _local_ranks()))
 
 
 def _local_ranks() -> int:
@@ -103,7 +106,7 @@ def _local_ranks() -> int:
 
 
 @contextmanager
-def _set(owner: object, name: str, value: object) -> Iterator[None]:
+def _temporarily_set(owner: object, name: str, value: object) -> Iterator[None]:
     before = getattr(owner, name)
     setattr(owner, name, value)
     try:
@@ -117,7 +120,8 @@ def _device(name: str) -> torch.device:
         return torch.device("cpu")
     if not (match := re.fullmatch(r"auto|cuda(?::(\d{1,3}))?", name)):
         raise ArchspecError(f"the device is `auto`, `cpu`, `cuda` or `cuda:N`, not {quote(name)}")
-    index, count = int(match[1] or os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
+    index = int(match[1] or os.environ.get("LOCAL_RANK", 0))
+    count = torch.cuda.device_count()
     if index >= count:
         raise ArchspecError(f"there is no cuda:{index}: PyTorch sees {plural(count, 'GPU')}")
     return torch.device("cuda", index)
@@ -151,6 +155,6 @@ def keep_freed_memory() -> None:
     This holds for the whole process, so the commands call it and the Python API does not.
     """
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
+        trim_threshold, mmap_max = -1, -4  # M_TRIM_THRESHOLD and M_MMAP_MAX in <malloc.h>
         ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
         ctypes.CDLL(None).mallopt(mmap_max, 0)

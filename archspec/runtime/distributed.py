@@ -43,9 +43,9 @@ class Ranks:
         """Rank zero does the work, and every process gets its result or its error."""
         if self.size == 1:
             return work()
-        message = [_outcome(work) if self.is_zero else b""]
+        message = [_pickle_outcome(work) if self.is_zero else b""]
         dist.broadcast_object_list(message, src=0, group=self.group)
-        result: Result = _result(message[0])
+        result: Result = _unpickle_or_raise(message[0])
         return result
 
     def from_each(self, work: Callable[[], Result]) -> list[Result]:
@@ -53,21 +53,21 @@ class Ranks:
         if self.size == 1:
             return [work()]
         messages = [b""] * self.size
-        dist.all_gather_object(messages, _outcome(work), group=self.group)
-        return [_result(message) for message in messages]
+        dist.all_gather_object(messages, _pickle_outcome(work), group=self.group)
+        return [_unpickle_or_raise(message) for message in messages]
 
 
 ALONE = Ranks()
 
 
-def _outcome(work: Callable[[], object]) -> bytes:
+def _pickle_outcome(work: Callable[[], object]) -> bytes:
     try:
         return pickle.dumps(work())
     except (ArchspecError, OSError) as error:
         return pickle.dumps(error)
 
 
-def _result(message: bytes) -> Any:
+def _unpickle_or_raise(message: bytes) -> Any:
     if isinstance(result := pickle.loads(message), Exception):
         raise result
     return result

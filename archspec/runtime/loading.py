@@ -30,7 +30,10 @@ def instantiate(network: Network) -> nn.Module:
 
 
 def load_source(source: str) -> ModuleType:
-    """Registered in `sys.modules` and `linecache`, it has tracebacks and torch.compile reads it."""
+    """Run `source` as a module, or return the module that it already is.
+
+    It is entered in `sys.modules` and `linecache`, which tracebacks and torch.compile need.
+    """
     name = f"{_PREFIX}{hashlib.sha256(source.encode()).hexdigest()[:16]}"
     if name in sys.modules:
         return sys.modules[name]
@@ -43,7 +46,7 @@ def load_source(source: str) -> ModuleType:
 
     def reduce(instance: nn.Module, _protocol: int) -> Any:
         # A fresh process cannot import the class, so a pickle carries its source.
-        return _blank, (source, type(instance).__name__), instance.__getstate__()  # type: ignore[no-untyped-call]
+        return _empty_instance, (source, type(instance).__name__), instance.__getstate__()  # type: ignore[no-untyped-call]
 
     for value in vars(module).values():
         if isinstance(value, type) and value.__module__ == name:
@@ -52,13 +55,13 @@ def load_source(source: str) -> ModuleType:
 
 
 def rebind(target: Any) -> None:
-    """Source that imported an earlier definition of a plugin's class or function gets this one."""
+    """Replace an earlier definition of a plugin's class or function in all loaded source."""
     for module in [sys.modules[name] for name in _instances]:
         if getattr(vars(module).get(target.__name__), "__module__", None) == target.__module__:
             setattr(module, target.__name__, target)
 
 
-def _blank(source: str, class_name: str) -> nn.Module:
+def _empty_instance(source: str, class_name: str) -> nn.Module:
     cls: type[nn.Module] = getattr(load_source(source), class_name)
     instance = cls.__new__(cls)
     _keep_loaded_for(instance)

@@ -46,7 +46,7 @@ class PluginOp(Op):
     opaque = True
 
     def output(self, shape: Shape) -> Shape:
-        if _is_open(shape, *self.operand_shapes().values()):
+        if _has_unknown_size(shape, *self.operand_shapes().values()):
             return ()
         if self.plugin.shape is None:
             output = self.observed_output(shape)
@@ -58,7 +58,10 @@ class PluginOp(Op):
         return output
 
     def observed_output(self, shape: Shape) -> Shape:
-        """Run it on the meta device or, if its rule for MACs may mean that it cannot, on a CPU."""
+        """Find the output's shape by running the op on the meta device.
+
+        An op with a rule for its MACs need not run there, so it is then tried on the CPU.
+        """
         with self.blaming("finding its output's shape", rule="macs"), torch.no_grad():
             try:
                 with torch.device("meta"):
@@ -73,7 +76,7 @@ class PluginOp(Op):
         return tuple(result.shape[1:])
 
     def parameters(self, shape: Shape) -> int:
-        if _is_open(shape, *self.operand_shapes().values()):
+        if _has_unknown_size(shape, *self.operand_shapes().values()):
             return 0
         with self.blaming("counting its parameters", rule="parameters"), torch.device("meta"):
             if self.plugin.parameters:
@@ -85,14 +88,14 @@ class PluginOp(Op):
         return ()  # reports leave the receptive field blank rather than guess
 
     def macs(self, shape: Shape) -> int:
-        if _is_open(shape, *self.operand_shapes().values()):
+        if _has_unknown_size(shape, *self.operand_shapes().values()):
             return 0
         with self.blaming("counting its MACs", rule="macs"), torch.device("meta"):
             if self.plugin.macs:
                 return operator.index(self.ask(self.plugin.macs, shape))
             with FlopCounterMode(display=False) as counter:
                 self.run(shape, partial(torch.empty, 1))
-            return int(counter.get_total_flops()) // 2
+            return int(counter.get_total_flops()) // 2  # a MAC is two FLOPs
 
     def call(self, shape: Shape) -> Call:
         target = self.plugin.target
@@ -147,7 +150,7 @@ class PluginOp(Op):
             raise ShapeError(message, help=help if rule else None) from None
 
 
-def _is_open(*shapes: Shape) -> bool:
+def _has_unknown_size(*shapes: Shape) -> bool:
     """Whether an earlier error left a size unknown, which a user's rule would not expect."""
     return any(size is UNKNOWN for shape in shapes for size in shape)
 
@@ -155,9 +158,11 @@ def _is_open(*shapes: Shape) -> bool:
 def fields_of(target: Any) -> dict[str, Any]:
     """The arguments that a spec can give, as pydantic fields."""
     parameters = list(inspect.signature(target, eval_str=True).parameters.values())
+    if not inspect.isclass(target):
+        parameters = parameters[1:]  # a function's first is its input
     tensors = _further_tensors(target)
     fields = {}
-    for parameter in parameters if inspect.isclass(target) else parameters[1:]:
+    for parameter in parameters:
         name, required = parameter.name, parameter.default is parameter.empty
         if name in tensors:
             continue
@@ -174,11 +179,15 @@ def fields_of(target: Any) -> dict[str, Any]:
 
 
 def _further_tensors(target: Any) -> dict[str, Any]:
-    """Those after the first: annotated as tensors or, in a `forward`, required."""
+    """Return a field for each tensor that `target` is called with after its input.
+
+    A parameter counts as a tensor if it is annotated as one, or is required by a `forward`.
+    """
     is_class = inspect.isclass(target)
     signature = inspect.signature(target.forward if is_class else target, eval_str=True)
     fields = {}
-    for parameter in list(signature.parameters.values())[2 if is_class else 1 :]:
+    skipped = 2 if is_class else 1  # the input, and a method's `self`
+    for parameter in list(signature.parameters.values())[skipped:]:
         required = parameter.default is parameter.empty
         is_tensor = torch.Tensor in (parameter.annotation, *get_args(parameter.annotation))
         is_named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
@@ -190,10 +199,8 @@ def _further_tensors(target: Any) -> dict[str, Any]:
 def _annotation(parameter: inspect.Parameter) -> Any:
     """The type to validate with, or None for one that YAML cannot express, such as a tensor."""
     kind, default = parameter.annotation, parameter.default
-    if (
-        not isinstance(default, (*_SCALARS, list, tuple, type(None)))
-        and default is not parameter.empty
-    ):
+    has_default = default is not parameter.empty
+    if has_default and not isinstance(default, (*_SCALARS, list, tuple, type(None))):
         return None
     if kind is parameter.empty:
         kind = type(default) if isinstance(default, _SCALARS) else Any

@@ -55,7 +55,7 @@ def op(target: Any = None, /, *, name: str | None = None, **rules: Any) -> Any:
 
 
 def _importable(target: Any) -> Any:
-    """Generated source imports the target by its name."""
+    """Return `target`, or raise an error if generated source could not import it by its name."""
     is_module = inspect.isclass(target) and issubclass(target, nn.Module)
     if not (is_module or inspect.isfunction(target)):
         message = f"`archspec.op` takes an nn.Module class or a function, not {quote(target)}"

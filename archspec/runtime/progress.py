@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from archspec.diagnostics import printable
 
-_PLAIN_SECONDS = 30
+_PLAIN_SECONDS = 30  # between two lines of progress, where there is no terminal
 
 
 class Reporter:
@@ -29,21 +29,22 @@ class Reporter:
         columns = (TextColumn(title), BarColumn(20), TextColumn("{task.description}", markup=False))
         bar = Progress(*columns, console=self.console, transient=True, refresh_per_second=4)
         task = bar.add_task("", total=total)
-        started = spoke = time.monotonic()
+        started = last_printed = time.monotonic()
         done = 0
 
         def advance(images: int, remark: str = "") -> None:
-            nonlocal done, spoke
-            done, now = min(total, done + images), time.monotonic()
+            nonlocal done, last_printed
+            done = min(total, done + images)
+            now = time.monotonic()
             if not done:
                 return
             rate = done / max(now - started, 1e-9)
             left = timedelta(seconds=round((total + after - done) / rate))
             status = f"{done / total:4.0%}  {remark}{rate:,.1f} samples/s  {left} left"
             bar.update(task, completed=done, description=status)
-            if not self._live and now - spoke > _PLAIN_SECONDS:
+            if not self._live and now - last_printed > _PLAIN_SECONDS:
                 self.say(f"{title} {status}")
-                spoke = now
+                last_printed = now
 
         if not self._live:
             yield advance

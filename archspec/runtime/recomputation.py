@@ -40,7 +40,10 @@ def _in_turn(steps: Sequence[Runnable], *inputs: Any) -> Any:
 
 
 def _contexts(layers: list[nn.Module]) -> tuple[AbstractContextManager[None], ...]:
-    """For the first run and the second. Only PyTorch's generator is rewound by `checkpoint`."""
+    """Return the contexts of the forward pass and of its recomputation.
+
+    `checkpoint` rewinds only PyTorch's generator, so the second context rewinds the rest.
+    """
     return nullcontext(), _Snapshot(layers, copy=True).restored()
 
 

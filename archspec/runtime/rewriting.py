@@ -24,7 +24,8 @@ def rewrite(model: nn.Module, network: Network, *passes: Pass) -> nn.Module:
     model = copy.deepcopy(model, {id(tensor): tensor for tensor in tensors})
     rewrites = []
     for each in passes:
-        rewrites.append(result := each(network))
+        result = each(network)
+        rewrites.append(result)
         _replace_layers(model, result)
         network = result.network
     for result in rewrites:  # only now is every layer the one that will run

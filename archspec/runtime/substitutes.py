@@ -6,13 +6,15 @@ import torch
 from torch import Tensor, nn
 
 from archspec.ops import Shape
+from archspec.ops.shapes import ceil_div
 
 
 class SmallMapConv(nn.Module):
     """A 2-D convolution on a map of one size, as a matrix product. It has Conv2d's parameters."""
 
-    taps: Tensor
-    reaches: Tensor
+    # For each pair of an output position and an input position:
+    taps: Tensor  # the index of the kernel's tap that links them
+    reaches: Tensor  # whether any tap does
 
     def __init__(
         self,
@@ -65,7 +67,7 @@ class UnevenPool(nn.Module):
         reduce = torch.amax if self.reduction == "max" else torch.mean
         for dim, count in enumerate(self.sizes, start=2):
             size = x.size(dim)
-            edges = [(k * size // count, -(-(k + 1) * size // count)) for k in range(count)]
+            edges = [(k * size // count, ceil_div((k + 1) * size, count)) for k in range(count)]
             x = torch.stack([reduce(x.narrow(dim, a, b - a), dim) for a, b in edges], dim)
         return x
 
@@ -102,7 +104,7 @@ class OverhangingPool(nn.Module):
     def _overhang(self, axis: int, size: int) -> int:
         kernel, stride, padding = self.kernel[axis], self.stride[axis], self.padding[axis]
         padded = size + 2 * padding
-        last_start = -(-(padded - kernel) // stride) * stride
+        last_start = ceil_div(padded - kernel, stride) * stride
         if last_start >= size + padding:  # PyTorch drops a window that starts in the padding
             return 0
         return last_start + kernel - padded

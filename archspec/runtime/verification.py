@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from archspec.diagnostics import SpecError, fault
-from archspec.network import Layer, Network, Node
+from archspec.network import Network, Node
 from archspec.ops import Shape, show
 from archspec.runtime.capacity import require_room_for_one_sample
 from archspec.runtime.loading import instantiate
@@ -57,7 +57,8 @@ def verify(model: nn.Module, network: Network) -> Confirmed:
 
     with ExitStack() as stack, torch.inference_mode():
         for path in expected:
-            module, (before, after) = model.get_submodule(path), watch(path)
+            module = model.get_submodule(path)
+            before, after = watch(path)
             stack.enter_context(module.register_forward_pre_hook(before))
             stack.enter_context(module.register_forward_hook(after))
         stack.callback(model.train, model.training)
@@ -86,7 +87,9 @@ def require_whole_state(model: nn.Module, network: Network) -> None:
         other = instantiate(network)
     for layer in plugins:
         ours, theirs = (_unsaved(each.get_submodule(layer.path)) for each in (model, other))
-        for name in (name for name in ours if not torch.equal(ours[name], theirs[name])):
+        for name in ours:
+            if torch.equal(ours[name], theirs[name]):
+                continue
             raise fault(
                 "bad-value",
                 f"`{name}` of this `{layer.kind}` is random and is not saved, so each load of "
@@ -116,8 +119,10 @@ def _compare(node: Node, output: Any) -> None:
 
 
 def _count_parameters(model: nn.Module, network: Network) -> int:
-    firsts: dict[str, Layer | Node] = {layer.path: layer for layer in reversed(network.layers)}
-    for path, node in (firsts | {"": network.root}).items():
+    """Check the count of each layer and of the whole network, and return the latter."""
+    # A reused layer has its parameters at its first call only.
+    first_calls: dict[str, Node] = {layer.path: layer for layer in reversed(network.layers)}
+    for path, node in (first_calls | {"": network.root}).items():
         count = sum(parameter.numel() for parameter in model.get_submodule(path).parameters())
         if count != node.parameters:
             message = f"{path or 'the network'} has {count:,} parameters, not {node.parameters:,}"

@@ -35,7 +35,7 @@ ARGUMENT_SYNONYMS = {
 }
 INFERRED = ("in", "in_channels", "in_features", "num_features", "num_channels", "input_shape")
 
-# Where ours is not just another word.
+# Advice, by pattern, for words that have no synonym here because the spec is written otherwise.
 _CALLEE_IDIOMS = {
     "repeat|loop": "`repeat` is an argument of any step: `sequence: {repeat: 3, layers: [...]}`",
     r"separable_?conv\w*": "write two steps: `conv: {kernel: 3, groups: depthwise}`, then `conv`",
@@ -90,7 +90,8 @@ def for_argument(word: str, known: tuple[str, ...], is_step: bool) -> str | None
     """`is_step`: the word names an op or a container."""
     if is_step and "layers" in known:
         return "steps go under `layers`"
-    if (text := idiom(word, of_callee=False)) and ("axis" in known or "axis" not in text):
+    text = idiom(word, of_callee=False)
+    if text and ("axis" in known or "axis" not in text):  # never advise an `axis` that it lacks
         return text
     if "branches" in known and not closest(word, known, ARGUMENT_SYNONYMS):
         return "write the branches as a list, or put named ones under `branches`"

@@ -14,6 +14,9 @@ from archspec.syntax import Value, dump_yaml, parse_yaml, read_yaml
 from archspec.syntax.loader import require_small
 
 MAX_FILES = 64
+# Below what file systems allow, so that a suffix and a folder still fit.
+_MAX_PATH_BYTES = 2000
+_MAX_NAME_BYTES = 250
 SUFFIXES = (".yaml", ".yml")
 
 Unsaved = Mapping[str, str]  # texts to read in place of files, by their real paths
@@ -32,8 +35,10 @@ def read_spec(
     """Read the spec at a path, with a name, or in a mapping."""
     if isinstance(source, Mapping):  # as YAML, it gets the same diagnostics as a file
         return parse_spec(dump_yaml(builtin(source, "network")), "network")
-    text, unsaved = os.fspath(source), unsaved or {}
-    return _read(locate(text, None, Span(Source(text, "")), unsaved), None, unsaved)
+    name = os.fspath(source)
+    unsaved = unsaved or {}
+    path = locate(name, None, Span(Source(name, "")), unsaved)
+    return _read(path, None, unsaved)
 
 
 def parse_spec(text: str | bytes, name: str) -> Spec:
@@ -70,10 +75,14 @@ def _is_file(path: Path, unsaved: Unsaved) -> bool:
 
 
 def locate(name: str, asker: Path | None, span: Span, unsaved: Unsaved) -> Path:
-    """A file beside `asker` comes first, but a file that names itself means the shipped spec."""
+    """Find the spec that the file `asker` names, or that the user names if `asker` is None.
+
+    A file beside `asker` comes first, but a file that names itself means the shipped spec.
+    """
     if "\0" in name:
         raise fault("file", f"{quote(name)} is no file name", span)
-    if len(os.fsencode(name)) > 2000 or any(len(os.fsencode(p)) > 250 for p in Path(name).parts):
+    has_long_part = any(len(os.fsencode(part)) > _MAX_NAME_BYTES for part in Path(name).parts)
+    if has_long_part or len(os.fsencode(name)) > _MAX_PATH_BYTES:
         raise fault("file", f"{quote(name)} is too long for a file name", span)
     folder = asker.parent if asker else Path()
     beside = [folder / (name + suffix) for suffix in ("", *SUFFIXES)]
@@ -91,22 +100,20 @@ def locate(name: str, asker: Path | None, span: Span, unsaved: Unsaved) -> Path:
 
     typed = Path(name)
     siblings = (folder / typed.parent).glob("*.y*ml")
-    known = {stem: stem for stem in shipped} | {
-        s.stem: str(typed.parent / s.name) for s in siblings
-    }
+    known = {stem: stem for stem in shipped}
+    known |= {sibling.stem: str(typed.parent / sibling.name) for sibling in siblings}
     help = "`archspec list` shows the shipped specs"
     if match := closest(typed.stem, known):
         help = f"did you mean `{known[match]}`?"
-    raise fault(
-        "file", f"there is no spec file or shipped spec {quote(name, 200)}", span, help=help
-    )
+    message = f"there is no spec file or shipped spec {quote(name, 200)}"
+    raise fault("file", message, span, help=help)
 
 
 class _Reader:
     def __init__(self, unsaved: Unsaved) -> None:
         self.unsaved = unsaved
         self.done: dict[str, Spec] = {}
-        self.open: list[str] = []
+        self.open: list[str] = []  # the files that are being read, the outermost first
         self.faults: list[Diagnostic] = []
 
     def read(self, path: Path, named_at: Span | None) -> Spec:
@@ -140,21 +147,23 @@ class _Reader:
             raise fault("bad-value", problem, document.span, help=help)
         self.faults += validate_structure(document)
         keys = {key: value for key, value in document.data.items() if value.data is not None}
-        spec = _own(path, keys, Span(document.span.source))
+        spec = _file_spec(path, keys, Span(document.span.source))
         spec = replace(spec, written=document, unsaved=self.unsaved)
         for name, inner in _table(keys.get("specs")).items():
             spec.embedded[name] = self.assemble(path.with_name(Path(name).name or "spec"), inner)
-        included = [self.follow(name, path) for name in _words(keys.get("include"))]
+        included = [self.follow(name, path) for name in _as_list(keys.get("include"))]
         spec = _include(spec, included)
         return _extend(self.follow(keys["extends"], path), spec) if "extends" in keys else spec
 
 
 def _table(value: Value | None) -> dict[str, Value]:
-    return value.data or {} if value else {}
+    return value.data if value and value.data else {}
 
 
-def _words(value: Value | None) -> list[Value]:
-    return [] if value is None else value.data if isinstance(value.data, list) else [value]
+def _as_list(value: Value | None) -> list[Value]:
+    if value is None:
+        return []
+    return value.data if isinstance(value.data, list) else [value]
 
 
 def _text(value: Value | None) -> str:
@@ -165,8 +174,8 @@ def _fallback(given: dict[str, Value]) -> Fallback | None:
     return Fallback(_table(given.get("params")), _table(given.get("defaults"))) if given else None
 
 
-def _own(path: Path, keys: dict[str, Value], span: Span) -> Spec:
-    """What one file says itself."""
+def _file_spec(path: Path, keys: dict[str, Value], span: Span) -> Spec:
+    """Return the spec of one file alone, before `include` and `extends` are applied."""
     blocks = {
         name: BlockDefinition(
             name,
@@ -180,7 +189,7 @@ def _own(path: Path, keys: dict[str, Value], span: Span) -> Spec:
     }
     outputs = keys.get("outputs")
     if outputs and not isinstance(outputs.data, dict):
-        outputs = Value(_words(outputs), outputs.span)
+        outputs = Value(_as_list(outputs), outputs.span)
     return Spec(
         name=_text(keys.get("name")) or path.stem,
         span=span,
@@ -194,10 +203,10 @@ def _own(path: Path, keys: dict[str, Value], span: Span) -> Spec:
         patches=parse_rounds(keys.get("patch")),
         outputs=outputs,
         expect=keys.get("expect"),
-        keys=tuple(table.data for table in _words(keys.get("keys")) if table.data),
-        ignore_keys=tuple(word.text for word in _words(keys.get("ignore_keys"))),
+        keys=tuple(table.data for table in _as_list(keys.get("keys")) if table.data),
+        ignore_keys=tuple(word.text for word in _as_list(keys.get("ignore_keys"))),
         preprocessing=keys["preprocessing"].plain() if "preprocessing" in keys else {},
-        allow=frozenset(word.text for word in _words(keys.get("allow"))),
+        allow=frozenset(word.text for word in _as_list(keys.get("allow"))),
         trusted=frozenset([span.source]),
     )
 
@@ -205,7 +214,8 @@ def _own(path: Path, keys: dict[str, Value], span: Span) -> Spec:
 def _include(spec: Spec, others: list[Spec]) -> Spec:
     findings = Findings()
     blocks: dict[str, BlockDefinition] = {}
-    for block in (_at_home(block, other) for other in others for block in other.blocks.values()):
+    included = [_with_fallback(block, other) for other in others for block in other.blocks.values()]
+    for block in included:
         first = blocks.setdefault(block.name, block)
         if not _same_block(first, block) and block.name not in spec.blocks:
             with findings.collecting():
@@ -221,7 +231,7 @@ def _include(spec: Spec, others: list[Spec]) -> Spec:
     return replace(spec, blocks=blocks | spec.blocks, trusted=trusted)
 
 
-def _at_home(block: BlockDefinition, home: Spec) -> BlockDefinition:
+def _with_fallback(block: BlockDefinition, home: Spec) -> BlockDefinition:
     """The block with its file's parameters and defaults to fall back on."""
     params, defaults = block.fallback or ({}, {})
     params = params | {name: value for name, value in home.params.items() if value.data is not None}
@@ -234,9 +244,12 @@ def _merge_defaults(base: dict[str, Value], own: dict[str, Value]) -> dict[str, 
 
 
 def _extend(base: Spec, spec: Spec) -> Spec:
+    """Lay `spec` over `base`, and note what changes, since that waives the base's expectations."""
     defaults = _merge_defaults(base.defaults, spec.defaults)
-    params = [name for name, value in spec.params.items() if not same(value, base.params.get(name))]
-    changed = [name for name in params if name in base.params]
+    differing_params = [
+        name for name, value in spec.params.items() if not same(value, base.params.get(name))
+    ]
+    changed = [name for name in differing_params if name in base.params]
     changed += [
         name
         for name, block in spec.blocks.items()
@@ -252,7 +265,7 @@ def _extend(base: Spec, spec: Spec) -> Spec:
     base = base.after_changing(*changed)
     # Restating a value beside others that change is a matter of style, not an oversight.
     overrides = [
-        Override(name, value, base.params.get(name), idle=not params, from_file=True)
+        Override(name, value, base.params.get(name), idle=not differing_params, from_file=True)
         for name, value in spec.params.items()
     ]
     return replace(
@@ -282,5 +295,8 @@ def _merge_arguments(base: Value | None, value: Value) -> Value:
 
 
 def _same_block(a: BlockDefinition, b: BlockDefinition) -> bool:
-    params = [[(name, value.plain()) for name, value in block.params.items()] for block in (a, b)]
-    return params[0] == params[1] and same(a.layers, b.layers)
+    def params(block: BlockDefinition) -> list[tuple[str, Any]]:
+        """A list, because their order decides which one a bare argument sets."""
+        return [(name, value.plain()) for name, value in block.params.items()]
+
+    return params(a) == params(b) and same(a.layers, b.layers)

@@ -2,11 +2,11 @@
 
 from archspec.diagnostics import ArchspecError, quote
 
-_is_settled = False  # they are loaded, or are never to be
+_is_settled = False  # true once the ops are loaded, or loading them is forbidden
 
 
 def load_installed_ops() -> None:
-    """Import them, once. It is slow, so it waits for a name that is otherwise unknown."""
+    """Import the installed ops, once. This is slow, so a check does it only for an unknown name."""
     global _is_settled
     if _is_settled:
         return
@@ -22,6 +22,6 @@ def load_installed_ops() -> None:
 
 
 def forbid_installed_ops() -> None:
-    """From now on, no spec can make this process import them."""
+    """From now on, no spec can make this process import the installed ops."""
     global _is_settled
     _is_settled = True

@@ -27,15 +27,13 @@ def json_schema() -> Schema:
     known |= {key: {} for key in ("step", "stride", "until")}
     for merge in MERGES.values():
         known |= _fields(merge.model_json_schema())
-    calls = {
-        name: _call(
-            {key: known[key] for key in signature.arguments}, common, CONTAINER_DESCRIPTIONS[name]
-        )
-        for name, signature in CONTAINERS.items()
-    } | {
-        name: _call(_fields(op.model_json_schema()), common, inspect.cleandoc(op.__doc__ or ""))
-        for name, op in OPS.items()
-    }
+    calls = {}
+    for name, signature in CONTAINERS.items():
+        arguments = {key: known[key] for key in signature.arguments}
+        calls[name] = _call(arguments, common, CONTAINER_DESCRIPTIONS[name])
+    for name, op in OPS.items():
+        arguments = _fields(op.model_json_schema())
+        calls[name] = _call(arguments, common, inspect.cleandoc(op.__doc__ or ""))
 
     top, definitions = schema["properties"], schema["$defs"]
     # Some YAML readers take 1e-3 or 1_000 for text.
@@ -94,7 +92,8 @@ def _or_expression(schema: Schema) -> Schema:
 
 def _call(arguments: Schema, common: Schema, description: str) -> Schema:
     named = {"type": "object", "properties": arguments | common, "additionalProperties": False}
-    alone = [
-        {"allOf": [first], "not": {"type": "object"}} for first in list(arguments.values())[:1]
-    ]
-    return {"description": description, "anyOf": [named, *alone, {"type": "null"}]}
+    forms: list[Schema] = [named]
+    if arguments:  # the first one may be given alone, as in `conv: 64`
+        first = next(iter(arguments.values()))
+        forms.append({"allOf": [first], "not": {"type": "object"}})
+    return {"description": description, "anyOf": [*forms, {"type": "null"}]}

@@ -30,8 +30,8 @@ class StoredAs(NamedTuple):
     """How the other implementation stores one of our tensors."""
 
     keys: tuple[str, ...]  # several are joined along their first axis
-    transpose: bool = False  # if it is a matrix
-    part: tuple[int, int] | None = None  # ours is this one of so many, along its first axis
+    transpose: bool = False  # applies only to a matrix
+    part: tuple[int, int] | None = None  # (i, n): ours is chunk i of n along its first axis
 
 
 class _LongForm(StrictModel):
@@ -77,9 +77,8 @@ class Rule(NamedTuple):
         try:
             starts = ["".join(map(text, template)) for template in self.replacements]
         except ExpressionError as error:
-            raise fault(
-                "bad-expression", f"for the key {key}: {error}", self.written.span
-            ) from None
+            message = f"for the key {key}: {error}"
+            raise fault("bad-expression", message, self.written.span) from None
         return [(start + key[match.end() :]).lstrip(".") for start in starts]
 
 
@@ -99,7 +98,8 @@ def parse_rule(ours: str, theirs: Value) -> Rule:
 
     def template(text: str) -> Replacement:
         parts = re.split(r"\{([^{}]*)\}", text)
-        return [formula(part) if odd % 2 else part for odd, part in enumerate(parts)]
+        # Every second part is what stood in braces.
+        return [formula(part) if index % 2 else part for index, part in enumerate(parts)]
 
     is_short = not isinstance(theirs.data, dict | list)
     form = _LongForm(key=theirs.text) if is_short else validate(_LongForm, theirs)

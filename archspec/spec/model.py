@@ -21,7 +21,7 @@ Patches: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Value  # 
 
 
 class Fallback(NamedTuple):
-    """What an included block's own file says, for where the including spec says nothing."""
+    """The parameters and defaults of an included block's own file. The including spec's win."""
 
     params: dict[str, Value]
     defaults: dict[str, Value]
@@ -74,7 +74,7 @@ class Spec:
     overrides: tuple[Override, ...] = ()
     faults: tuple[Diagnostic, ...] = ()  # unknown keys, to report along with any other errors
     trusted: frozenset[Source] = frozenset()  # the files whose expectations still apply
-    changed: tuple[str, ...] = ()  # what was overridden, so that the others' do not
+    changed: tuple[str, ...] = ()  # what was overridden, which waives the other files' expectations
 
     def override(
         self,
@@ -84,7 +84,8 @@ class Spec:
         patch: Patches | None = None,
     ) -> "Spec":
         """A name with a dot in `params` is a step's argument, and is set after `patch` applies."""
-        spec, settings = self, []
+        spec = self
+        settings = []
         findings = Findings()
         for name, data in (params or {}).items():
             with findings.collecting():
@@ -124,30 +125,33 @@ class Spec:
             message = f"{quote(self.name)} has no parameter {quote(name)}"
             raise fault("unknown-parameter", message, span, help=help)
         idle = same(value, self.params[name])
-        overrides = (*self.overrides, Override(name, value, self.params[name], idle, False))
+        overrides = (
+            *self.overrides,
+            Override(name, value, self.params[name], idle, from_file=False),
+        )
         spec = replace(self, params=self.params | {name: value}, overrides=overrides)
         return spec if idle else spec.after_changing(name)
 
     def _with_input(self, value: Value) -> "Spec":
-        if self.input and isinstance(self.input.data, dict):  # a bare shape is for the first input
-            given = (
-                value.data if isinstance(value.data, dict) else {next(iter(self.input.data)): value}
-            )
+        if self.input and isinstance(self.input.data, dict):
+            if isinstance(value.data, dict):
+                given = value.data
+            else:  # a bare shape is for the first input
+                given = {next(iter(self.input.data)): value}
             for name in given.keys() - self.input.data.keys():
-                help = suggest(name, self.input.data)
-                raise fault(
-                    "unknown-key", f"there is no input {quote(name)}", value.span, help=help
-                )
+                message = f"there is no input {quote(name)}"
+                raise fault("unknown-key", message, value.span, help=suggest(name, self.input.data))
             value = Value(self.input.data | given, value.span)
         spec = replace(self, input=value, input_is_given=True)
         return spec if same(value, self.input) else spec.after_changing("input")
 
     def after_changing(self, *what: str) -> "Spec":
+        """Return the spec with its expectations waived because `what` was overridden."""
         changed = tuple(dict.fromkeys((*self.changed, *what)))
         return replace(self, trusted=frozenset(), changed=changed) if what else self
 
     def blocks_in_play(self) -> dict[str, BlockDefinition]:
-        """This file's blocks, and those of other files that anything in play mentions."""
+        """Return this file's blocks, and the other files' that the spec mentions, at any depth."""
         found = {n: b for n, b in self.blocks.items() if b.span.source is self.span.source}
         pending = [*filter(None, [self.layers]), *self.params.values(), *self.defaults.values()]
         pending += [v for block in found.values() for v in (block.layers, *block.params.values())]
@@ -159,7 +163,8 @@ class Spec:
                     if name in self.blocks and name not in found:
                         found[name] = block = self.blocks[name]
                         pending += [block.layers, *block.params.values()]
-                        pending += block.fallback.params.values() if block.fallback else ()
+                        if block.fallback:
+                            pending += block.fallback.params.values()
         return {name: block for name, block in self.blocks.items() if name in found}
 
     def to_yaml(self) -> str:
@@ -167,13 +172,9 @@ class Spec:
         return dump_yaml(self.document())
 
     def document(self) -> dict[str, Any]:
-        """The same as plain data."""
-        blocks = {
-            name: ({"description": block.description} if block.description else {})
-            | {"params": _plain(block.params), "layers": self._steps(block.layers)}
-            | ({"fallback": self._fallback(block.fallback)} if block.fallback else {})
-            for name, block in self.blocks_in_play().items()
-        }
+        """Return what `to_yaml` writes, as plain data."""
+        blocks = {name: self._plain_block(block) for name, block in self.blocks_in_play().items()}
+        key_tables = [_plain(table) for table in self.keys]
         left_out = self.blocks.keys() - blocks.keys()
         trusted = self.expect and self.expect.span.source in self.trusted
         rounds = [[self.plain_patch(patch) for patch in patches] for patches in self.patches]
@@ -192,9 +193,7 @@ class Spec:
             "patch": rounds[0] if len(rounds) == 1 else rounds,
             "outputs": self.outputs and self.outputs.plain(),
             "expect": self.expect.plain() if self.expect and trusted else None,
-            "keys": [_plain(table) for table in self.keys]
-            if len(self.keys) != 1
-            else _plain(self.keys[0]),
+            "keys": key_tables[0] if len(key_tables) == 1 else key_tables,
             "specs": {name: spec.document() for name, spec in self.embedded.items()},
             "ignore_keys": list(self.ignore_keys),
             "preprocessing": self.preprocessing,
@@ -202,6 +201,16 @@ class Spec:
             "allow": sorted(self.allow | {"unused-block", "unused-parameter"}),
         }
         return {key: value for key, value in document.items() if value or key == "layers"}
+
+    def _plain_block(self, block: BlockDefinition) -> dict[str, Any]:
+        plain: dict[str, Any] = {}
+        if block.description:
+            plain["description"] = block.description
+        plain["params"] = _plain(block.params)
+        plain["layers"] = self._steps(block.layers)
+        if block.fallback:
+            plain["fallback"] = self._fallback(block.fallback)
+        return plain
 
     def _fallback(self, fallback: Fallback) -> dict[str, Any]:
         params = {name: value for name, value in fallback.params.items() if name not in self.params}
@@ -244,6 +253,7 @@ def as_value(data: Any, name: str, flow: bool | None = True) -> Value:
 
 
 def builtin(data: Any, name: str) -> Any:
+    """Convert `data` to the built-in types that YAML can hold. Errors show `name` as the file."""
     if hasattr(data, "tolist"):  # NumPy and torch values
         return data.tolist()
     if isinstance(data, Mapping):

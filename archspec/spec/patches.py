@@ -57,7 +57,7 @@ class Patch:
         return value
 
 
-# The patches of one file or one call. They all speak of the network as it was before them.
+# The patches of one file or one call. Their paths all refer to the network as it was before them.
 Round: TypeAlias = tuple[Patch, ...]
 
 
@@ -93,9 +93,8 @@ def _parse_round(items: list[Value]) -> Round:
 
 def _parse_patch(written: Value) -> Patch:
     if not isinstance(written.data, dict):
-        raise fault(
-            "bad-value", f"{quote(written.plain())} is no patch", written.span, help=_EXAMPLE
-        )
+        message = f"{quote(written.plain())} is no patch"
+        raise fault("bad-value", message, written.span, help=_EXAMPLE)
     validate(PatchFile, written, _SYNONYMS)
     for key, value in written.data.items():
         if value.data is None or value.data == []:

@@ -41,7 +41,7 @@ class InputFormat(Pixels):
 
 
 def _per_channel(values: list[float], channels: int) -> list[float]:
-    """As a first convolution is adapted: merged for one channel, and repeated for more."""
+    """Average `values` for one channel and cycle them for more, as a first convolution's are."""
     if channels == 1:
         return [sum(values) / len(values)]
     return [values[channel % len(values)] for channel in range(channels)]

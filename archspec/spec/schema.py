@@ -21,16 +21,37 @@ SYNONYMS = {
     "flops": "macs",
 }
 
-# `name: 2024` and `name: true` are text here; the spec takes them as they were typed.
-Text = Annotated[
-    str, BeforeValidator(lambda v: v if isinstance(v, list | dict) else str(v)), Field(title="text")
-]
-Table = Annotated[dict[str, Any], BeforeValidator(lambda v: {} if v is None else v)]
-Words = BeforeValidator(lambda v: [v] if isinstance(v, str) else [] if v is None else v)
+
+def _as_text(value: Any) -> Any:
+    """`name: 2024` and `name: true` are text here; the spec takes them as they were typed."""
+    return value if isinstance(value, list | dict) else str(value)
+
+
+def _none_as_empty(value: Any) -> Any:
+    return {} if value is None else value
+
+
+def _word_as_list(value: Any) -> Any:
+    if value is None:
+        return []
+    return [value] if isinstance(value, str) else value
+
+
+def _table_as_list(value: Any) -> Any:
+    return [value] if isinstance(value, dict) else value
+
+
+def _number_as_bool(value: Any) -> Any:
+    return bool(value) if type(value) in (int, float) else value
 
 
 def _paths(outputs: Any) -> Any:
     return list(outputs.values()) if isinstance(outputs, dict) else outputs
+
+
+Text = Annotated[str, BeforeValidator(_as_text), Field(title="text")]
+Table = Annotated[dict[str, Any], BeforeValidator(_none_as_empty)]
+Words = BeforeValidator(_word_as_list)
 
 
 class FallbackFile(StrictModel):
@@ -62,8 +83,8 @@ class SpecFile(StrictModel):
     input: Any = Field(None, description="One sample's shape, channels first, with no batch axis.")
     params: Table = Field({}, description="Parameters, which `--set` can override.")
     defaults: Table = Field({}, description="Arguments for every use of an op or block.")
-    blocks: Annotated[dict[str, BlockFile], BeforeValidator(lambda v: {} if v is None else v)] = (
-        Field({}, description="Named groups of steps, with parameters.")
+    blocks: Annotated[dict[str, BlockFile], BeforeValidator(_none_as_empty)] = Field(
+        {}, description="Named groups of steps, with parameters."
     )
     layers: Any = Field(None, description="The network's steps.")
     patch: Any = Field(None, description="Changes to steps, which are found by path or by op.")
@@ -72,9 +93,7 @@ class SpecFile(StrictModel):
         description="The named steps to return, or a mapping from each result's key to its step.",
     )
     expect: ExpectFile | None = Field(None, description="Totals that the network must have.")
-    keys: Annotated[
-        list[dict[str, Any]], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)
-    ] = Field(
+    keys: Annotated[list[dict[str, Any]], BeforeValidator(_table_as_list)] = Field(
         [], description="Patterns from our weight keys to upstream's, or a list of such tables."
     )
     specs: Table = Field({}, description="Whole specs, by the `file` that `spec` steps give.")
@@ -92,9 +111,7 @@ class Settings(StrictModel):
 
     input: Dimensions = (1,)
     repeat: Natural = 1
-    when: Annotated[bool, BeforeValidator(lambda v: bool(v) if type(v) in (int, float) else v)] = (
-        True
-    )
+    when: Annotated[bool, BeforeValidator(_number_as_bool)] = True
     expect: Dimensions = (1,)
     scale: float = 1.0
     axis: Integer = 0
@@ -115,14 +132,13 @@ def validate_structure(document: Value) -> list[Diagnostic]:
         if any(found.code != "unknown-key" for found in error.diagnostics):
             raise
         _correct(document, SpecFile)
-        for key, model in (
-            ("blocks", BlockFile),
-            ("expect", ExpectFile),
-            ("preprocessing", Pixels),
-        ):
-            if table := document.data.get(key):
-                for value in table.items() if key == "blocks" else [table]:
-                    _correct(value, model)
+        if blocks := document.data.get("blocks"):
+            for block in blocks.items():
+                _correct(block, BlockFile)
+        if expect := document.data.get("expect"):
+            _correct(expect, ExpectFile)
+        if preprocessing := document.data.get("preprocessing"):
+            _correct(preprocessing, Pixels)
         try:
             validate(SpecFile, document)
         except SpecError:
@@ -132,6 +148,7 @@ def validate_structure(document: Value) -> list[Diagnostic]:
 
 
 def _correct(table: Value, model: type[StrictModel]) -> None:
+    """Rename each unknown key to the one that was probably meant, or else drop it."""
     given = table.data if isinstance(table.data, dict) else {}
     for key in [key for key in given if key not in model.model_fields]:
         value = given.pop(key)

@@ -115,6 +115,7 @@ class StaticCheck:
                 self.step(parse_step(item), block)
 
     def step(self, step: Step, block: BlockDefinition | None, called: bool = True) -> None:
+        """`called` is false for an entry of `defaults`, which does not count as a use."""
         if called:
             self.value(step.callee, block)
         if is_expression(step.callee.data) and called:
@@ -131,9 +132,10 @@ class StaticCheck:
         arguments, faults, _ = bind(step.given, signature)
         self.findings.add(*faults)
         for name, value in arguments.items():
+            if name == "name":  # plain text, and never an expression
+                continue
             if not (signature.is_container and name in HOLD_STEPS):
-                if name != "name":
-                    self.value(value, block)
+                self.value(value, block)
             elif name == "branches":
                 for _, branch in branches_in(value):
                     self.steps(branch, block)
@@ -141,6 +143,7 @@ class StaticCheck:
                 self.steps(value, block)
 
     def value(self, value: Value, block: BlockDefinition | None, default_of: str = "") -> None:
+        """`default_of` names the parameter that has `value` as its default, if there is one."""
         for part in value.walk():
             if is_expression(part.data):
                 with self.findings.collecting():

@@ -56,7 +56,8 @@ CONTAINER_DESCRIPTIONS = {
 }
 
 
-# No block or plugin can have these names. It could have the others in release 0.1.0, and still can.
+# No block or plugin can have these names. The other containers came after release 0.1.0, so their
+# names stay free for the specs that already use them.
 RESERVED = ("sequence", "concat", "add", "multiply", "residual", "use", "reuse")
 
 
@@ -81,14 +82,14 @@ def parse_step(value: Value) -> Step:
         raise fault("bad-step", f"expected a step here, but found {found}", value.span, help=help)
     (name, given), *others = value.data.items()
     if others:
-        extra, span = others[0][0], others[0][1].place
+        extra, extra_value = others[0]
         help = f"if {quote(extra)} is an argument, put it inside: `{name}: {{{extra}: ...}}`"
         if extra in OPS or extra in CONTAINERS:
             help = "start each step with `- `"
         elif "type" in value.data or "op" in value.data:
             help = "the op is the key: `conv: {out: 64}`"
         message = f"a step has one key, but this has {listing(value.data)}"
-        raise fault("bad-step", message, span, help=help)
+        raise fault("bad-step", message, extra_value.place, help=help)
     return Step(Value(name, given.place, name), None if given.data is None else given)
 
 
@@ -109,12 +110,8 @@ def resolve(spec: Spec, callee: Value, name: object, inside: str | None = None) 
     if name in OPS:
         return _signature(OPS[name])
     message = f"there is no op or block {quote(name)}"
-    raise fault(
-        "unknown-op",
-        message,
-        callee.span,
-        help=advice.for_callee(name, callees(spec), list(spec.params)),
-    )
+    help = advice.for_callee(name, callees(spec), list(spec.params))
+    raise fault("unknown-op", message, callee.span, help=help)
 
 
 @cache
@@ -147,26 +144,12 @@ def bind(given: Value | None, signature: Signature) -> BoundArguments:
     if given is None or given.data is None:
         return BoundArguments({}, [])
     if not isinstance(given.data, dict):
-        words = (
-            word
-            for item in given.items()
-            for word in (item.data if isinstance(item.data, dict) else [item.text])
-        )
-        if signature.op and any(word in OPS for word in words):
-            message = f"`{signature.name}` is an op, and holds no steps"
-            help = (
-                "branches go under `concat`, `add` or `multiply`, and a shortcut's under `residual`"
-            )
-            return BoundArguments(
-                {}, [Diagnostic("bad-step", message, given.span, help=help)], False
-            )
-        if signature.arguments:
-            return BoundArguments({signature.arguments[0]: given}, [])
-        message = f"`{signature.name}` takes no argument"
-        return BoundArguments({}, [Diagnostic("unknown-key", message, given.span)], False)
+        return _bind_first(given, signature)
 
     known = (*signature.arguments, *COMMON)
-    arguments, faults, is_understood = {}, [], True
+    arguments = {}
+    faults = []
+    is_understood = True
     for name, value in given.data.items():
         if name not in known:
             message = f"`{signature.name}` has no argument {quote(name)}"
@@ -187,6 +170,24 @@ def bind(given: Value | None, signature: Signature) -> BoundArguments:
     if signature.is_container and signature.arguments[0] not in arguments:
         del faults[1:]  # steps or branches written straight under the container: one mistake
     return BoundArguments(arguments, faults, is_understood)
+
+
+def _bind_first(given: Value, signature: Signature) -> BoundArguments:
+    """Bind a value without a name, as in `conv: 64`, to the first argument."""
+    words = (
+        word
+        for item in given.items()
+        for word in (item.data if isinstance(item.data, dict) else [item.text])
+    )
+    if signature.op and any(word in OPS for word in words):
+        message = f"`{signature.name}` is an op, and holds no steps"
+        help = "branches go under `concat`, `add` or `multiply`, and a shortcut's under `residual`"
+        error = Diagnostic("bad-step", message, given.span, help=help)
+        return BoundArguments({}, [error], is_understood=False)
+    if not signature.arguments:
+        error = Diagnostic("unknown-key", f"`{signature.name}` takes no argument", given.span)
+        return BoundArguments({}, [error], is_understood=False)
+    return BoundArguments({signature.arguments[0]: given}, [])
 
 
 def branches_in(value: Value) -> list[tuple[Value | None, Value]]:

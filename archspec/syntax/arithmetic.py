@@ -21,7 +21,7 @@ class Undefined(Exception):
 
 
 def whole(number: Any) -> Any:
-    """64.0 as 64, also where floating point gave 63.99999999999999. Anything else is kept."""
+    """Turn 64.0, or a rounding error away from it, into 64. Return anything else unchanged."""
     if isinstance(number, float) and math.isfinite(number):
         return round(number) if math.isclose(number, round(number), rel_tol=1e-14) else number
     return number
@@ -36,7 +36,7 @@ def truth(value: Any) -> bool:
 
 
 def size(value: Any) -> int:
-    """How many values this is, with all that it holds."""
+    """Count a value and everything nested in it, to hold it against the limits."""
     if isinstance(value, dict):
         return size(list(value.values()))
     if not isinstance(value, list):
@@ -45,6 +45,7 @@ def size(value: Any) -> int:
 
 
 def bounded(value: Any) -> Any:
+    """Return `value`, unless it is too large, or not a real number."""
     if isinstance(value, list):
         if size(value) > MAX_ITEMS:
             raise Undefined(f"the list has more than {MAX_ITEMS:,} items")
@@ -63,16 +64,14 @@ def apply(function: Callable[..., Any], *operands: Any) -> Any:
     except OverflowError:
         raise Undefined("the number is too large: the limit is 1e18") from None
     except (TypeError, ValueError):
-        words = [word for word in operands if isinstance(word, str)]
-        help = f"for a parameter, write `${words[0]}`" if words else None
+        word = next((operand for operand in operands if isinstance(operand, str)), None)
+        help = None if word is None else f"for a parameter, write `${word}`"
         given = " and ".join(map(quote, operands)) or "nothing"
-        raise Undefined(
-            f"this cannot be calculated from {given}", help, next(iter(words), None)
-        ) from None
+        raise Undefined(f"this cannot be calculated from {given}", help, word) from None
 
 
 def _numeric(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Python would repeat, join or format text; here that is always a missing `$`."""
+    """Make `function` refuse text. Python would accept it, but here it means a missing `$`."""
 
     def checked(*operands: Any) -> Any:
         if any(isinstance(operand, str) for operand in operands):
@@ -108,7 +107,7 @@ def _index(items: Any, index: Any) -> Any:
 
 
 def _round(number: float, digits: int | None = None) -> float:
-    if digits is not None and abs(digits) > 18:
+    if digits is not None and abs(digits) > 18:  # `round` would compute 10**digits
         raise ValueError
     return round(number, digits)
 

@@ -16,11 +16,21 @@ MAX_LENGTH = 1000
 MAX_DEPTH = 32
 
 Lookup = Callable[[str], Any]
-Spend = Callable[[int], object]  # is told the size of each result on the way
+Spend = Callable[[int], object]  # called with the size of each intermediate result
 
 _ALLOWED = (
-    *(ast.Constant, ast.Name, ast.List, ast.Tuple, ast.Subscript, ast.Slice, ast.Call),
-    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp),
+    ast.Constant,
+    ast.Name,
+    ast.List,
+    ast.Tuple,
+    ast.Subscript,
+    ast.Slice,
+    ast.Call,
+    ast.BinOp,
+    ast.UnaryOp,
+    ast.BoolOp,
+    ast.Compare,
+    ast.IfExp,
 )
 _SYNONYMS = {"int": "floor", "make_divisible": "round_to", "round_channels": "round_to"}
 
@@ -38,12 +48,13 @@ class ExpressionError(Exception):
         return cls(message, node.col_offset, node.end_col_offset or 0, help)
 
     def within(self, value: Value) -> SpecError:
+        """Return this error as a diagnostic in the file that `value` comes from."""
         span = narrow(value, self.start, self.end)
         return fault("bad-expression", str(self), span, help=self.help)
 
 
 def narrow(value: Value, start: int, end: int) -> Span:
-    """The span of part of an expression, if the text stands on its line as it was typed."""
+    """Return the span of part of an expression, or of all of it if its line spells it otherwise."""
     at = value.span.source_line.find(value.text.strip(), value.span.column - 1)
     if at < 0:
         return value.span
@@ -79,12 +90,12 @@ def parse_expression(text: str) -> Expression:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text.replace("$", "_"), mode="eval").body  # columns stay as they are
     except (SyntaxError, RecursionError, MemoryError) as error:
-        start = min((getattr(error, "offset", 0) or len(text)) - 1, len(text) - 1)
+        column = getattr(error, "offset", None) or len(text)
+        start = min(column, len(text)) - 1
         raise ExpressionError(f"{quote(text)} is not a valid expression", start, start) from None
     whitelist = _Whitelist(text)
-    return Expression(
-        whitelist.visit(tree), whitelist.variables, whitelist.words, whitelist.compared
-    )
+    tree = whitelist.visit(tree)
+    return Expression(tree, whitelist.variables, whitelist.words, whitelist.compared)
 
 
 def expression_in(value: Value) -> Expression:
@@ -112,7 +123,7 @@ class _Whitelist(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> Any:
         if not isinstance(node, ast.expr):
             return node
-        operators = [*getattr(node, "ops", []), *filter(None, [getattr(node, "op", None)])]
+        operators = [node.op] if hasattr(node, "op") else getattr(node, "ops", [])
         known = (*OPERATORS, ast.And, ast.Or)
         if not isinstance(node, _ALLOWED) or not all(isinstance(op, known) for op in operators):
             raise self.refuse(node)
@@ -182,15 +193,19 @@ def _evaluate(node: ast.expr, lookup: Lookup, spend: Spend) -> Any:
         case ast.IfExp(test, body, otherwise):
             return value(body if truth(value(test)) else otherwise)
         case ast.BoolOp(connective, operands):
+            stops_at = isinstance(connective, ast.Or)  # `or` stops at true, and `and` at false
             for operand in operands[:-1]:
-                if truth(result := value(operand)) == isinstance(connective, ast.Or):
+                result = value(operand)
+                if truth(result) == stops_at:
                     return result
             return value(operands[-1])
         case ast.Compare(first, comparisons, others):
             previous = value(first)
             for comparison, other in zip(comparisons, others, strict=True):
-                if not apply(OPERATORS[type(comparison)], previous, previous := value(other)):
+                current = value(other)
+                if not apply(OPERATORS[type(comparison)], previous, current):
                     return False
+                previous = current
             return True
         case ast.List(items) | ast.Tuple(items):
             return bounded([value(item) for item in items])

@@ -54,17 +54,19 @@ def parse_yaml(data: str | bytes, name: str) -> Value:
 
 
 class _Composer:
+    """Builds Values from the parser's events."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
         self.events: Any = yaml.parse(source.text, Loader=yaml.CSafeLoader)
         self.anchors: dict[str, tuple[Value, int, int]] = {}  # with its size and height
-        self.count = 0
-        self.deepest = 0
+        self.count = 0  # the values so far, with aliases written out
+        self.deepest = 0  # the greatest depth within the value that is being read
         self.findings = Findings()
 
     def document(self) -> Value:
         documents = [
-            self.value(next(self.events), 0, False)
+            self.value(next(self.events), depth=0, in_flow=False)
             for event in self.events
             if isinstance(event, yaml.DocumentStartEvent)
         ]
@@ -87,6 +89,7 @@ class _Composer:
         return Span(self.source, line, column, until=_position(end))
 
     def grow(self, size: int, depth: int, span: Span) -> None:
+        """Count `size` more values that reach down to `depth`, and enforce the limits."""
         self.count += size
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
@@ -104,7 +107,9 @@ class _Composer:
             message = f"YAML tags such as {quote(tag)} are not allowed"
             raise fault("yaml-syntax", message, span, help="write the plain value, without the tag")
 
-        before, deepest, self.deepest = self.count, self.deepest, 0
+        count_before = self.count
+        deepest_before = self.deepest
+        self.deepest = 0
         self.grow(1, depth, span)
         self.anchors.pop(event.anchor, None)
         if isinstance(event, yaml.ScalarEvent):
@@ -112,8 +117,8 @@ class _Composer:
         else:
             value = self.collection(event, span, depth + 1)
         if event.anchor:
-            self.anchors[event.anchor] = value, self.count - before, self.deepest - depth
-        self.deepest = max(self.deepest, deepest)
+            self.anchors[event.anchor] = value, self.count - count_before, self.deepest - depth
+        self.deepest = max(self.deepest, deepest_before)
         return value
 
     def alias(self, name: str, depth: int, span: Span) -> Value:
@@ -139,7 +144,7 @@ class _Composer:
                 raise fault("limit", f"this number has more than {MAX_DIGITS} digits", span)
             return Value(int(text), span, text)
         if FLOAT.fullmatch(text):
-            if text[-1].isalpha() or not math.isfinite(float(text)):
+            if text[-1].isalpha() or not math.isfinite(float(text)):  # `.inf`, `.nan` or 1e999
                 raise fault("bad-value", f"{quote(text)} is not a finite number", span)
             return Value(float(text), span, text)
         if in_flow and text.count("(") > text.count(")"):
@@ -147,9 +152,11 @@ class _Composer:
         return Value(text, span, text)
 
     def collection(self, start: Any, span: Span, depth: int) -> Value:
-        items, last = [], start
+        items = []
+        last = start  # the first event of the last item
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
-            items.append(self.value(last := event, depth, start.flow_style))
+            items.append(self.value(event, depth, start.flow_style))
+            last = event
         if start.flow_style:
             end = _position(event.end_mark)
         else:  # the parser ends it where the next thing starts, past any comments

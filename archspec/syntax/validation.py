@@ -60,9 +60,10 @@ def explain(
             found[here] = Diagnostic("unknown-key", message, here.place, help=help)
         elif detail["type"] != "missing":
             found.setdefault(here, _bad_value(detail, here))
+    # A key that has been misspelt is not also reported as missing.
+    meant = [d.help.options[0] for d in found.values() if isinstance(d.help, Suggestion)]
     for detail in details:
         path, here = detail["loc"], value.at(detail["loc"])
-        meant = [d.help.options[0] for d in found.values() if isinstance(d.help, Suggestion)]
         if detail["type"] == "missing" and path[-1] not in meant:
             message = f"{quote(path[-1])} is missing"
             found[path] = Diagnostic("missing-key", message, here.place)
@@ -76,11 +77,10 @@ def _bad_value(detail: Mapping[str, Any], here: Value) -> Diagnostic:
     subject = quote(names[-1]) if names else "the file"
     rule = re.sub(r"^(Value error, |Input |List |String )", "", detail["msg"])
     rule = f"must be {_EXPECTED[kind]}" if kind in _EXPECTED else rule.replace("should", "must")
-    rule = rule.replace("greater than or equal to", "at least").replace(
-        "less than or equal to", "at most"
-    )
+    rule = rule.replace("greater than or equal to", "at least")
+    rule = rule.replace("less than or equal to", "at most")
     rule = rule.replace("'", "`").replace(" after validation", "")
-    if not rule.startswith("must"):
+    if not rule.startswith("must"):  # from one of our validators, as "message; advice"
         message, _, advice = rule.partition("; ")
         return Diagnostic("bad-value", message, here.span, help=advice or None)
 
@@ -94,8 +94,10 @@ def _bad_value(detail: Mapping[str, Any], here: Value) -> Diagnostic:
 def _hint(given: object, kind: str, choices: list[str]) -> str | None:
     if isinstance(given, str):
         word = given.lower()
-        if "true" in choices and word in ("yes", "on", "y", "no", "off", "n", "true", "false"):
-            return f"write `{'true' if word in ('yes', 'on', 'y', 'true') else 'false'}`"
+        if "true" in choices and word in ("yes", "on", "y", "true"):
+            return "write `true`"
+        if "true" in choices and word in ("no", "off", "n", "false"):
+            return "write `false`"
         return suggest(given, choices) if choices else None
     if isinstance(given, list) and given[:1] in ([None], ["None"], [-1]):
         return "leave out the batch axis"

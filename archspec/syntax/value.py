@@ -36,7 +36,7 @@ class Value:
 
     @property
     def is_alias(self) -> bool:
-        """Of a value in a mapping. An alias has the span of its anchor, which comes earlier."""
+        """Whether a mapping's value is an alias. Its span is then its anchor's, before its key."""
         return self.key is not None and self.span.start < self.key.start
 
     def plain(self) -> Any:
@@ -64,9 +64,9 @@ class Value:
         value = self
         for part in path:
             data = value.data
-            if (isinstance(data, dict) and part in data) or (
-                isinstance(data, list) and isinstance(part, int) and part < len(data)
-            ):
+            is_key = isinstance(data, dict) and part in data
+            is_index = isinstance(data, list) and isinstance(part, int) and part < len(data)
+            if is_key or is_index:
                 value = value.data[part]
         return value
 
