@@ -28,6 +28,7 @@ from archspec.runs.resolution import Overrides
 @click.option("--overwrite", is_flag=True, help="Replace FILE even if it is no unedited export.")
 @click.option("--int8", is_flag=True, help="Quantise an ONNX file, and measure what that does.")
 @click.option("--data", metavar="DATA", help="For --int8. By default, the run's own.")
+@click.option("--images", metavar="FOLDER", help="For --int8: where a table's images are.")
 @click.option(
     "--tolerance",
     type=click.FloatRange(min=0),
@@ -45,6 +46,7 @@ def command(
     overwrite: bool,
     int8: bool,
     data: str | None,
+    images: str | None,
     tolerance: float,
     as_json: bool,
     **overrides: Any,
@@ -62,9 +64,9 @@ def command(
     """
     if out.suffix.lower() not in FORMATS:
         raise click.BadParameter(f"it must end in {listing(FORMATS, 'or')}", param_hint="--out")
-    if data and not int8:
-        raise click.UsageError("--data is for --int8.")
-    options = Int8Options(data, tolerance) if int8 else None
+    if (data or images) and not int8:
+        raise click.UsageError("--data and --images are for --int8.")
+    options = Int8Options(data, tolerance, images) if int8 else None
     exported = export_file(
         source, out.expanduser(), weights, Overrides(**overrides), overwrite, options
     )

@@ -41,6 +41,8 @@ _FOLLOWS = {
     "milestones": ("epochs", "max_steps", "schedule"),
 }
 _CHOSEN = ("batch_size", "optimizer", "schedule", "augment", "grow_from", *_FOLLOWS)
+# What a sweep takes where its points would get different defaults by themselves.
+_SUITS_ALL = {"optimizer": "adamw", "schedule": "linear", "grow_from": 1.0}
 _DECIDED_BY_NETWORKS = ("batch_size", "optimizer", "lr", "augment", "grow_from")
 
 
@@ -130,8 +132,7 @@ class Planner:
             return self._complete(recipe, networks, samples)
 
         if not record.recipe:
-            first = _with_settings(self.given, points[0].recipe, lambda: complete(self.given))
-            record.recipe = complete(first).model_dump(exclude={"device"})
+            record.recipe = self._shared_recipe(points, complete).model_dump(exclude={"device"})
         chosen, weights = load_recipe(record.recipe), self.weights and self.weights.digest()
         loss = self.objective.loss and name_of(self.objective.loss)
 
@@ -139,6 +140,7 @@ class Planner:
         for point, network in zip(points, networks, strict=True):
             recipe = _with_settings(self.given, point.recipe, lambda: chosen)
             recipe = complete(_following(recipe, chosen))
+            _require_effect(point, recipe)
             key = digest([network_document(network.spec), recipe_settings(recipe), weights, loss])
             if key not in record.variants:
                 record.variants[key] = _entry(point, network, record, with_spec)
@@ -159,11 +161,35 @@ class Planner:
             for key, (spec, recipe) in variants.items()
         ]
 
+    def _shared_recipe(self, points: list[Point], complete: Callable[[Recipe], Recipe]) -> Recipe:
+        """Return the first point's recipe, without any default that another point would not get."""
+        distinct = {repr(point.recipe): point.recipe for point in points}.values()
+        recipes = [
+            _with_settings(self.given, settings, lambda: complete(self.given))
+            for settings in distinct
+        ]
+        first, alone = recipes[0], [complete(recipe) for recipe in recipes]
+        disputed = {
+            key: fallback
+            for key, fallback in _SUITS_ALL.items()
+            if getattr(first, key) is None and len({getattr(each, key) for each in alone}) > 1
+        }
+        return complete(first.model_copy(update=disputed))
+
     def _complete(self, recipe: Recipe, networks: list[Network], samples: Samples) -> Recipe:
         if all(getattr(recipe, key) is not None for key in _DECIDED_BY_NETWORKS):
             networks = networks[:1]
         return defaults.resolve(
             recipe, networks, self.data, samples, 1, self.weights, self.hardware
+        )
+
+
+def _require_effect(point: Point, recipe: Recipe) -> None:
+    if "weight_decay" in point.recipe and recipe.optimizer == "normalized_muon":
+        raise ArchspecError(
+            "`normalized_muon` keeps most weights at a fixed norm, so a sweep of `weight_decay` "
+            "would show nothing",
+            help="add `--set optimizer=muon`",
         )
 
 

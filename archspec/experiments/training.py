@@ -28,7 +28,7 @@ from archspec.tasks.base import Objective
 
 MAX_RUNS = 10_000
 _COLUMNS = ("spec", "patch", "input", "name", "mean", "std", "parameters", "macs", "latency_ms")
-_SHOWN = ("epochs", "max_steps", "batch_size", "optimizer", "lr", "weight_decay")
+_SHOWN = ("epochs", "max_steps", "batch_size", "optimizer", "lr", "weight_decay", "schedule")
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ class Exportable:
         provenance = Provenance(
             task=resolved.task,
             classes=resolved.classes or _published_classes(blueprint),
+            target=weights.provenance.target if weights else None,
             preprocessing=preprocessing,
             spec=network.spec.to_yaml(),
             untrained=not blueprint.is_trained,

@@ -39,6 +39,7 @@ def export(
     *,
     int8: bool = False,
     data: "DataSource | None" = None,
+    images: str | None = None,
     tolerance: float = Int8Options.tolerance,
 ) -> Exported:
     """Write a spec or a run as `.py`, `.onnx`, `.pt2` or `.safetensors`, by the suffix of `out`.
@@ -46,11 +47,11 @@ def export(
     `params`, `input` and `outputs` are as for `load`. `weights` is a file, a run, `hf:REPO` or a
     state_dict; a run brings its own. Without `overwrite`, only an unedited export is replaced.
 
-    With `int8`, an ONNX file is quantised on the run's data, or on `data`. It may lose up to
-    `tolerance` points of the task's main metric.
+    With `int8`, an ONNX file is quantised on the run's data, or on `data`, with a table's
+    `images` as for `evaluate`. It may lose up to `tolerance` points of the task's main metric.
     """
     overrides = Overrides(params, input, outputs)
-    options = Int8Options(data, tolerance) if int8 else None
+    options = Int8Options(data, tolerance, images) if int8 else None
     exported = export_file(source, Path(out).expanduser(), weights, overrides, overwrite, options)
     for note in exported.notes:
         warnings.warn(note, ExportWarning, stacklevel=2)

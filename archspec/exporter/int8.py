@@ -1,6 +1,6 @@
 """An ONNX file in 8 bits. It is kept only if it scores about as well as the one in fp32."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from math import ceil
 from pathlib import Path
@@ -41,7 +41,7 @@ def write_int8(
         raise ArchspecError(message, help="export it in fp32")
     if options.data is None and predictor.run is None:
         raise ArchspecError("--int8 needs samples to calibrate and to score on", help="give --data")
-    validation, classes = predictor.choose(options.data, None)
+    validation, classes = predictor.choose(options.data, None, images=options.images)
     validation, metric = _some(validation, _MOST_SCORED), task.record.metrics[0]
 
     def scorer(content: bytes) -> OnnxScorer:
@@ -54,18 +54,15 @@ def write_int8(
         write_and_compare(exportable, onnx_format, file := Path(folder, "fp32.onnx"))
         model, fp32 = onnx.load(file), scorer(file.read_bytes())
         feeds = _calibration_feeds(predictor, options, fp32)
-        before, kept = score(fp32), endings(model)
+        before = score(fp32)
         layers = [node.name for node in layers_of(model)]
-        if kept.issuperset(layers):
+        if endings(model).issuperset(layers):
             raise ArchspecError(
                 f"{exportable.network.name} has no layer to quantise before its last"
             )
 
         scores: list[float] = []
-        for share in _SHARES_IN_FLOAT:
-            in_float = kept | beginning(model, share)
-            if in_float.issuperset(layers):
-                break
+        for in_float in _nodes_to_leave_in_float(model):
             with reporting_failure(exportable, file):
                 content = _with_header(quantize(file, feeds, in_float), model)
                 int8 = scorer(content)
@@ -97,12 +94,24 @@ def write_int8(
     )
 
 
+def _nodes_to_leave_in_float(model: onnx.ModelProto) -> Iterator[set[str]]:
+    """Yield ever larger sets, each with more layers than the last, but never with all of them."""
+    layers = {node.name for node in layers_of(model)}
+    tried = -1
+    for share in _SHARES_IN_FLOAT:
+        nodes = endings(model) | beginning(model, share)
+        if tried < len(nodes & layers) < len(layers):
+            tried = len(nodes & layers)
+            yield nodes
+
+
 def _some(samples: Selection, count: int) -> Selection:
     return samples[np.sort(samples.spread(count))]
 
 
 def _calibration_feeds(predictor: Predictor, options: Int8Options, fp32: OnnxScorer) -> list[Feed]:
-    samples = _some(predictor.choose(options.data, "train")[0], _CALIBRATION_SAMPLES)
+    training, _ = predictor.choose(options.data, "train", images=options.images)
+    samples = _some(training, _CALIBRATION_SAMPLES)
     loader = predictor.task.loader(samples, fp32.preprocessing, None, 0)
     return [fp32.feed(loader.load(request).inputs) for request in loader.in_order(1)]
 

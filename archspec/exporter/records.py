@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 class Int8Options:
     data: "DataSource | None" = None  # by default the run's own
     tolerance: float = 1.0  # in points
+    images: str | None = None  # the folder of a table's images
 
 
 class Int8Report(Record):

@@ -64,11 +64,11 @@ def unseen_samples(data: Data, whole: Data, weights: Weights, reporter: Reporter
     if not unseen.any():
         raise ArchspecError(
             f"the weights were trained on all of {data.name}, so its score would mean nothing",
-            help="give --split all to score it anyway",
+            help="give other data; `eval --split all` scores it anyway",
         )
     if seen := int((~unseen).sum()):
         reporter.say(
             f"Left out {plural(seen, 'sample')} that the weights were trained on, or on a copy or "
-            "the group of; --split all scores those too"
+            "the group of; `eval --split all` scores those too"
         )
     return data.samples[np.flatnonzero(unseen)]

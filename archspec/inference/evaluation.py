@@ -125,7 +125,7 @@ class Predictor:
         if data is None:
             if self.run is None:
                 raise ArchspecError("there is nothing to score", help="give --data")
-            chosen = self._matched(own_data(self.run), class_order)
+            chosen = self._matched(own_data(self.run, images=images), class_order)
             return own_samples(self.run, chosen, split, self.reporter), chosen.classes
         opened = open_data(data, self._options(target, images, group))
         self.reporter.say(*opened.notes)
@@ -191,7 +191,8 @@ class Predictor:
     ) -> DataOptions:
         """A table is read as the run's own was, unless the caller says otherwise."""
         own = self.run.manifest.data.options if self.run else DataOptions()
-        chosen = DataOptions.of(target or own.target, images, group).following(own)
+        target = target or own.target or self.weights.provenance.target
+        chosen = DataOptions.of(target, images, group).following(own)
         chosen = chosen.for_trained(self.task.record, self.classes)
         inputs = tuple(self.task.network.inputs)
         return chosen.model_copy(update={"inputs": inputs, "ignore": own.ignore})

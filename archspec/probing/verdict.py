@@ -181,10 +181,11 @@ def _has_norm(nodes: list[Node]) -> bool:
 def _why_steep(nodes: list[Node]) -> str:
     residuals = [node for node in nodes if isinstance(node, Residual)]
     if learned := sum(map(has_needless_shortcut, residuals)):
+        verb = "has" if learned == 1 else "have"
         return (
-            f"{plural(learned, 'residual')} have a learned shortcut where the identity fits. That "
-            "leaves no identity path, so each block multiplies the gradient. Remove `shortcut`, "
-            "or write `project`, which is built only where the shapes differ."
+            f"{plural(learned, 'residual')} {verb} a learned shortcut where the identity fits. "
+            "That leaves no identity path, so each block multiplies the gradient. Remove "
+            "`shortcut`, or write `project`, which is built only where the shapes differ."
         )
     if residuals:
         return (
@@ -207,7 +208,8 @@ def _why_faint(nodes: list[Node]) -> str:
         n.path for n in nodes if isinstance(n, Layer) and vars(n.op).get("init") == ("zeros", None)
     ]
     if zeroed and not any(isinstance(node, Residual) for node in nodes):
-        return f"{listing(zeroed, limit=3)} starts at zero, with no shortcut around it."
+        verb = "starts" if len(zeroed) == 1 else "start"
+        return f"{listing(zeroed, limit=3)} {verb} at zero, and there is no shortcut."
     kinds = {node.kind for node in nodes}
     if squashing := sorted(kinds & {"sigmoid", "tanh", "hardsigmoid", "softmax"}):
         return f"Each {listing(squashing, 'or')} shrinks it. Use `relu`, and `batch_norm`."

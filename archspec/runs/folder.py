@@ -79,6 +79,7 @@ class RunFolder:
         return Provenance(
             task=self.manifest.task,
             classes=self.classes,
+            target=self.manifest.data.options.target,
             preprocessing=self.manifest.preprocessing.model_dump(),
             spec=self._require(files.SPEC).decode(errors="replace"),
             overrides=self.manifest.overrides,

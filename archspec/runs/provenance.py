@@ -23,6 +23,7 @@ class Provenance(Record):
 
     task: TaskRecord | None = None
     classes: list[str] | None = None
+    target: str | list[str] | None = None  # the columns of a table that were learnt
     preprocessing: dict[str, Any] | None = None  # fields of `InputFormat`
     spec: str | None = None  # the network as YAML, if archspec wrote the weights
     overrides: dict[str, Any] | None = None  # as in a run's manifest

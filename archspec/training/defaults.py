@@ -26,13 +26,12 @@ class _Settings(NamedTuple):
     weight_decay: float
     momentum: float = MOMENTUM
     schedule: str = "linear"
-    warmup: float = 0.1  # as a share of the run
 
 
 _OPTIMIZERS = {
     "adamw": _Settings(2e-3, 0.05),
     "muon": _Settings(7e-3, 0.05),
-    "normalized_muon": _Settings(7e-3, 0.05, momentum=0.65, schedule="trapezoid", warmup=0.03),
+    "normalized_muon": _Settings(7e-3, 0.05, momentum=0.65, schedule="trapezoid"),
     "adam": _Settings(1e-3, 0.0),
     "rmsprop": _Settings(1e-4, 0.0),
     "sgd": _Settings(0.1, 5e-4),
@@ -79,6 +78,8 @@ def resolve(
         lr /= 2
     rates = _TRANSFER_RATES if is_transfer else task.tuning_rates
     scale = rates.trained * _rate_scale(weights, optimizer) if weights else 1
+    schedule = recipe.schedule or usual.schedule
+    warmup = 0.03 if schedule == "trapezoid" else 0.1  # as a share of the run
     choices = {
         "batch_size": batch,
         "epochs": epochs,
@@ -87,13 +88,14 @@ def resolve(
         "new_layer_boost": round(rates.new / scale, 1) if weights else None,
         "momentum": usual.momentum,
         "weight_decay": usual.weight_decay,
-        "schedule": usual.schedule,
-        "warmup_steps": min(int(usual.warmup * steps), 5 * per_epoch),
+        "schedule": schedule,
+        "warmup_steps": min(int(warmup * steps), 5 * per_epoch),
         "milestones": _milestones(epochs) if recipe.schedule == "steps" else None,
         "augment": Augment(),
         "grow_from": 1.0,
     }
-    if optimizer == "normalized_muon" and task.can_grow and not tuning:
+    # Floats may be any measurements on a grid, which shrinking need not preserve.
+    if optimizer == "normalized_muon" and task.can_grow and not (tuning or gives_floats(samples)):
         choices["grow_from"] = _grow_from(recipe, networks, steps)
     if task.augments_by_default:
         choices["augment"] = _augment(smallest, data, samples, steps / per_epoch)

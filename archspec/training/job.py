@@ -34,6 +34,7 @@ from archspec.tasks.base import Objective
 from archspec.training.defaults import resolve
 from archspec.training.feeding import Splits, choose_samples, find_samples
 from archspec.training.fitting import choose_preprocessing, takes_images, typical_side
+from archspec.training.optimizers import trunk_starts_at_zero
 from archspec.training.resizing import require_growable
 from archspec.training.schedule import Schedule
 
@@ -112,7 +113,7 @@ def plan_job(
     recipe = ranks.from_rank_zero(
         partial(resolve, recipe, [network], data, splits.train, ranks.size, weights, hardware)
     )
-    if recipe.optimizer == "normalized_muon" and weights is None:
+    if recipe.optimizer == "normalized_muon" and not (weights or trunk_starts_at_zero(network)):
         # Its low rate for the head would not wash random weights out.
         task.start_head(model, splits.train, {layer.path for layer in heads(network)})
     pixels = Pixels(**preprocessing.model_dump(include=set(Pixels.model_fields)))

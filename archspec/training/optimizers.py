@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn, optim
 
 from archspec.analysis.heads import heads
-from archspec.network import Layer, Network
+from archspec.network import Layer, Merge, Network
 from archspec.network.dataflow import Dataflow
 from archspec.ops.initialisation import Init
 from archspec.ops.normalisation import BatchNorm
@@ -84,8 +84,19 @@ def scale_invariant_layers(network: Network) -> set[str]:
         path
         for path, calls in network.calls.items()
         if all(is_normalized(layer) and layer not in tied for layer in calls)
-        if vars(calls[0].op).get("init") not in _ZEROS  # it would have to stay at zero
+        if not _starts_at_zero(calls[0])  # it would have to stay there
     }
+
+
+def trunk_starts_at_zero(network: Network) -> bool:
+    """Whether a layer that nothing bypasses starts at zero, so that its gradient needs the head."""
+    merges = (node for node in network.root.walk() if isinstance(node, Merge))
+    in_branches = {inner for merge in merges for inner in merge.walk()}
+    return any(_starts_at_zero(layer) for layer in network.layers if layer not in in_branches)
+
+
+def _starts_at_zero(layer: Layer) -> bool:
+    return vars(layer.op).get("init") in _ZEROS
 
 
 def _standard(

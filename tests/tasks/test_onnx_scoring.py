@@ -138,3 +138,18 @@ def test_early_layers_stay_in_float_where_8_bits_would_drown_the_signal(tmp_path
     run = archspec.train(network, data, tmp_path / "run", **options)
     report = archspec.export(run, tmp_path / "model.onnx", int8=True, data=data, tolerance=5).int8
     assert report.scores["int8"] >= 0.95 and 1 < report.layers_in_float < report.layers
+
+
+def test_a_file_remembers_its_column_and_int8_finds_moved_images(train, paint, tmp_path):
+    files = sorted(paint(tmp_path / "pictures", blue=20, red=20).glob("*/*"))
+    other = {"blue": "red", "red": "blue"}
+    rows = [f"{f.parent.name}/{f.name},{other[f.parent.name]},{f.parent.name}" for f in files]
+    (table := tmp_path / "tables" / "labels.csv").parent.mkdir()
+    table.write_text("\n".join(["image,label,corrected", *rows]))
+    run = train(data=table, target="corrected", images=tmp_path / "pictures", epochs=8, lr=0.03)
+
+    moved = str((tmp_path / "pictures").rename(tmp_path / "moved"))
+    archspec.export(run, file := tmp_path / "model.onnx", int8=True, images=moved)
+    for source, weights in ((file, None), (run.folder.network(), run.path / "best.safetensors")):
+        scores = archspec.evaluate(source, table, weights=weights, images=moved, split="all")
+        assert scores.top1 > 0.9

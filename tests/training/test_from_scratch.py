@@ -7,6 +7,7 @@ import torch
 import archspec
 from archspec import ArchspecError
 from archspec.data import open_data
+from archspec.experiments.running import Runner
 from archspec.runs.recipe import Recipe
 from archspec.training.defaults import resolve
 from archspec.training.learner import Learner
@@ -148,3 +149,40 @@ def test_files_kept_from_the_scan_train_as_those_read_again(train, assert_same_r
     settings = {"input": (3, 10, 12), "augment": {"shift": 1}}  # the size of the files
     paused = train(stop_after=1, **settings)  # a resumed run reads its files
     assert_same_run(archspec.resume(paused), train(**settings))
+
+
+def test_a_zero_layer_in_the_trunk_and_the_head_do_not_block_each_other(spec, stripes, train):
+    run = train(spec, stripes, params={"pool": "flatten"}, optimizer="normalized_muon", epochs=1)
+    assert run.model().zeroed.weight.any()
+
+
+def planned(spec, stripes, out, axes, monkeypatch):
+    """The recipes of a sweep's runs, which are not trained."""
+    recipes = []
+
+    def keep(runner, _devices):
+        recipes.extend(run.recipe for run in runner.runs)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Runner, "run_on", keep)
+    with pytest.raises(KeyboardInterrupt):
+        archspec.sweep(spec, axes, data=stripes, out=out, batch_size=128, epochs=200)
+    return recipes
+
+
+@pytest.mark.parametrize(
+    ("key", "values"), [("optimizer", ["normalized_muon", "sgd"]), ("epochs", [200, 20])]
+)
+def test_the_order_of_an_axis_decides_nothing(spec, stripes, tmp_path, monkeypatch, key, values):
+    forwards = planned(spec, stripes, tmp_path / "a", {key: values}, monkeypatch)
+    backwards = planned(spec, stripes, tmp_path / "b", {key: values[::-1]}, monkeypatch)
+    assert forwards == backwards[::-1]
+    assert {recipe.grow_from for recipe in forwards} == {1}
+
+
+def test_a_sweep_of_weight_decay_is_never_idle(spec, stripes, tmp_path, monkeypatch):
+    axis = {"weight_decay": [0, 0.5]}
+    assert planned(spec, stripes, tmp_path / "new", axis, monkeypatch)[0].optimizer == "muon"
+    planned(spec, stripes, tmp_path / "begun", {"lr": [0.007]}, monkeypatch)
+    with pytest.raises(ArchspecError, match="would show nothing"):
+        planned(spec, stripes, tmp_path / "begun", axis, monkeypatch)
