@@ -33,7 +33,7 @@ def name_classes(
 
 
 def _ending(module_class: ModuleClass, namesakes: list[ModuleClass]) -> str:
-    """Return words that tell it from the others: its activation, or else an extra member."""
+    """Return a suffix that tells a class from its namesakes: an activation or an extra member."""
     own = module_class.instances[0]
     others = [other.instances[0] for other in namesakes if other is not module_class]
     words = [

@@ -59,7 +59,7 @@ def variables_of(formula: str) -> frozenset[str]:
 
 @lru_cache(maxsize=4096)
 def simplified(formula: str) -> str:
-    """Return it with constants folded and needless brackets gone."""
+    """Return the formula with constants folded and needless brackets gone."""
     return ast.unparse(_Simplifier({}).visit(ast.parse(formula, mode="eval").body))
 
 

@@ -94,7 +94,7 @@ class Forward:
         return self.new_variable(preferred)
 
     def argument_for(self, node: Node, as_module: bool, preferred: str = "") -> str:
-        """Return the variable that holds it. If none does yet, `forward` gains an argument."""
+        """Return the variable for a node's result or module, adding an argument if need be."""
         key = Reference(node, as_module)
         if key not in self.known:
             self.known[key] = self.arguments[key] = self.variable_for(node, preferred)
@@ -143,11 +143,12 @@ class Forward:
             self.as_variable(value, variable)
             # Under the name of the parameter that chose it, every call of a block reads alike.
             chosen = re.fullmatch(r"\$(\w+)", node.arguments["step"].text)
-            return Expression.variable(
-                self.argument_for(node.target, False, chosen[1] if chosen else "")
-            )
+            preferred = chosen[1] if chosen else ""
+            name = self.argument_for(node.target, as_module=False, preferred=preferred)
+            return Expression.variable(name)
         if isinstance(node, Reuse):
-            module, value = self.fetch(node.target, True), self.as_variable(value, variable)
+            module = self.fetch(node.target, as_module=True)
+            value = self.as_variable(value, variable)
             first = "[0]" if self.wiring.exports.get(node.target) else ""
             return Expression.of(f"{module.text}({value.text}){first}", [module, value])
         member = self.members.get(node.name or "")

@@ -107,7 +107,7 @@ class Lowering:
         return meanings
 
     def _is_sequential(self, node: Node, scope: ConstructorScope) -> bool:
-        """Whether a plain nn.Sequential can stand for it."""
+        """Whether a plain nn.Sequential can stand for the node."""
         if not isinstance(node, Sequence) or isinstance(node, Block):
             return False
         if scope.in_loop and any(isinstance(inner, Repeat) for inner in node.walk()):
@@ -145,7 +145,7 @@ class Lowering:
         return Repetitions(runs, scope.formulas(node, "repeat"))
 
     def _is_copy(self, step: Node, previous: Node) -> bool:
-        """Whether it builds just what the repetition before it does, so one member serves both."""
+        """Whether a repetition builds the same as the previous one, so one member serves both."""
 
         def calls(node: Node) -> list[Call]:
             return [self.calls[layer] for layer in node.walk() if isinstance(layer, Layer)]
@@ -301,7 +301,7 @@ def _is_constant(default: Value) -> bool:
 
 
 def _container_name(node: Node) -> str:
-    """Return its own name or, for a repetition, one made from that of the repeat."""
+    """Return a container's name or, for a repetition, one made from that of its repeat."""
     words = [part for part in node.path.split(".") if not part.isdigit()]
     name = words[-1] if words else "step"
     is_repetition = node.name is not None and node.name.isdigit()

@@ -85,7 +85,7 @@ class ModuleClass:
     conditional_forms: dict[Hashable, Hashable] = field(default_factory=dict)  # by their places
 
     def try_to_add(self, instance: "Instance") -> bool:
-        """Add it, unless one of its conditional members has another form than in the others."""
+        """Add the instance, unless a conditional member of it has another form in the others."""
         forms = {
             place: conditional.member.form()
             for place, conditional in instance.conditionals().items()

@@ -15,7 +15,7 @@ from archspec.spec import Spec
 from archspec.spec.patches import Patch
 from archspec.syntax import ExpressionError, Value, is_expression, parse_expression
 
-_MOST = 24  # parameters, since each costs two checks
+_MOST_PARAMETERS = 24  # each costs two checks
 _STRUCTURAL = {"when", "step", "use", "reuse", "spec"}  # keys of values that choose steps
 
 Parameter = tuple[str | None, str]  # its block, or None for the spec's own, and its name
@@ -41,7 +41,7 @@ def candidates(network: Network) -> dict[str, Candidate]:
     numeric = [name for name, value in spec.params.items() if _is_numeric(value.plain())]
     dependencies = list(_dependencies(spec))
     found = {}
-    for name in numeric[:_MOST]:
+    for name in numeric[:_MOST_PARAMETERS]:
         affected = _depending_on(name, dependencies)
         if not all(dependency.is_translatable for dependency in affected):
             continue
@@ -75,7 +75,7 @@ def _is_numeric(value: Any) -> bool:
 
 
 def _other_values(value: Any) -> list[Any]:
-    """A larger and a smaller one. Items of a list grow unequally, to tell them apart."""
+    """Return a larger and a smaller value. A list's items grow unequally, to tell them apart."""
     if isinstance(value, list):
         larger = [_larger(item, 2 + place % 3) for place, item in enumerate(value)]
         return [larger, [_smaller(item) for item in value]]

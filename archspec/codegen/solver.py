@@ -57,7 +57,7 @@ class Solver:
     def solve(self, observed: list[Observation], name: str, default: Any = ...) -> str:
         """Try the spec's own formulas, a literal, and a guess. The last resort is a new argument.
 
-        That would be called `name`, and have the `default` if there is one.
+        A new argument is called `name`, and has the `default` if there is one.
         """
         offered = (formula for each in observed[:_INSTANCES_ASKED] for formula in each.formulas)
         suggested = dict.fromkeys(filter(variables_of, offered))

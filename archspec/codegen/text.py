@@ -66,8 +66,9 @@ def docstring(*paragraphs: str, indent: str = "") -> list[str]:
     lines: list[str] = []
     for paragraph in filter(None, paragraphs):
         safe = printable(" ".join(paragraph.split())).replace("\\", "\\\\").replace('"', '\\"')
+        room = WIDTH - len(indent) - 2 * len('"""')
         # Breaking a word could part an escape from its backslash.
-        lines += [*textwrap.wrap(safe, WIDTH - len(indent) - 6, break_long_words=False), ""]
+        lines += [*textwrap.wrap(safe, room, break_long_words=False), ""]
     if len(lines) == 2:
         return [f'{indent}"""{lines[0]}"""']
     lines = [f'"""{lines[0]}', *lines[1:-1], '"""']

@@ -14,12 +14,12 @@ class Wiring:
         nodes = self._find_parents(network.root)
 
         for reader in (wire for node in nodes for wire in node.wires):
-            around_reader, around_target = self._around(reader), self._around(reader.target)
+            around_reader, around_target = self._ancestors(reader), self._ancestors(reader.target)
             self.importers |= around_reader - around_target
             if isinstance(reader, Use) and not reader.of_weights:
                 self._export(reader.target, around_target - around_reader)
         for output in network.outputs.values():
-            self._export(output, self._around(output) - {network.root})
+            self._export(output, self._ancestors(output) - {network.root})
 
         # The rest are steps of the spec, by their spans, that differ from one place to another.
         built = {node.span for node in nodes if not isinstance(node, Skipped)}
@@ -41,10 +41,11 @@ class Wiring:
                 pending += reversed(node.parts)
         return nodes
 
-    def _around(self, node: Node) -> set[Node]:
+    def _ancestors(self, node: Node) -> set[Node]:
         found = set()
         while node in self._parent:
-            found.add(node := self._parent[node])
+            node = self._parent[node]
+            found.add(node)
         return found
 
     def _export(self, target: Node, modules: set[Node]) -> None:
@@ -53,15 +54,15 @@ class Wiring:
                 self.exports[module].append(target)
 
     def is_self_contained(self, node: Node) -> bool:
-        """Whether it takes one tensor and gives one."""
+        """Whether the node takes one tensor and gives one."""
         return node not in self.importers and not self.exports.get(node)
 
     def is_switched(self, node: Node) -> bool:
-        """Whether a parameter makes it a residual in some places, and a sequence in others."""
+        """Whether a parameter makes the step a residual in some places, a sequence in others."""
         return node.span in self._switched and "layers" in node.arguments and node.name is None
 
     def runs_in_order(self, node: Sequence) -> bool:
-        """Whether nn.Sequential's own numbering and `forward` serve for it."""
+        """Whether nn.Sequential's own numbering and `forward` serve for the sequence."""
         return (
             self.is_self_contained(node)
             and all(

@@ -8,7 +8,7 @@ from archspec.importer.steps import TracedStep, op_defaults
 from archspec.ops import OPS
 from archspec.ops.activation import Activation
 
-_ENOUGH = 0.5  # of the larger of two bodies must match, or else they make separate blocks
+_LEAST_LIKENESS = 0.5  # two bodies share a block if this much of the larger one matches
 
 
 @dataclass(eq=False)
@@ -17,9 +17,8 @@ class Slot:
 
     steps: dict[int, TracedStep] = field(default_factory=dict)  # by instance; some may lack it
     parts: list[list["Slot"]] = field(default_factory=list)
-    forms: dict[str, TracedStep] = field(
-        default_factory=dict
-    )  # one of each that differs, for speed
+    # The distinct steps among those, so that a new step is compared with each only once.
+    forms: dict[str, TracedStep] = field(default_factory=dict)
 
     @property
     def example(self) -> TracedStep:
@@ -51,9 +50,9 @@ def align(instances: list[TracedStep]) -> list[Alignment]:
     found: list[Alignment] = []
     for instance in sorted(instances, key=lambda step: -_size(step.parts[0])):
         scores = [alignment.likeness(instance) for alignment in found]
-        if max(scores, default=0) < _ENOUGH:
+        if max(scores, default=0) < _LEAST_LIKENESS:
             found.append(Alignment())
-            scores.append(_ENOUGH)
+            scores.append(_LEAST_LIKENESS)
         found[scores.index(max(scores))].add(instance)
     return found
 
@@ -93,6 +92,7 @@ def is_plain_activation(step: TracedStep) -> bool:
 
 
 def open_parts(step: TracedStep) -> list[list[TracedStep]]:
+    """Return the step's parts, unless it calls a block, which has taken them over."""
     return [] if step.is_call else step.parts
 
 
@@ -131,6 +131,8 @@ def _score(slot: Slot, step: TracedStep) -> float:
 
 
 def _absorb(slots: list[Slot], steps: list[TracedStep], instance: int) -> list[Slot]:
+    """Merge one instance's steps into the slots. A step that matches none gets a new slot."""
+
     def fill(slot: Slot, step: TracedStep) -> Slot:
         slot.steps[instance] = step
         slot.forms[repr((step.kind, step.name, step.numbered, step.arguments))] = step

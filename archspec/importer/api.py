@@ -60,9 +60,9 @@ def import_model(
     A module is left as it is, and so is the random generator.
     """
     if out is not None:
-        _require_place(Path(out), overwrite)
+        _check_output_path(Path(out), overwrite)
     load_installed_ops()
-    with _own_state():
+    with _isolated_state():
         model, name, usual = _original(source, arguments or {})
         inputs = _shapes(usual if input is None else input)
         graph = _graph(model, inputs)
@@ -83,8 +83,8 @@ def _graph(model: nn.Module, inputs: dict[str, Shape]) -> Graph:
 
 
 @contextmanager
-def _own_state() -> Iterator[None]:
-    """The same result whatever the caller's generator and modes are, and those left alone."""
+def _isolated_state() -> Iterator[None]:
+    """Fix the seed and the autograd modes, and restore the caller's afterwards."""
     with (
         torch.random.fork_rng(devices=[]),
         torch.inference_mode(False),
@@ -95,7 +95,7 @@ def _own_state() -> Iterator[None]:
         yield
 
 
-def _require_place(out: Path, overwrite: bool) -> None:
+def _check_output_path(out: Path, overwrite: bool) -> None:
     if out.suffix not in (".yaml", ".yml"):
         raise ArchspecError(f"{quote(out, 200)} is no name for a spec", "end it with `.yaml`")
     if out.exists() and out.stat().st_size and not overwrite:
@@ -105,7 +105,7 @@ def _require_place(out: Path, overwrite: bool) -> None:
 
 
 def _original(source: object, arguments: Mapping[str, Any]) -> SourceModel:
-    """A copy of our own, which the proof may overwrite."""
+    """Return a copy of the model, since the proof overwrites its weights."""
     if isinstance(source, str):
         original = create(source, arguments)
     elif isinstance(source, nn.Module) and not arguments:
@@ -150,11 +150,10 @@ def _import(model: nn.Module, graph: Graph, head: dict[str, Any], earlier: list[
     text = "".join(f"{line}\n" for note in notes for line in comment(note))
     text += document.text(head, always, draft)
     network = _check(text)
-    in_training = (
-        network
-        if always == outputs and list(always) == list(outputs)
-        else load(network, outputs=outputs)
-    )
+    if always == outputs and list(always) == list(outputs):  # the order of a dict counts too
+        in_training = network
+    else:
+        in_training = load(network, outputs=outputs)
     return Imported(text, network, prove(model, network, in_training, keys), left_out, notes)
 
 
@@ -178,7 +177,7 @@ def _key_text(part: object) -> str:
 
 
 def _is_rearranged(result: object, names: list[str]) -> bool:
-    """Whether a dict that the model returns is other than flat, with text for its keys."""
+    """Whether the model returns dicts in another form than one flat dict with string keys."""
     return any(names) and not (isinstance(result, Mapping) and list(result) == names)
 
 

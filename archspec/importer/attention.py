@@ -16,13 +16,16 @@ class AttentionCall(NamedTuple):
 
 
 def find_attention(graph: fx.Graph, batch: int) -> dict[fx.Node, dict[str, Any]]:
-    """The arguments of each attention, by its last call. The proof vouches for the views in it."""
+    """Return the arguments of each attention, by its last call.
+
+    The views between its calls are not checked here. A wrong one makes the proof fail.
+    """
     mixers = [call for call in graph.nodes if function_of(call) == "scaled_dot_product_attention"]
-    return dict(filter(None, (_around(mixer, batch) for mixer in mixers)))
+    return dict(filter(None, (_attention_around(mixer, batch) for mixer in mixers)))
 
 
-def _around(mixer: fx.Node, batch: int) -> AttentionCall | None:
-    """One linear layer makes the queries, keys and values, and another takes their mixture."""
+def _attention_around(mixer: fx.Node, batch: int) -> AttentionCall | None:
+    """Match one linear layer for queries, keys and values before the call, and one after it."""
     given = arguments_of(mixer)
     first, *others = {_before_views(given[name]) for name in ("query", "key", "value")}
     last = mixer
@@ -33,8 +36,10 @@ def _around(mixer: fx.Node, batch: int) -> AttentionCall | None:
         return None
 
     _, heads, tokens, width = mixer.meta["val"].shape
-    shape, qkv, proj = (batch, tokens, heads * width), arguments_of(first), arguments_of(last)
-    source, end = qkv["input"], last
+    shape = (batch, tokens, heads * width)
+    qkv, proj = arguments_of(first), arguments_of(last)
+    source = qkv["input"]
+    end = last
     while source.meta["val"].shape != shape and function_of(source) in _VIEWS:
         source = source.args[0]
     while end.meta["val"].shape != shape and len(end.users) == 1:

@@ -32,19 +32,22 @@ def place_of_error(model: nn.Module, error: Exception) -> str:
     for frame, number in traceback.walk_tb(error.__traceback__):
         path = paths.get(id(frame.f_locals.get("self")), path)
         frames.append(FrameSummary(frame.f_code.co_filename, number, frame.f_code.co_name))
-    return describe(model, path) + _clause(frames)
+    return describe(model, path) + _location(frames)
 
 
 def line_of_call(model: nn.Module, call: fx.Node, batch: list[Shape]) -> str:
-    """A trace notes only `forward` methods, so the model runs again to show what those call."""
+    """Return the line of the model's code that made the call, as a clause of a message.
+
+    A trace records only `forward` methods, so the model runs again to show what those call.
+    """
     noted = re.findall(r'File "(.+)", line (\d+), in (.+)', call.meta.get("stack_trace") or "")
-    frames = _own(FrameSummary(file, int(number), name) for file, number, name in noted)
+    frames = _model_frames(FrameSummary(file, int(number), name) for file, number, name in noted)
     if not frames:
         return ""
     watcher = _Watcher(function_of(call), frames[-1])
     with suppress(Exception), torch.no_grad(), watcher:  # the model's code may raise anything
         model(*map(torch.zeros, batch))
-    return _clause(watcher.stack or frames)
+    return _location(watcher.stack or frames)
 
 
 class _Watcher(TorchFunctionMode):
@@ -64,7 +67,7 @@ class _Watcher(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-def _own(frames: Iterable[FrameSummary]) -> list[FrameSummary]:
+def _model_frames(frames: Iterable[FrameSummary]) -> list[FrameSummary]:
     return [
         frame
         for frame in frames
@@ -73,8 +76,8 @@ def _own(frames: Iterable[FrameSummary]) -> list[FrameSummary]:
     ]
 
 
-def _clause(frames: list[FrameSummary]) -> str:
-    if not (own := _own(frames)):
+def _location(frames: list[FrameSummary]) -> str:
+    if not (own := _model_frames(frames)):
         return ""
     frame = own[-1]
     code = f", {quote(frame.line, 100)}" if frame.line else ""

@@ -63,7 +63,10 @@ class BlockParameters:
         return (f"${self._add(is_present, 'when', hint)}",)
 
     def residual_or_sequence(self, kinds: Column) -> Spellings:
-        """Derive it from the stride and the widths, if it is a residual just where that fits."""
+        """Write the kind of a step that is a residual in some instances and a sequence in others.
+
+        If it is a residual exactly where the shape stays the same, that condition is written.
+        """
         strides, outs = self.columns.get("stride"), self.columns.get("out")
         is_known = outs and all(outs) and (strides is None or all(strides))
         if outs and is_known and "join" not in self.derived:
@@ -79,7 +82,7 @@ class BlockParameters:
         return self.express(kinds, "join", "inner")
 
     def is_input(self, column: Column) -> bool:
-        """Whether it is the width of the block's input in every instance."""
+        """Whether the column holds the width of the block's input in every instance."""
         pairs = zip(column, self.instances, strict=True)
         return all(feature_count(step.input) in width for width, step in pairs if width)
 
@@ -175,7 +178,8 @@ def _numbers(column: Column) -> dict[int, int]:
 
 def _formulas(name: str, base: int, value: int) -> Iterator[tuple[str, Callable[[int], int]]]:
     """Yield formulas that may give `value` from `base`, each as text and as a function."""
-    times, share = value // base, round(base / value)
+    times = value // base
+    share = round(base / value)
     if times:
         yield name if times == 1 else f"{name} * {times}", lambda n: n * times
     if share > 1:

@@ -30,7 +30,8 @@ def make_blocks(root: TracedStep) -> tuple[dict[str, DraftBlock], list[DraftStep
 def _define(alignment: Alignment, wanted: str, blocks: dict[str, DraftBlock]) -> None:
     if wanted in OPS or wanted in CONTAINERS or wanted == "input":
         wanted += "_block"
-    name, drafter = unique(wanted, blocks), Drafter(alignment, blocks)
+    name = unique(wanted, blocks)
+    drafter = Drafter(alignment, blocks)
     blocks[name] = drafter.block()
     for index, instance in enumerate(alignment.instances):
         cells = {key: column[index] for key, column in drafter.parameters.columns.items()}

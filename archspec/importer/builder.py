@@ -35,7 +35,7 @@ class Builder:
         return next(reversed(self.stack), "")
 
     def call(self, function: str, arguments: dict[str, Any], output: Shape) -> GraphNode:
-        """Raises ShapeError with the reason, if it cannot be expressed."""
+        """Add the nodes for a call and return the last, or raise ShapeError with the reason."""
         (_, first), *others = arguments.items()
         rest = dict(others)
         if function in _CONCATENATIONS:
@@ -80,7 +80,7 @@ class Builder:
         return op
 
     def axis_by_axis(self, node: GraphNode, call: Traced) -> GraphNode:
-        """A reduction over several axes."""
+        """Express a reduction over several axes as one reduction for each axis."""
         for axis in reversed(call.axes()):
             kept = [1] if call.arguments["keepdim"] else []
             output = with_size(node.shape, axis, *kept)
@@ -98,19 +98,21 @@ class Builder:
         self, name: str, given: list[Any], options: dict[str, Any], out: Shape
     ) -> GraphNode:
         match name, sorted(given, key=lambda value: isinstance(value, Stored)):
-            case "add", [GraphNode() as node, Stored(factor=1) as bias] if prod(bias.shape) < prod(
-                out
-            ):
-                return self.learned(bias, node, Bias)
+            case "add", [GraphNode() as node, Stored(factor=1) as bias]:
+                if prod(bias.shape) < prod(out):
+                    return self.learned(bias, node, Bias)
         a, b = self.operands(given)
         if len(a.shape) != len(b.shape):
             raise ShapeError(f"it broadcasts {show(a.shape)} against {show(b.shape)}")
         if options.get("rounding_mode"):
             raise ShapeError("it rounds")
         if name in ("mul", "div"):
-            b = self.apply(Power(exponent=-1), b) if name == "div" else b
+            if name == "div":
+                b = self.apply(Power(exponent=-1), b)
             return self.merge("multiply", [a, b], out)
-        if (factor := options.get("alpha", 1) * (-1 if name == "sub" else 1)) != 1:
+        sign = -1 if name == "sub" else 1
+        factor = options.get("alpha", 1) * sign
+        if factor != 1:
             b = self.apply(Scale(factor=factor), b)
         return self.merge("add", [self.expanded(a, out), self.expanded(b, out)], out)
 
@@ -151,11 +153,11 @@ class Builder:
         return self.nodes[-1]
 
     def scope(self, path: str) -> tuple[ModuleCall, ...]:
-        """A frame for each part of a module's path, whether or not that part was called."""
+        """Return a call for each prefix of a module's path, whether or not that module ran."""
         frames = []
         for prefix in accumulate(path.split(".") if path else [], "{}.{}".format):
-            cls, call = type(self.model.get_submodule(prefix)), self.stack.get(prefix, "")
-            frames.append(
-                ModuleCall(prefix, call, cls if call and cls not in _CONTAINERS else None)
-            )
+            cls = type(self.model.get_submodule(prefix))
+            call = self.stack.get(prefix, "")
+            has_own_class = call and cls not in _CONTAINERS
+            frames.append(ModuleCall(prefix, call, cls if has_own_class else None))
         return tuple(frames)

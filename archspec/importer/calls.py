@@ -15,7 +15,7 @@ def function_of(call: fx.Node) -> str:
 
 
 def arguments_of(call: fx.Node) -> dict[str, Any]:
-    """With the defaults."""
+    """Return the call's arguments by name, including those left at their defaults."""
     schema = getattr(call.target, "_schema", None)
     if schema is None:
         raise ShapeError("no op does this")

@@ -149,7 +149,7 @@ def _stages(root: TracedStep) -> dict[str, Shape]:
 
 
 def _outer_blocks(module: TracedStep, prefix: str) -> Iterator[tuple[str, TracedStep]]:
-    """A plain sequence stands for itself only if it holds no blocks."""
+    """Yield the outermost blocks with their paths. A sequence that holds none counts as one."""
     for step in module.parts[0]:
         if step.is_module:
             inner = [] if step.is_call else list(_outer_blocks(step, f"{prefix}{step.name}."))

@@ -68,7 +68,7 @@ class Drafter:
     def _steps(
         self, slots: list[Slot], reaching: set[int], hint: str, keeps_width: bool = False
     ) -> list[DraftStep]:
-        """`reaching` are the instances that get this far.
+        """Draft a step for each slot. `reaching` are the instances that get this far.
 
         With `keeps_width`, as in a residual, the last step to set a width must restore the input's.
         """
@@ -77,7 +77,8 @@ class Drafter:
         return [self._step(slot, reaching, hint, keeps_width and slot is last) for slot in slots]
 
     def _step(self, slot: Slot, reaching: set[int], hint: str, keeps_width: bool) -> DraftStep:
-        step, arguments = slot.example, {}
+        step = slot.example
+        arguments = {}
         hint = _hint_for(step, hint)
         if step.kind == StochasticDepth.name and step.name is None:
             # With a rate of 0 it leaves no trace, so the instances that lack it have that rate.

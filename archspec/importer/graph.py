@@ -34,7 +34,7 @@ class Graph:
     outputs: list[GraphNode]
 
     def readers(self) -> dict[GraphNode, list[GraphNode | None]]:
-        """Who reads each result. None stands for the caller."""
+        """Return the nodes that read each node's result. None stands for the model's caller."""
         found: dict[GraphNode, list[GraphNode | None]] = {
             n: [] for n in (*self.inputs.values(), *self.nodes)
         }

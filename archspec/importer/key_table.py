@@ -23,7 +23,7 @@ class Renaming(NamedTuple):
 
 
 def key_table(root: TracedStep) -> dict[str, str]:
-    """The innermost names come first in it, while the start of each key is still ours."""
+    """Return the table, with the innermost names first, while a key's start is still ours."""
     renamings = sorted(_renamings(root, ()), key=lambda renaming: -len(renaming.path))
     wanted = {ours: StoredAs((theirs,)) for ours, theirs in _keys(root, ())}
     short = _table(_generalised(renamings))
@@ -66,7 +66,8 @@ def _renamings(module: TracedStep, path: tuple[str, ...]) -> Iterator[Renaming]:
 def _repetitions(
     repeat: TracedStep, module: TracedStep, path: tuple[str, ...]
 ) -> Iterator[Renaming]:
-    (items,), name = repeat.parts, repeat.name or ""
+    (items,) = repeat.parts
+    name = repeat.name or ""
     for item in items:
         yield from _renamings(item, (*path, name, item.name or ""))
     stem, first = numbering(items[0]) or ("", 0)
@@ -82,7 +83,7 @@ def _repetitions(
 
 
 def _generalised(renamings: list[Renaming]) -> list[Renaming]:
-    """Join those that differ only in their modules, with wildcards."""
+    """Join the renamings that differ only in their paths, with wildcards for what differs."""
     groups: dict[tuple[int, str, str], list[tuple[str, ...]]] = {}
     for path, ours, theirs in renamings:
         groups.setdefault((len(path), ours, theirs), []).append(path)

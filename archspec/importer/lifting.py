@@ -25,7 +25,9 @@ _GATES = {"sigmoid", "hardsigmoid", "tanh", "softmax", "log_softmax"}
 
 def all_steps(steps: list[DraftStep], blocks: dict[str, DraftBlock]) -> list[DraftStep]:
     """Return every step that is written, in order. A block's steps follow its first call."""
-    found, pending, unseen = [], steps[::-1], dict(blocks)
+    found = []
+    pending = steps[::-1]
+    unseen = dict(blocks)
     while pending:
         found.append(step := pending.pop())
         parts = [unseen.pop(step.kind).steps] if step.kind in unseen else step.parts.values()
@@ -37,7 +39,9 @@ def lift_classes(root: TracedStep, outputs: list[TracedStep]) -> dict[str, Any]:
     """Make `classes` of the width of the last layer before each output, if it is the output's."""
     if root.output == root.input:
         return {}
-    (steps,), count, params = root.parts, root.output[0], {}
+    (steps,) = root.parts
+    count = root.output[0]
+    params = {}
     for end in [steps.index(step) + 1 for step in outputs] or [len(steps)]:
         layer = _last_layer(steps[:end])
         if layer and layer.arguments.get("out") == (count,):
@@ -64,7 +68,8 @@ def lift_activation(
     if len(kinds) != 1 or any("activation" in block.params for block in blocks.values()):
         return {}
     (kind,) = kinds
-    activations, defaults = [step for step in steps if step.kind == kind], op_defaults(kind)
+    activations = [step for step in steps if step.kind == kind]
+    defaults = op_defaults(kind)
     have_defaults = all(
         defaults[name] in spellings
         for step in activations

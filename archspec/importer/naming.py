@@ -22,17 +22,20 @@ def legal(text: str) -> str:
 
 
 def unique(name: str, taken: Container[object]) -> str:
-    options = (f"{name if name[0].isalpha() else f'layer_{name}'}_{n}" for n in count(2))
-    return name if name not in taken else next(o for o in options if o not in taken)
+    if name not in taken:
+        return name
+    stem = name if name[0].isalpha() else f"layer_{name}"
+    options = (f"{stem}_{number}" for number in count(2))
+    return next(option for option in options if option not in taken)
 
 
 def relative(path: str, module: TracedStep) -> str:
-    """A path of the original, from one of its modules on."""
+    """Return a path in the original model, relative to one of its modules."""
     return path.removeprefix(module.origin or "").lstrip(".")
 
 
 def name_steps(root: TracedStep, inputs: list[str]) -> None:
-    _share(root, [], {})
+    _mark_reuses(root, [], {})
     modules = [step for step in root.walk() if step.is_module]
     for module in modules:
         _name_members(module, set(inputs if module is root else ()))
@@ -56,21 +59,22 @@ def _name_members(module: TracedStep, taken: set[str]) -> None:
         taken.add(step.name)
 
 
-def _share(
+def _mark_reuses(
     module: TracedStep, around: list[TracedStep], seen: dict[object, list[TracedStep]]
 ) -> None:
-    """A module that runs again becomes a `reuse`."""
+    """Turn each further call of a module into a `reuse` of its first call."""
     for step in module.members():
         if step.origin is None:
             continue
         key = step.origin, *(key for layer in weighted([step]) for key in layer.weights.values())
         if key in seen:
             for level in seen[key]:
-                level.pinned |= level not in around
+                if level not in around:
+                    level.pinned = True
             step.kind, step.target = "reuse", seen[key][-1]
             step.parts, step.weights, step.origin, step.cls = [], {}, None, None
         else:
-            _share(step, [*around, step], seen)
+            _mark_reuses(step, [*around, step], seen)
             seen[key] = [*around, step]
 
 
@@ -104,4 +108,5 @@ def number_members(sequence: TracedStep) -> None:
         for number, step in enumerate(members):
             step.name, step.numbered = str(number), True
     for step in members:
-        step.pinned |= step.name == step.kind  # which it would not get here by itself
+        if step.name == step.kind:  # in a sequence, it would get a number instead
+            step.pinned = True

@@ -22,7 +22,8 @@ def nest(graph: Graph, named: bool) -> tuple[TracedStep, list[TracedStep]]:
     inputs = {
         n: TracedStep("input", n.shape, n.shape, name=name) for name, n in graph.inputs.items()
     }
-    source, outputs = next(iter(inputs)), []
+    source = next(iter(inputs))
+    outputs = []
     if len(inputs) == len(graph.outputs) == 1 and not named:
         steps = _series(items, source, inputs[source])
     else:
@@ -31,9 +32,8 @@ def nest(graph: Graph, named: bool) -> tuple[TracedStep, list[TracedStep]]:
         if len(graph.outputs) > 1 or named:
             outputs = [wiring.tap(node) for node in graph.outputs]
             steps = wiring.steps
-    return TracedStep(
-        "sequence", source.shape, graph.outputs[0].shape, {}, [steps], origin=""
-    ), outputs
+    root = TracedStep("sequence", source.shape, graph.outputs[0].shape, {}, [steps], origin="")
+    return root, outputs
 
 
 class _Modules:
@@ -44,9 +44,8 @@ class _Modules:
     def items(self, nodes: list[GraphNode], depth: int) -> list[Item]:
         groups: dict[ModuleCall | GraphNode, list[GraphNode]] = {}
         for node in nodes:
-            groups.setdefault(node.scope[depth] if depth < len(node.scope) else node, []).append(
-                node
-            )
+            owner = node.scope[depth] if depth < len(node.scope) else node
+            groups.setdefault(owner, []).append(node)
         items = []
         for key, members in groups.items():
             if isinstance(key, GraphNode):
@@ -56,7 +55,7 @@ class _Modules:
         return sorted(items, key=lambda item: self.position[item.output])
 
     def module(self, frame: ModuleCall, nodes: list[GraphNode], depth: int) -> list[Item]:
-        """A step has one input and one output, so any other module gives way to its contents."""
+        """Return the module as one item, or its contents if it has several inputs or outputs."""
         inside, items = set(nodes), self.items(nodes, depth)
         sources = {source for node in nodes for source in node.inputs} - inside
         results = [node for node in nodes if not inside.issuperset(self.readers[node])]
@@ -83,7 +82,10 @@ def _layer(node: GraphNode) -> TracedStep | None:
 
 
 def _series(items: list[Item], source: GraphNode, before: TracedStep | None) -> list[TracedStep]:
-    """Cuts wherever only one value is still needed. `before` is the step that gave `source`."""
+    """Split the items into steps wherever only one value is still needed.
+
+    `before` is the step that gave `source`.
+    """
     last_read = {node: index for index, item in enumerate(items) for node in item.inputs}
     steps: list[TracedStep] = []
     start, reach = 0, last_read.get(source, 0)
@@ -96,7 +98,7 @@ def _series(items: list[Item], source: GraphNode, before: TracedStep | None) -> 
 
 
 def _parallel(items: list[Item], source: GraphNode, before: TracedStep | None) -> list[TracedStep]:
-    """A stretch that cannot be cut is one step, or else it ends in a merge."""
+    """Return the steps for items that `_series` cannot split: one step, a merge or wiring."""
     *others, last = items
     if last.step and len(last.inputs) == 1:
         return [last.step]
@@ -144,10 +146,12 @@ def _merge(node: GraphNode, source: GraphNode, branches: list[list[TracedStep]])
     if node.kind == "concat":
         step.arguments["axis"] = (node.axis,)
     elif node.kind == "multiply":
-        branches.sort(key=bool)  # first what is gated
+        branches.sort(key=bool)  # the empty branch, which is the gated value, comes first
     elif node.kind == "add" and len(sizes) == len(set(sizes)) == 2:
         layers, shortcut = branches if sizes[0] > sizes[1] else branches[::-1]
-        step.kind, step.parts, step.arguments["scale"] = "residual", [layers, shortcut], (1.0,)
+        step.kind = "residual"
+        step.parts = [layers, shortcut]
+        step.arguments["scale"] = (1.0,)
         if layers[-1].kind == "scale" and layers[-1].arguments["shift"] == (0,):
             step.arguments["scale"] = layers.pop().arguments["factor"]
     return step
@@ -177,7 +181,8 @@ class _Wiring:
     def advance(self, node: GraphNode) -> None:
         steps = self.towards(node)
         self.steps += steps
-        self.current, self.done[node] = node, steps[-1]
+        self.current = node
+        self.done[node] = steps[-1]
 
     def towards(self, node: GraphNode) -> list[TracedStep]:
         steps: list[TracedStep] = []  # last first

@@ -45,7 +45,10 @@ def results(model: nn.Module, inputs: list[Tensor]) -> list[Tensor]:
 
 @contextmanager
 def _refusing_other_randomness() -> Iterator[None]:
-    """A trace takes what Python or NumPy drew for a constant, and a proof may agree by luck."""
+    """Raise if Python's or NumPy's generator is used.
+
+    A trace takes such a number for a constant, and the proof might then pass by luck.
+    """
     before = random.getstate(), np.random.get_state()
     try:
         yield
@@ -59,9 +62,10 @@ def _refusing_other_randomness() -> Iterator[None]:
 
 @_refusing_other_randomness()
 def prove(model: nn.Module, network: Network, in_training: Network, keys: set[str]) -> float:
-    """The largest error, or else an ArchspecError. It overwrites the model's weights.
+    """Return the largest error, or raise ArchspecError. The model's weights are overwritten.
 
-    `in_training` also returns what the model returns only then. `keys` are those that it reads.
+    `in_training` is the network with the outputs that the model returns in training. `keys` are
+    the keys of the model's state_dict that the spec uses.
     """
     require_room_for_one_sample(network)
     # Pooling would make samples of the same noise look alike, so each gets a level of its own.
@@ -74,7 +78,8 @@ def prove(model: nn.Module, network: Network, in_training: Network, keys: set[st
     errors: list[float] = []
     built = build(network)
     for training, spec in ((False, network), (True, in_training)):
-        built = built if spec is network else build(spec)
+        if spec is not network:
+            built = build(spec)
         for dtype, tolerance in TOLERANCES.items():
             pair = model.to(dtype).train(training), built.to(dtype).train(training)
             found = dict(_errors(*pair, spec, keys, [tensor.to(dtype) for tensor in inputs]))
@@ -106,18 +111,20 @@ def _errors(
         spread = (theirs.amax(0) - theirs.amin(0)).max()
         if not spread > 0:
             raise ArchspecError("on random weights, the model's output is constant or not finite")
-        yield "its output" if len(found) == 1 else quote(name), _share(ours, theirs, spread)
+        label = "its output" if len(found) == 1 else quote(name)
+        yield label, _relative_error(ours, theirs, spread)
     if not model.training:
         return
     updated = translate(state, built.state_dict(), network)  # `state` is the model's own memory
     for key, ours in built.named_buffers():
         if key in updated and ours.is_floating_point():
-            yield quote(key, 200), _share(ours, updated[key], updated[key].abs().max())
+            yield quote(key, 200), _relative_error(ours, updated[key], updated[key].abs().max())
     # A trace shows no backward pass, so one that is written by hand has to be compared.
-    if name := _own_backward(expected):
+    if name := _custom_backward(expected):
         with blaming(f"cannot run {quote(name)}"):
             ours, theirs = _gradient(built, inputs), _gradient(model, inputs)
-        yield f"the gradient through {quote(name)}", _share(ours, theirs, theirs.abs().max())
+        error = _relative_error(ours, theirs, theirs.abs().max())
+        yield f"the gradient through {quote(name)}", error
 
 
 def _load(state: dict[str, Tensor], built: nn.Module) -> None:
@@ -127,7 +134,7 @@ def _load(state: dict[str, Tensor], built: nn.Module) -> None:
         raise ArchspecError(f"the spec and the model do not share {listing(unmatched, limit=4)}")
 
 
-def _own_backward(outputs: list[Tensor]) -> str:
+def _custom_backward(outputs: list[Tensor]) -> str:
     """The name of an autograd.Function on the way to these, if there is one."""
     pending: list[Any] = [output.grad_fn for output in outputs]
     seen = {None}
@@ -146,7 +153,7 @@ def _gradient(model: nn.Module, inputs: list[Tensor]) -> Tensor:
     return torch.cat([tensor.grad.flatten() for tensor in inputs if tensor.grad is not None])
 
 
-def _share(ours: Tensor, theirs: Tensor, scale: Tensor) -> float:
+def _relative_error(ours: Tensor, theirs: Tensor, scale: Tensor) -> float:
     return ((ours - theirs).abs().max() / scale).item()
 
 

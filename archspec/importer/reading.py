@@ -18,7 +18,7 @@ from archspec.importer.operands import held_tensor, without_input
 from archspec.importer.tracing import BATCH
 from archspec.ops import Shape, ShapeError
 
-Wholes = dict[fx.Node, dict[str, Any]]  # the arguments of several calls that are read as one
+FusedCalls = dict[fx.Node, dict[str, Any]]  # the arguments of several calls that are read as one
 
 _SPLITS = ("chunk", "split", "split_with_sizes", "tensor_split")
 _HELP = "`archspec list` shows the ops; one from a `--plugin` stands for the function of its name"
@@ -44,17 +44,17 @@ def read(program: ExportedProgram, model: nn.Module, inputs: dict[str, Shape]) -
     return Graph(sources, reader.builder.nodes, outputs)
 
 
-def _needed(graph: fx.Graph, results: list[fx.Node], wholes: Wholes) -> list[fx.Node]:
+def _needed(graph: fx.Graph, results: list[fx.Node], fused: FusedCalls) -> list[fx.Node]:
     """The calls that lead to the results, and any that write into a part of a tensor."""
     needed = set(results)
     for call in reversed(graph.nodes):
         if call in needed or function_of(call) in ("copy", "fill"):
-            operands = wholes[call].values() if call in wholes else call.all_input_nodes
+            operands = fused[call].values() if call in fused else call.all_input_nodes
             needed.update((call, *operands))
     return [call for call in graph.nodes if call in needed and call.op == "call_function"]
 
 
-def _sample(tensor: object) -> Shape:
+def _sample_shape(tensor: object) -> Shape:
     if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
         raise ShapeError("its result is no tensor of real numbers")
     if tensor.dim() < 2 or len(tensor) != BATCH:
@@ -63,7 +63,7 @@ def _sample(tensor: object) -> Shape:
 
 
 class _Reader:
-    def __init__(self, model: nn.Module, attention: Wholes, inputs: dict[str, Shape]) -> None:
+    def __init__(self, model: nn.Module, attention: FusedCalls, inputs: dict[str, Shape]) -> None:
         self.batch = [(BATCH, *shape) for shape in inputs.values()]
         self.model, self.attention = model, attention
         self.builder = Builder(model)
@@ -104,7 +104,8 @@ class _Reader:
         if function in _SPLITS:
             sizes = [part.size(dim) for part in whole.meta["val"]]
             function, arguments = "slice", {"self": source, "dim": dim, "start": sum(sizes[:item])}
-            arguments |= {"parts": len(sizes)} if len(set(sizes)) == 1 else {}
+            if len(set(sizes)) == 1:
+                arguments["parts"] = len(sizes)
         elif function == "unbind":
             function, arguments = "select", {"self": source, "dim": dim, "index": item}
         elif item != 0:
@@ -114,8 +115,7 @@ class _Reader:
     def evaluate(self, function: str, arguments: dict[str, Any], result: Any) -> Any:
         first, *others = arguments.values()
         operands = first if isinstance(first, list) else [first, *others]
-        if function.startswith("new_") or not any(
-            isinstance(value, GraphNode) for value in operands
-        ):
+        reads_input = any(isinstance(value, GraphNode) for value in operands)
+        if function.startswith("new_") or not reads_input:
             return without_input(function, arguments, result)
-        return self.builder.call(function, arguments, _sample(result))
+        return self.builder.call(function, arguments, _sample_shape(result))

@@ -121,7 +121,10 @@ def _columns(run: list[TracedStep]) -> dict[str, Column]:
 
 
 def _become_repeat(step: TracedStep, run: list[TracedStep]) -> None:
-    step.kind, step.parts, step.is_call, step.cls = run[0].kind, [run], True, None
+    step.kind = run[0].kind
+    step.parts = [run]
+    step.is_call = True
+    step.cls = None
     step.arguments = {"repeat": (len(run),)}
     for name, column in _columns(run).items():
         later, step.progressions[name] = _progression(name, column)

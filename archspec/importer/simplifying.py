@@ -26,7 +26,7 @@ def _trim_scopes(graph: Graph) -> None:
 
 
 def _fuse_runs(graph: Graph) -> None:
-    """Each op says which runs of ops it stands for, as a padded convolution does."""
+    """Replace each run of ops that one op can do, such as padding and then a convolution."""
     readers, gone = graph.readers(), set()
     for node in graph.nodes:
         run = [node]
@@ -47,7 +47,9 @@ def _fuse(run: list[GraphNode]) -> bool:
     ops, last = [node.op for node in run if node.op], run[-1]
     for kind in OPS.values():
         if (fields := kind.from_run(ops, run[0].inputs[0].shape)) is not None:
-            last.kind, last.op, last.inputs = kind.name, kind.model_validate(fields), run[0].inputs
+            last.op = kind.model_validate(fields)
+            last.kind = kind.name
+            last.inputs = run[0].inputs
             last.weights = {name: key for node in run for name, key in node.weights.items()}
             return True
     return False

@@ -40,7 +40,7 @@ def create(source: str, arguments: Mapping[str, Any]) -> SourceModel:
 
 @contextmanager
 def blaming(subject: str, help: str | None = None) -> Iterator[None]:
-    """A user's code may raise anything."""
+    """Report any exception from the user's code as an ArchspecError about `subject`."""
     try:
         yield
     except ArchspecError:
@@ -88,7 +88,8 @@ def _from_timm(name: str, arguments: Mapping[str, Any]) -> SourceModel:
 
 def _from_module(place: str, name: str, arguments: Mapping[str, Any]) -> SourceModel:
     is_file = place.endswith(".py")
-    sys.path.insert(0, entry := str(Path(place).resolve().parent if is_file else Path.cwd()))
+    entry = str(Path(place).resolve().parent if is_file else Path.cwd())
+    sys.path.insert(0, entry)
     try:
         module = SimpleNamespace(**runpy.run_path(place)) if is_file else import_module(place)
         _require_known(place, name.partition(".")[0], dir(module))

@@ -26,9 +26,7 @@ class TracedStep:
     input: Shape
     output: Shape
     arguments: dict[str, Spellings] = field(default_factory=dict)
-    parts: list[list["TracedStep"]] = field(
-        default_factory=list
-    )  # a module's body, or the branches
+    parts: list[list["TracedStep"]] = field(default_factory=list)  # a body, or the branches
     weights: dict[str, str] = field(default_factory=dict)  # their key for each of our tensors
     origin: str | None = None  # the path of its module in the original
     cls: type | None = None  # that module's class, unless it is a plain container
@@ -46,7 +44,7 @@ class TracedStep:
 
     @property
     def is_repeat(self) -> bool:
-        """Its one part then lists the repetitions."""
+        """Whether this is a repeat, whose only part lists the repetitions."""
         return "repeat" in self.arguments
 
     def walk(self) -> Iterator["TracedStep"]:

@@ -47,8 +47,12 @@ def _pairs(mapping: dict[Any, Any]) -> str:
 
 
 def _nesting(value: Any) -> int:
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return max(map(_nesting, items), default=0) + isinstance(value, Steps)
+    """Return how many levels of `Steps` the value has."""
+    if not isinstance(value, dict | list):
+        return 0
+    items = value.values() if isinstance(value, dict) else value
+    inner = max(map(_nesting, items), default=0)
+    return inner + 1 if isinstance(value, Steps) else inner
 
 
 def entry(key: Any, value: Any, indent: int = 0, spread: bool = False) -> Iterator[str]:
@@ -81,7 +85,7 @@ def _items(values: list[Any], indent: int) -> Iterator[str]:
 
 
 def _wrapped(line: str, indent: int) -> list[str]:
-    """Broken only before a key."""
+    """Wrap a line, breaking it only between a comma and a key."""
     glued = re.sub(r"(?<!,) | (?![\w.]+: )", "\0", line)
     lines = textwrap.wrap(
         glued, WIDTH, subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False

@@ -12,7 +12,7 @@ from archspec.spec.patches import Patch
 
 
 class Matcher:
-    """It lasts through all the expansions of one spec.
+    """Matches a spec's patches to its steps. One matcher serves all the spec's expansions.
 
     A patch must match a step of the network before its round. It then also applies to the steps
     that other patches only switch on, such as further repetitions.
@@ -27,7 +27,7 @@ class Matcher:
         self._in_doubt: set[tuple[RoundId, Patch]] = set()
 
     def faults(self, root: Node) -> list[Diagnostic]:
-        """The errors of the patches themselves, once `root` is the last tree."""
+        """Return the errors of the patches themselves. `root` is the final tree."""
         excused = self._in_doubt if _hides_steps(root) else set()
         return [d for key, found in self._faults.items() if key not in excused for d in found]
 
@@ -59,7 +59,9 @@ class Matcher:
         return False
 
     def _attach(self, patch: Patch, round: RoundId, search: Search) -> None:
-        key, is_first_try = (round, patch), round not in round[0].seen_by
+        key = (round, patch)
+        owner, _ = round
+        is_first_try = round not in owner.seen_by
         turn = self._turns.setdefault(key, len(self._turns))
         try:
             if is_first_try or key in self._in_doubt:
@@ -71,13 +73,16 @@ class Matcher:
             self._faults[key] = error.diagnostics
             if is_first_try and _hides_steps(search.top):
                 self._in_doubt.add(key)
-        for node in () if key in self._faults else search.steps_for(patch):
+        if key in self._faults:
+            return
+        for node in search.steps_for(patch):
             if (place := node.place) and place.is_new_to(round):
                 earlier = place.hidden_from | place.seen_by | {round}
                 place.patches.append(Attached(patch, round, earlier, turn))
 
 
 def _keep_member_names(module: Node, place: Place) -> None:
+    """Record the names of a module's members, so that later expansions keep them."""
     if module.name is None and place.original:  # a container that adds no level
         return
     for node in module.members():
@@ -88,7 +93,9 @@ def _keep_member_names(module: Node, place: Place) -> None:
 
 def _embedded_in(node: Node) -> Iterator[Node]:
     """The outermost specs that are steps within `node`."""
-    for child in node.children if not node.wires else ():
+    if node.wires:
+        return
+    for child in node.children:
         if isinstance(child, Embedded):
             yield child
         else:

@@ -8,7 +8,8 @@ def patched_names(module: Node | None) -> set[str]:
     """The names of the members that patches have changed, brought in or taken out."""
     if module is None or module.place is None:
         return set()
-    names, untouched = set(module.place.member_names), set()
+    names = set(module.place.member_names)
+    untouched = set()
     for node in module.members():
         if node.name and node.place and not isinstance(node, Skipped):
             names.add(node.name)
@@ -20,16 +21,18 @@ def patched_names(module: Node | None) -> set[str]:
 
 def names_with_patches_inside(module: Node) -> set[str]:
     return {
-        node.name for node in module.members() if node.name and node.place and _has_any(node.place)
+        node.name
+        for node in module.members()
+        if node.name and node.place and _has_patches_below(node.place)
     }
 
 
-def _has_any(place: Place) -> bool:
-    return any(child.patches or _has_any(child) for child in place.children.values())
+def _has_patches_below(place: Place) -> bool:
+    return any(child.patches or _has_patches_below(child) for child in place.children.values())
 
 
 def inserted_at(node: Node, module: Node) -> tuple[str, ...]:
-    """Where in its module patches have put a step, such as `after bn3`. Empty for any other."""
+    """Return where patches inserted a step in its module, such as `after bn3`, or else ()."""
     if node.place is None or module.place is None:
         return ()
     return node.place.insertions[len(module.place.insertions) :]

@@ -22,8 +22,12 @@ if TYPE_CHECKING:
 
 # The errors that can follow, further on, from a step that is gone or has another shape.
 _LATER_ERRORS = (
-    *("bad-shape", "input-too-small", "shape-mismatch", "unmet-expectation"),
-    *("bad-step", "unknown-step"),
+    "bad-shape",
+    "input-too-small",
+    "shape-mismatch",
+    "unmet-expectation",
+    "bad-step",
+    "unknown-step",
 )
 _MOST_BLAMED = 3
 
@@ -35,7 +39,7 @@ class Patcher:
         self.scopes: dict[Place, Scope] = {}  # of each spec, in which its patches are read
         self.switched_off: set[tuple[Place, Patch]] = set()
         self.results: dict[Patch, list[Node]] = defaultdict(list)  # the steps that each has made
-        self.reshaping: dict[Patch, None] = {}  # those that changed a shape, the latest last
+        self.reshaping: dict[Patch, None] = {}  # patches that changed a shape, the latest last
 
     def enter_spec(self, scope: Scope) -> None:
         self.scopes[self.place] = scope
@@ -70,10 +74,10 @@ class Patcher:
         """The nodes that stand at `place`. `build` makes its own step, for the input it gets."""
         with self.at(place):
             if all(each.patch.verb == "set" for each in place.patches) or is_off():
-                nodes = [self._own(build, shape)]
+                nodes = [self._build_step(build, shape)]
             else:
                 nodes = self._inserted(place.patches_that("before"), shape, scope)
-                nodes += self._middle(build, _output(nodes, shape), scope)
+                nodes += self._step_or_replacement(build, _output(nodes, shape), scope)
                 after = _latest_round_first(place.patches_that("after"))
                 nodes += self._inserted(after, _output(nodes, shape), scope)
         if place.patches and _reshapes(place, shape, _output(nodes, shape)):
@@ -119,7 +123,7 @@ class Patcher:
         notes = [Note("after this patch", s) for s in spans if (s.source, s.line) not in shown]
         return replace(diagnostic, notes=(*diagnostic.notes, *notes[:_MOST_BLAMED]))
 
-    def _own(self, build: Callable[[Shape], Node], shape: Shape) -> Node:
+    def _build_step(self, build: Callable[[Shape], Node], shape: Shape) -> Node:
         node = build(shape)
         node.place = self.place
         if node.name is None and self.place.name and not isinstance(node, Wire):
@@ -128,7 +132,9 @@ class Patcher:
             self.results[attached.patch].append(node)
         return node
 
-    def _middle(self, build: Callable[[Shape], Node], shape: Shape, scope: Scope) -> list[Node]:
+    def _step_or_replacement(
+        self, build: Callable[[Shape], Node], shape: Shape, scope: Scope
+    ) -> list[Node]:
         """The step itself, or what is left in its place. To remove wins over any other verb."""
         place, original = self.place, self.place.original
         assert original, "patches are attached only to steps that were built"
@@ -138,10 +144,11 @@ class Patcher:
                 self.expander.register_name(node, original.written_name, scope)
             return [node]
         if not (replacements := place.patches_that("replace")):
-            return [self._own(build, shape)]
+            return [self._build_step(build, shape)]
 
         attached = replacements[-1]
-        scope, step = self._scope(attached, shape, scope), attached.patch.value
+        scope = self._scope(attached, shape, scope)
+        step = attached.patch.value
         if isinstance(step.data, list) and len(step.data) == 1:
             step = step.data[0]
         self.child(step, scope).name = place.name
@@ -152,11 +159,12 @@ class Patcher:
     def _inserted(self, patches: list[Attached], shape: Shape, scope: Scope) -> list[Node]:
         nodes: list[Node] = []
         for attached in patches:
-            patch, own = attached.patch, self._scope(attached, _output(nodes, shape), scope)
+            patch = attached.patch
+            patch_scope = self._scope(attached, _output(nodes, shape), scope)
             for step in steps_in(patch.value):
                 where = f"{patch.verb} {self.place.name}"
-                self.child(step, own).insertions = (*self.place.insertions, where)
-                made = self.expander.steps(step, _output(nodes, shape), own)
+                self.child(step, patch_scope).insertions = (*self.place.insertions, where)
+                made = self.expander.steps(step, _output(nodes, shape), patch_scope)
                 self.results[patch] += made
                 nodes += made
         return nodes
@@ -181,6 +189,7 @@ def _latest_round_first(patches: list[Attached]) -> list[Attached]:
 
 
 def _reshapes(place: Place, input: Shape, output: Shape) -> bool:
+    """Whether the patches at `place` may have changed the shapes that later steps get."""
     if place.patches_that("remove"):  # it may have been a branch
         return True
     original = place.original

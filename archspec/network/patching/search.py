@@ -27,7 +27,8 @@ class Search:
         if (op := patch.get("op")) is None:
             return [node for node in found if node is not self.top]
         kinds = [kind for kind, _ in self._words(op)]
-        # A repeat has the kind of its repetitions. Only what counts or names them is for it.
+        # A repeat has the same kind as its repetitions. A patch is for the repeat itself only if
+        # it sets an argument that every step has, such as `repeat` or `name`.
         wants_repeat = patch.verb == "set" and not patch.value.data.keys().isdisjoint(COMMON)
         return [
             node
@@ -39,21 +40,30 @@ class Search:
     def require_matches(self, patch: Patch) -> None:
         """Each path and each kind must match, or a misspelt one would pass unnoticed."""
         at, op = patch.get("at"), patch.get("op")
-        for pattern, written in self._words(at) if at else ():
-            if not self._matching(pattern.split(".")).keys() - {self.top}:
-                message = f"this patch matches no step: nothing is at {quote(pattern, 200)}"
-                raise fault("unknown-step", message, written.span, help=self._nearest(pattern))
-        present = list(dict.fromkeys(map(_kind, self._at_or_below(self._at(patch))))) if op else []
-        for kind, written in self._words(op) if op else ():
-            if kind not in present:
-                where = f" at or below {quote(at.plain(), 200)}" if at else ""
-                message = f"this patch matches no step: there is no {quote(kind)}{where}"
-                raise fault("unknown-step", message, written.span, help=suggest(kind, present))
+        if at:
+            self._require_paths(at)
+        if op:
+            self._require_kinds(patch, op)
         steps = self.steps_for(patch)
         if not steps:
             raise fault("unknown-step", "this patch matches no step", patch.span)
         if patch.verb == "set" and any(node.repetition is not None for node in steps):
             _refuse_common_arguments(patch)
+
+    def _require_paths(self, at: Value) -> None:
+        for pattern, written in self._words(at):
+            if not self._matching(pattern.split(".")).keys() - {self.top}:
+                message = f"this patch matches no step: nothing is at {quote(pattern, 200)}"
+                raise fault("unknown-step", message, written.span, help=self._nearest(pattern))
+
+    def _require_kinds(self, patch: Patch, op: Value) -> None:
+        at = patch.get("at")
+        present = list(dict.fromkeys(map(_kind, self._at_or_below(self._at(patch)))))
+        for kind, written in self._words(op):
+            if kind not in present:
+                where = f" at or below {quote(at.plain(), 200)}" if at else ""
+                message = f"this patch matches no step: there is no {quote(kind)}{where}"
+                raise fault("unknown-step", message, written.span, help=suggest(kind, present))
 
     def _at(self, patch: Patch) -> Paths:
         if (at := patch.get("at")) is None:
@@ -99,7 +109,7 @@ class Search:
         return members
 
     def _nearest(self, pattern: str) -> str | None:
-        """Paths that start as far like the pattern as any do."""
+        """Suggest similar paths, from below the longest start of the pattern that matches."""
         from difflib import get_close_matches  # only a faulty spec pays for this import
 
         parts = pattern.split(".")
@@ -124,7 +134,9 @@ class Search:
 
 def steps_within(node: Node) -> Iterator[Node]:
     """Every built step inside `node`. What a `reuse` runs is found where it first runs."""
-    for child in node.children if not isinstance(node, Reuse) else ():
+    if isinstance(node, Reuse):
+        return
+    for child in node.children:
         yield child
         yield from steps_within(child)
 
@@ -141,7 +153,7 @@ def _new_repetitions(found: Paths, part: str) -> Paths:
 
 
 def _kind(node: Node) -> str:
-    """As it is written, also for a step that has failed."""
+    """Return the step's kind as the spec writes it, even if the step has failed."""
     return node.place.original.kind if node.place and node.place.original else node.kind
 
 

@@ -15,7 +15,7 @@ from archspec.ops.shapes import feature_count
 
 
 class PatchGrid(NamedTuple):
-    """How the rows of `[tokens, features]` lie: some extra tokens, a map row by row, and more."""
+    """The layout of `[tokens, features]`: extra tokens, a map row by row, more extra tokens."""
 
     sizes: Shape
     before: int = 0
@@ -34,10 +34,12 @@ def adapt_channels(
     Returns what was done to each key.
     """
     first = next((layer for layer in network.layers if layer.parameters), None)
-    filters = first and first.op.filters(first.input)
-    if not (first and filters and filters.groups == 1) or f"{first.path}.weight" not in theirs:
+    if first is None:
         return {}
+    filters = first.op.filters(first.input)
     key = f"{first.path}.weight"
+    if not filters or filters.groups != 1 or key not in theirs:
+        return {}
     out, channels, *kernel = ours[key].shape
     weight = theirs[key]
     if weight.shape not in ((out, 3, *kernel), (out, 1, *kernel)) or weight.size(1) == channels:
@@ -59,7 +61,8 @@ def adapt_positions(
     tables = [layer for layer in network.layers if layer.op.holds_positions()]
     if not tables:
         return {}
-    grids, earlier = _Grids(network).by_path, _grids_at(network, trained_input)
+    grids = _Grids(network).by_path
+    earlier = _grids_at(network, trained_input)
     changes = {}
     for layer in tables:
         if (table := theirs.get(key := f"{layer.path}.weight")) is None:
@@ -84,7 +87,8 @@ def shorten_tables(
         if layer.op.reads_first_rows and (key := f"{layer.path}.weight") in theirs:
             table, count = theirs[key], len(ours[key])
             if table.shape[1:] == ours[key].shape[1:] and len(table) > count:
-                theirs[key], changes[key] = table[:count], f"its first {count:,} rows"
+                theirs[key] = table[:count]
+                changes[key] = f"its first {count:,} rows"
     return changes
 
 
@@ -119,7 +123,7 @@ def _resample_tokens(table: Tensor, old: PatchGrid, new: PatchGrid) -> Tensor:
 
 
 def _resample(feature_map: Tensor, sizes: Shape) -> Tensor:
-    """In 2-D it is bicubic with antialiasing, as in timm."""
+    """Resize a feature map. In 2-D this is bicubic with antialiasing, as in timm."""
     mode = ("linear", "bicubic", "trilinear")[len(sizes) - 1]
     resampled: Tensor = nn.functional.interpolate(
         feature_map[None].float(), sizes, mode=mode, antialias=mode == "bicubic"

@@ -29,8 +29,8 @@ _MOST_PAIRS = 4_000_000  # to compare in one module; past that, none of its step
 
 class _Member(NamedTuple):
     node: Node
-    written: object  # what its step says
-    branch: object  # what the unnamed branch around it says
+    written: object  # its kind and arguments
+    branch: object  # the same for the steps of the unnamed branch around it
 
 
 def source_keys(
@@ -39,12 +39,12 @@ def source_keys(
     state: Mapping[str, Tensor],
     trained: Network | None,
 ) -> dict[str, str]:
-    """For the keys of `own`, the key in `state` that has the same layer's tensor, if one does.
+    """Map each key of `own` to the key of the same layer's tensor in `state`, if it has one.
 
     `trained` is the network that `state` is from, if that is known.
     """
     places = dict(
-        _places(network.root, trained.root if trained else None, "", _nest(own), _nest(state))
+        _source_paths(network.root, trained.root if trained else None, "", _nest(own), _nest(state))
     )
     found = {}
     for key in own:
@@ -56,10 +56,10 @@ def source_keys(
     return found
 
 
-def _places(
+def _source_paths(
     module: Node, other: Node | None, path: str, ours: Shapes, theirs: Shapes
 ) -> Iterator[tuple[str, str]]:
-    """Each layer's path in `module`, with its path in the source, where `module` is at `path`."""
+    """Yield each layer's path with its path in the source, where `module` is at `path`."""
     if isinstance(module, Layer):
         yield module.path, path
         return
@@ -78,10 +78,11 @@ def _places(
         name = names.get(node)
         if node.is_module and node.name in ours and name and isinstance(theirs.get(name), dict):
             inner = f"{path}.{name}".lstrip(".")
-            yield from _places(node, others.get(name), inner, ours[node.name], theirs[name])
+            yield from _source_paths(node, others.get(name), inner, ours[node.name], theirs[name])
 
 
 def _by_steps(module: Node, other: Node) -> dict[Node, str]:
+    """Return the source's name for each automatically named step, by comparing the two specs."""
     written = _written_names(module)
     ours = [member for member in _members(module) if member.node.name not in written]
     theirs = [member for member in _members(other) if member.node.name not in written]
@@ -96,11 +97,12 @@ def _by_steps(module: Node, other: Node) -> dict[Node, str]:
         return {node: node.name for node in kept if node.name} | _inserted_alike(module, other)
 
     def likeness(a: _Member, b: _Member) -> int:
+        """Score a pair: equal steps count far more than those that only share a kind or name."""
         if inserted_at(a.node, module) != inserted_at(b.node, other):
             return 0
         if a.written == b.written:
             return 4 if a.branch == b.branch else 3
-        return int(a.node.kind == b.node.kind or a.node.name == b.node.name)
+        return 1 if a.node.kind == b.node.kind or a.node.name == b.node.name else 0
 
     unchanged = [member.written for member in ours] == [member.written for member in theirs]
     pairs = zip(ours, theirs, strict=True) if unchanged else _sure_pairs(ours, theirs, likeness)
@@ -114,7 +116,7 @@ def _untouched(members: list[_Member], patched: set[str]) -> list[tuple[str | No
 
 
 def _inserted_alike(module: Node, other: Node) -> dict[Node, str]:
-    """An inserted step is the source's if that was put in the same place, and says the same."""
+    """Match the steps that patches inserted at the same place with the same arguments."""
 
     def by_origin(module: Node) -> dict[str, list[Node]]:
         found = defaultdict(list)
@@ -134,11 +136,15 @@ def _inserted_alike(module: Node, other: Node) -> dict[Node, str]:
 
 
 def _unmoved(found: dict[Node, str]) -> dict[Node, str]:
-    """Where patches have left gaps, lining up cannot tell a moved step from its neighbour."""
+    """Keep only the matches in which both steps have the same name.
+
+    Where patches have left gaps, lining up cannot tell a moved step from its neighbour.
+    """
     return {node: name for node, name in found.items() if node.name == name}
 
 
 def _by_shapes(module: Node, ours: Shapes, theirs: Shapes) -> dict[Node, str]:
+    """Return the source's name for each automatically named step, by comparing tensor shapes."""
     nodes = {n.name: n for n in module.members() if n.name_follows_place and n.name in ours}
     our_series = _series([name for name in nodes if name])
     their_series = _series([name for name in theirs if name not in _written_names(module)])

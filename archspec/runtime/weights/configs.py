@@ -52,13 +52,17 @@ def _labels(table: Any) -> list[str] | None:
 def _of_transformers(images: dict[str, Any]) -> dict[str, Any] | None:
     if not {"image_mean", "image_std"} <= images.keys():
         return None
-    side, kept, fit = _side(images.get("size")), 1.0, "stretch"
+    side = _side(images.get("size"))
+    kept = 1.0  # the share of the resized image that the crop keeps
+    fit = "stretch"
     if images.get("do_center_crop") and side and (crop := _side(images.get("crop_size"))):
-        side, kept = crop, crop / side
+        kept = crop / side
+        side = crop
         is_by_edge = isinstance(images["size"], int) or "shortest_edge" in images["size"]
         fit = "crop" if is_by_edge else "stretch"
-    elif images.get("crop_pct") and side and side < 384:  # from there on, it is passed over
-        kept, fit = images["crop_pct"], "crop"
+    elif images.get("crop_pct") and side and side < 384:  # transformers ignores it from 384 up
+        kept = images["crop_pct"]
+        fit = "crop"
     normalises = images.get("do_normalize", True)
     return {
         "mean": images["image_mean"] if normalises else [0.0],
@@ -71,6 +75,9 @@ def _of_transformers(images: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _side(size: Any) -> int | None:
-    """Of a square, which is given as a number or under one of several names."""
+    """Return the side of a square size, given as a number or a mapping, or else None."""
     sides = set(size.values()) if isinstance(size, dict) else {size}
-    return next(iter(sides)) if len(sides) == 1 and isinstance(next(iter(sides)), int) else None
+    if len(sides) != 1:
+        return None
+    (side,) = sides
+    return side if isinstance(side, int) else None

@@ -34,13 +34,13 @@ class Weights:
     provenance: Provenance = field(default_factory=Provenance)
     stamp: Stamp | None = None  # of the built module whose state_dict this is
     run: Path | None = None  # the folder of the run that they are part of
-    parts: tuple["Weights", ...] = ()  # those for embedded specs that these were joined from
+    parts: tuple["Weights", ...] = ()  # the embedded specs' weights, if these were joined from them
 
     def without_tensors(self) -> "Weights":
         return replace(self, state={})
 
     def digest(self) -> str:
-        """Of their values, since a path may differ between machines, or come to hold others."""
+        """Return a checksum of the tensors. A path would not do: its file may move or change."""
         return f"{_checksum({key: t.cpu().contiguous() for key, t in self.state.items()}, {}):08x}"
 
     @property
@@ -70,7 +70,8 @@ def read_weights(source: str | Path) -> Weights:
     if has_config and (repository := hub.find_in(path.parent)):
         return _read_repository(name, repository._replace(shards=[path]))
 
-    weights, real = _read_file(name, path), path.resolve()
+    weights = _read_file(name, path)
+    real = path.resolve()
     if real.name not in (files.WEIGHTS, files.CHECKPOINT) or not is_run(real.parent):
         return weights
     if weights.provenance.spec is None:  # an old run has it only in the folder
@@ -90,7 +91,7 @@ def serialise(state: Mapping[str, Tensor], about: dict[str, Any], **metadata: st
 
 
 def imagenet_classes() -> list[str]:
-    """What 1,000 unnamed classes nearly always are."""
+    """Return ImageNet's class names, which 1,000 unnamed classes nearly always are."""
     from torchvision.models import ResNet18_Weights
 
     return list(ResNet18_Weights.DEFAULT.meta["categories"])
@@ -116,7 +117,7 @@ def read_torch_file(file: Path) -> Any:
 
 
 def _check_archive(file: Path) -> None:
-    """PyTorch writes a checksum for each tensor, unless told not to, but never reads it."""
+    """Verify the archive's checksums, which PyTorch usually writes but never reads."""
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
             if any(entry.CRC for entry in archive.infolist()) and archive.testzip():

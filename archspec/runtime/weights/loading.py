@@ -62,7 +62,7 @@ class WeightsReport:
 
 
 def load_weights(model: nn.Module, network: Network, source: WeightsSource) -> WeightsReport:
-    """Load all that fits. Anything less than everything warns, and hardly anything is an error."""
+    """Load every tensor that fits. Warn if the load is partial, and raise if too little fits."""
     report = apply_weights(model, network, place(read_sources(source), network, exact=False))
     report.warn_if_incomplete()
     return report
@@ -73,7 +73,7 @@ def apply_weights(
 ) -> WeightsReport:
     """As `load_weights`, for callers that show the report. Layers in `head` are left as built."""
     ours = _without_counters(model.state_dict())
-    whole, whole_state = _uncut(network, model)
+    whole, whole_state = _whole_network(network, model)
     trained = _trained_network(weights)
     stamp = stamp_of(trained) if trained else weights.stamp
     is_ours = stamp is not None and stamp["table"] == stamp_of(network)["table"]
@@ -81,22 +81,24 @@ def apply_weights(
     if source.keys() != weights.state.keys():  # so the keys are no longer those of that network
         trained = None
 
-    source, counters = _without_counters(source), source
+    with_counters = source
+    source = _without_counters(source)
     places = source_keys(whole, _without_counters(whole_state), source, trained)
     theirs = {key: source[places[key]] for key in ours if key in places}
     adapted = adapt_channels(theirs, ours, network)
     adapted |= adapt_positions(theirs, network, _trained_input(weights, stamp))
     adapted |= shorten_tables(theirs, ours, network)
-    new = _misfits(theirs, ours, head, source.keys() - places.values())
+    new = _reasons_not_to_load(theirs, ours, head, source.keys() - places.values())
     loaded = {key: theirs[key] for key in ours if key not in new}
     _require_fit(loaded, ours, source, weights, network)
 
     for key in list(loaded):
-        if (counter := f"{layer_of(places[key])}.{_COUNTER}") in counters:
-            loaded[f"{layer_of(key)}.{_COUNTER}"] = counters[counter]
+        if (counter := f"{layer_of(places[key])}.{_COUNTER}") in with_counters:
+            loaded[f"{layer_of(key)}.{_COUNTER}"] = with_counters[counter]
     load_verbatim(model, loaded, strict=False)
 
-    used, placed = {places[key] for key in theirs}, set(places.values())
+    used = {places[key] for key in theirs}
+    placed = set(places.values())
     unused = [key for key in source if key not in used and not _is_ignored(key, network)]
     foreign = [key for key in unused if key not in placed and source[key].is_floating_point()]
     adapted = {key: change for key, change in adapted.items() if key in loaded}
@@ -112,7 +114,7 @@ def _without_counters(state: dict[str, Tensor]) -> dict[str, Tensor]:
     return {key: tensor for key, tensor in state.items() if not key.endswith(_COUNTER)}
 
 
-def _uncut(network: Network, model: nn.Module) -> tuple[Network, dict[str, Tensor]]:
+def _whole_network(network: Network, model: nn.Module) -> tuple[Network, dict[str, Tensor]]:
     """The network with the steps that follow its last output, and a state_dict of that."""
     if network.spec.outputs:
         whole = check(replace(network.spec, outputs=None, expect=None), fixes=False)
@@ -141,7 +143,7 @@ def _is_ignored(key: str, network: Network) -> bool:
     return any(fnmatchcase(key, pattern) for pattern in patterns)
 
 
-def _misfits(
+def _reasons_not_to_load(
     theirs: dict[str, Tensor],
     ours: dict[str, Tensor],
     head: Collection[str],
@@ -149,7 +151,7 @@ def _misfits(
 ) -> dict[str, str]:
     """The keys that cannot load, each with its reason."""
     reshaped = {key for key in theirs if theirs[key].shape != ours[key].shape}
-    spoilt = {layer_of(key) for key in reshaped}
+    reshaped_layers = {layer_of(key) for key in reshaped}
     reasons = {}
     for key, tensor in ours.items():
         if key not in theirs and key in unplaced:
@@ -159,7 +161,7 @@ def _misfits(
         elif key in reshaped:
             there, here = show(tuple(theirs[key].shape)), show(tuple(tensor.shape))
             reasons[key] = f"{there} in the source, {here} here"
-        elif layer_of(key) in spoilt:
+        elif layer_of(key) in reshaped_layers:
             reasons[key] = "the rest of its layer has another shape"
         elif layer_of(key) in head:
             reasons[key] = "trained for other classes"
@@ -173,16 +175,18 @@ def _require_fit(
     weights: Weights,
     network: Network,
 ) -> None:
-    """Half of either side must load: a backbone into a larger network is meant, but less is not.
+    """Raise unless half of the source or half of the network loads, with finite values.
 
-    The head does not count, since it is so often for other classes.
+    Either half will do, so that a backbone can load into a larger network. The head does not
+    count, since it is so often for other classes.
     """
     head = class_layers(network)
 
     def sizes(state: dict[str, Tensor]) -> list[int]:
         return [tensor.numel() for key, tensor in state.items() if layer_of(key) not in head]
 
-    fitting, sides = sizes(loaded), (sizes(ours), sizes(source))
+    fitting = sizes(loaded)
+    sides = (sizes(ours), sizes(source))
     by_tensors = 2 * len(fitting) >= min(map(len, sides))
     by_values = 2 * sum(fitting) >= min(map(sum, sides))
     if not loaded or not (by_tensors or by_values):

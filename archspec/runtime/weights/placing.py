@@ -135,7 +135,8 @@ def _joined(parts: dict[str, Weights], own: dict[str, Tensor], network: Network)
     ]
     if len({repr((each.get("mean"), each.get("std"))) for each in stated}) > 1:
         stated = []
-    task, classes, heads = None, None, class_layers(network)
+    task = classes = None
+    heads = class_layers(network)
     for step, weights in parts.items():
         has_head = heads and all(head.startswith(f"{step}.") for head in heads)
         if has_head and len(weights.classes or ()) == prod(network.output):

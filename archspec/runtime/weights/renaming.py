@@ -32,10 +32,10 @@ class Stamp(TypedDict):
 
 
 def stamp_of(network: Network) -> Stamp:
-    return {"input": list(network.input), "table": _plain(network.spec)}
+    return {"input": list(network.input), "table": _key_tables(network.spec)}
 
 
-def _plain(spec: Spec) -> list[Any]:
+def _key_tables(spec: Spec) -> list[Any]:
     return [{ours: theirs.plain() for ours, theirs in table.items()} for table in spec.keys]
 
 
@@ -49,7 +49,7 @@ def add_state_hooks(model: nn.Module, network: Network) -> None:
     has_positions = any(layer.op.holds_positions() for layer in network.layers)
     for node, spec in _specs(network):
         module: Any = model.get_submodule(node.path)
-        stamp: Stamp = {"input": list(node.input), "table": _plain(spec)}
+        stamp: Stamp = {"input": list(node.input), "table": _key_tables(spec)}
         if spec.keys or has_positions:
             module.register_state_dict_post_hook(partial(_add_stamp, stamp))
         if spec.keys:
@@ -164,7 +164,8 @@ def _convert(naming: Naming, state: Mapping[str, Any]) -> dict[str, Any]:
             continue
         found[key] = tensors[0] if len(tensors) == 1 else torch.cat(tensors)
         if stored.part:
-            found[key] = found[key].tensor_split(stored.part[1])[stored.part[0]]
+            index, count = stored.part
+            found[key] = found[key].tensor_split(count)[index]
     return found
 
 
@@ -192,10 +193,10 @@ def _without_wrappers(state: Mapping[str, Tensor], known: Collection[str]) -> di
         if prefix is None:
             break
         state = {key.removeprefix(prefix): tensor for key, tensor in state.items()}
-    return {_modern(key, known): tensor for key, tensor in state.items()}
+    return {_without_legacy_dot(key, known): tensor for key, tensor in state.items()}
 
 
-def _modern(key: str, known: Collection[str]) -> str:
+def _without_legacy_dot(key: str, known: Collection[str]) -> str:
     """Early PyTorch allowed a dot in a name, so the published DenseNets call `norm1` `norm.1`."""
     joined = re.sub(r"(?<=[A-Za-z])\.(\d+\.\w+)$", r"\1", key)
     return joined if key not in known and joined in known else key
