@@ -18,7 +18,7 @@ from archspec.report.tables import csv_table
     type=click.IntRange(min=1),
     default=5,
     metavar="N",
-    help="ClassPrediction to show for each image.",
+    help="Classes to show for each image.",
 )
 @click.option("--images", "folder", metavar="FOLDER", help="Where a table's images are.")
 @click.option("--out", metavar="FOLDER", help="For segmentation: where masks and overlays go.")

@@ -48,6 +48,7 @@ class Exportable:
             preprocessing=preprocessing,
             spec=network.spec.to_yaml(),
             untrained=not blueprint.is_trained,
+            is_cut=resolved.is_cut,
             trained_on=weights.provenance.trained_on if weights else None,
             overrides=blueprint.overrides(network),
         )

@@ -19,7 +19,7 @@ from archspec.runtime.capacity import require_room_for_one_sample
 from archspec.runtime.verification import example_inputs
 from archspec.runtime.weights.renaming import translate
 
-BATCH = 3  # not the trace's, so that a batch size that was taken for a constant shows
+_BATCH = 3  # not the trace's, so that a batch size that was taken for a constant shows
 # The largest error allowed, as a share of what changing the input changes. Rounding alone can
 # pass the first in a deep network, and then the second decides.
 TOLERANCES = {torch.float32: 1e-4, torch.float64: 1e-6}
@@ -71,9 +71,9 @@ def prove(model: nn.Module, network: Network, in_training: Network, keys: set[st
     # Pooling would make samples of the same noise look alike, so each gets a level of its own.
     inputs = [
         tensor + torch.randn(*tensor.shape[:2], *[1] * (tensor.dim() - 2))
-        for tensor in example_inputs(network, BATCH)
+        for tensor in example_inputs(network, _BATCH)
     ]
-    with blaming(f"the model does not run on a batch of {BATCH}"):
+    with blaming(f"the model does not run on a batch of {_BATCH}"):
         _randomise(model, keys, inputs)
     errors: list[float] = []
     built = build(network)
@@ -101,7 +101,7 @@ def _errors(
     inputs = [tensor.detach().requires_grad_() for tensor in inputs]
     # Autograd records which functions ran, but keeps none of their tensors.
     with torch.autograd.graph.saved_tensors_hooks(lambda _: None, lambda _: torch.empty(0)):
-        with blaming(f"the model does not run on a batch of {BATCH}"):
+        with blaming(f"the model does not run on a batch of {_BATCH}"):
             expected = results(model, inputs)
         with blaming("the spec does not run", _HELP):
             found = results(built, inputs)

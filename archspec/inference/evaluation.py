@@ -64,6 +64,9 @@ class Predictor:
                 message = "an ONNX file runs as it is, on the CPU"
                 raise ArchspecError(message, help="give its run for other settings")
             session, blueprint = open_onnx(source)
+            if blueprint.weights and blueprint.weights.provenance.is_cut:
+                message = f"the first output of {source} is not the one that was trained"
+                raise ArchspecError(message, help="export it without --outputs, or name that first")
         else:
             blueprint = Blueprint.of(source, weights, Overrides(params, input), exact=True)
         network = blueprint.network

@@ -131,7 +131,7 @@ def _surplus_items(network: Network) -> Iterator[Diagnostic]:
         if len(items) <= usual:
             continue
         # Lists are read from the front, and their last item often as `[-1]`.
-        for index in (len(items) - 1, len(items) - 2):
+        for index in reversed(range(len(items))[-2:]):
             shorter = replace(value, data=items[:index] + items[index + 1 :])
             if _is_same(network, replace(spec, params=spec.params | {name: shorter})):
                 message = f"item {index + 1} of `{name}` changes no layer"

@@ -201,6 +201,11 @@ class Results:
             yield "The runs differ in their loss, so compare them by a metric."
         if len({run.weights for run in self.runs}) > 1:
             yield "The runs differ in the weights that they started from."
+        elif len(counts := {run.new_tensors for run in self.runs}) > 1:
+            yield (
+                "The starting weights fit some runs better than others: "
+                f"from {min(counts):,} to {max(counts):,} tensors started untrained."
+            )
         if "edition" in self.base.settings or "variant" in self.base.settings:
             yield "Some runs differ in the text of their spec: `archspec diff` shows how."
         machines = filter(None, (run.run.manifest.hardware for run in self.runs))

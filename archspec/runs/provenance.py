@@ -28,6 +28,7 @@ class Provenance(Record):
     spec: str | None = None  # the network as YAML, if archspec wrote the weights
     overrides: dict[str, Any] | None = None  # as in a run's manifest
     untrained: bool = False  # the weights are a spec's initial ones
+    is_cut: bool = False  # with `--outputs`, so that its first output is not the trained one
     trained_on: str | None = None  # the digests of the samples, from `Split.to_header`
     # Published weights may be tested at another size, for which they name another `centre`.
     test_size: tuple[int, ...] | None = Field(default=None, exclude=True)

@@ -53,6 +53,7 @@ class Resolved:
     preprocessing: dict[str, Any] | None = None  # fields of `InputFormat`, if anything states them
     notes: list[str] = field(default_factory=list)
     task: TaskRecord | None = None  # what its outputs were trained for, if that is known
+    is_cut: bool = False  # its first output is not the one that was trained
 
 
 def find_run(source: Source) -> RunFolder | None:
@@ -98,7 +99,7 @@ def resolve(
     is_named = same_head and _has_trained_outputs(network, trained)
     task = trained.task if is_named or (same_head and not trained.classes) else None
     classes = trained.classes if is_named else None
-    return Resolved(network, classes, _preprocessing(network, trained), notes, task)
+    return Resolved(network, classes, _preprocessing(network, trained), notes, task, not same_head)
 
 
 def _has_trained_outputs(network: Network, trained: Provenance) -> bool:

@@ -68,6 +68,11 @@ class RunSettings:
         report = self.run.manifest.weights or {}
         return report.get("digest") or report.get("source")
 
+    @property
+    def new_tensors(self) -> int:
+        """How many tensors the weights that it started from had nothing for."""
+        return len((self.run.manifest.weights or {}).get("new", ()))
+
     def weights_name(self, others: "list[RunSettings]") -> str | None:
         """Name the starting weights by their source, with the digest if two sets share a source."""
         sources = {

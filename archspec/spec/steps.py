@@ -154,6 +154,8 @@ def bind(given: Value | None, signature: Signature) -> BoundArguments:
         if name not in known:
             message = f"`{signature.name}` has no argument {quote(name)}"
             hint = advice.for_argument(name, known, is_step=name in OPS or name in CONTAINERS)
+            if signature.name == "spec" and not closest(name, known):
+                hint = "a parameter of the spec that it holds goes under `params: {...}`"
             faults.append(Diagnostic("unknown-key", message, value.place, help=hint))
             if name in advice.INFERRED:
                 continue

@@ -96,7 +96,7 @@ def resolve(
     }
     # Floats may be any measurements on a grid, which shrinking need not preserve.
     if optimizer == "normalized_muon" and task.can_grow and not (tuning or gives_floats(samples)):
-        choices["grow_from"] = _grow_from(recipe, networks, steps)
+        choices["grow_from"] = _grow_from(recipe, networks, steps, steps / per_epoch)
     if task.augments_by_default:
         choices["augment"] = _augment(smallest, data, samples, steps / per_epoch)
     chosen: dict[str, object] = {
@@ -154,9 +154,11 @@ def _optimizer(
     return "normalized_muon" if data.task == "classification" and are_images else "muon"
 
 
-def _grow_from(recipe: Recipe, networks: Sequence[Network], steps: int) -> float:
-    """Growing needs a run that reaches its planned end, with enough steps at the full size."""
-    if recipe.grow_from or recipe.schedule or recipe.early_stop or steps < _GROWING_STEPS:
+def _grow_from(recipe: Recipe, networks: Sequence[Network], steps: int, passes: float) -> float:
+    """Growing saves more time than it costs accuracy only in a short run."""
+    if recipe.grow_from or passes >= _AUGMENT_EPOCHS or steps < _GROWING_STEPS:
+        return 1.0
+    if recipe.schedule or recipe.early_stop:  # these may end the learning on small images
         return 1.0
     gains = all(gains_from_growing(network, _GROW_FROM) for network in networks)
     return _GROW_FROM if gains else 1.0

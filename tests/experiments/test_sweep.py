@@ -201,3 +201,9 @@ def test_latencies_at_another_batch_size_are_measured_again(sweep, monkeypatch):
     monkeypatch.setattr(Timer, "latency", lambda self, network: self.batch_size / 1000)
     found = [sweep(time=True, time_batch_size=n).variants[0]["latency_ms"] for n in (1, 8)]
     assert found[1] == pytest.approx(8 * found[0])
+
+
+def test_variants_that_the_weights_fit_unequally_are_noted(sweep, train):
+    deeper = {"at": "fc", "before": {"linear": {"name": "extra", "out": 8}}}
+    results = sweep(specs=train().path, patches={"deeper": deeper})
+    assert "from 0 to 2 tensors started untrained" in " ".join(str(results).split())

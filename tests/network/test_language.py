@@ -222,3 +222,8 @@ def test_a_longer_list_that_is_read_whole_is_fine(network):
 def test_a_momentum_in_another_convention_is_reported(network, momentum, warns):
     found = network(f"{{input: [4], layers: {{batch_norm: {{momentum: {momentum}}}}}}}").warnings
     assert [warning.code for warning in found] == ["odd-momentum"] * warns
+
+
+def test_the_only_item_of_a_list_that_was_empty_is_not_reported(network):
+    text = "{input: [4], params: {w: []}, layers: [linear: {out: '$w[$i]', repeat: len($w)}, relu]}"
+    assert network(text, params={"w": [8]}).warnings == ()

@@ -1,6 +1,8 @@
 """For each task: scoring with an exported ONNX file, and exporting it in 8 bits."""
 
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -153,3 +155,37 @@ def test_a_file_remembers_its_column_and_int8_finds_moved_images(train, paint, t
     for source, weights in ((file, None), (run.folder.network(), run.path / "best.safetensors")):
         scores = archspec.evaluate(source, table, weights=weights, images=moved, split="all")
         assert scores.top1 > 0.9
+
+
+def test_a_file_that_ends_before_the_trained_head_is_not_scored(train, photos, tmp_path):
+    archspec.export(train(), file := tmp_path / "features.onnx", outputs=["global_avg_pool"])
+    with pytest.raises(ArchspecError, match="not the one that was trained"):
+        archspec.predict(file, [photos / "val"])
+
+
+@pytest.fixture(scope="module")
+def serve():
+    """The names that the serving code in the docs defines."""
+    page, names = Path(__file__).parents[2] / "docs/export.md", {}
+    for block in re.findall(r"```python\n(# serve\w*\.py\n.*?)```", page.read_text("utf-8"), re.S):
+        exec(block.replace("from serve import Model", ""), names)
+    return names
+
+
+@pytest.mark.parametrize("ending", ["identity", "softmax"])
+def test_masks_are_served_as_the_docs_say(train, job, serve, tmp_path, ending):
+    network, data = job("segmentation", ending)
+    archspec.export(train(network, data, **QUICK), file := tmp_path / "model.onnx")
+    images = sorted((data / "val/images").iterdir())
+    model = serve["Segmenter"](file, gives_probabilities=ending == "softmax")
+    for image, prediction in zip(images, archspec.predict(file, images), strict=True):
+        assert len(np.unique(prediction.mask)) > 1
+        np.testing.assert_array_equal(model.mask(image), prediction.mask)
+
+
+def test_the_docs_serve_a_regression_in_its_own_units(train, job, serve, tmp_path):
+    network, data = job("regression")
+    archspec.export(train(network, data, **QUICK), file := tmp_path / "model.onnx")
+    image = next(Path(data).parent.rglob("*.png"))
+    (prediction,) = archspec.predict(file, [image])
+    assert serve["Model"](file).predict(image) == pytest.approx(prediction.values, rel=1e-4)

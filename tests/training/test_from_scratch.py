@@ -9,6 +9,7 @@ from archspec import ArchspecError
 from archspec.data import open_data
 from archspec.experiments.running import Runner
 from archspec.runs.recipe import Recipe
+from archspec.training import defaults
 from archspec.training.defaults import resolve
 from archspec.training.learner import Learner
 from archspec.training.muon import NormalizedMuon
@@ -48,11 +49,12 @@ def stripes(tmp_path_factory):
 
 
 def chosen(stripes, *networks, **settings):
-    data, recipe = open_data(stripes), Recipe(**{"batch_size": 128, "epochs": 200} | settings)
-    return resolve(recipe, networks, data, data.train, 1, None)
+    """The defaults for as many samples as CIFAR-10 has."""
+    data, recipe = open_data(stripes), Recipe(**{"epochs": 2} | settings)
+    return resolve(recipe, networks, data, data.samples[np.arange(50_000) % 160], 1, None)
 
 
-def test_the_default_is_normalised_muon_on_growing_images(spec, stripes):
+def test_a_short_run_gets_normalised_muon_on_growing_images(spec, stripes):
     recipe = chosen(stripes, archspec.load(spec))
     assert (recipe.optimizer, recipe.schedule) == ("normalized_muon", "trapezoid")
     assert recipe.grow_from == 0.5
@@ -64,8 +66,10 @@ def test_a_setting_that_a_fixed_norm_would_void_gets_plain_muon(spec, stripes, s
     assert (recipe.optimizer, recipe.schedule, recipe.grow_from) == ("muon", "linear", 1)
 
 
-@pytest.mark.parametrize("setting", [{"early_stop": 2}, {"schedule": "plateau"}, {"epochs": 3}])
-def test_a_run_that_may_end_on_small_images_does_not_grow(spec, stripes, setting):
+@pytest.mark.parametrize(
+    "setting", [{"early_stop": 2}, {"schedule": "plateau"}, {"epochs": 1}, {"epochs": 5}]
+)
+def test_only_a_short_run_that_ends_as_planned_grows(spec, stripes, setting):
     assert chosen(stripes, archspec.load(spec), **setting).grow_from == 1
 
 
@@ -165,13 +169,14 @@ def planned(spec, stripes, out, axes, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Runner, "run_on", keep)
+    monkeypatch.setattr(defaults, "_GROWING_STEPS", 4)  # which is two epochs here
     with pytest.raises(KeyboardInterrupt):
-        archspec.sweep(spec, axes, data=stripes, out=out, batch_size=128, epochs=200)
+        archspec.sweep(spec, axes, data=stripes, out=out, batch_size=128, epochs=2)
     return recipes
 
 
 @pytest.mark.parametrize(
-    ("key", "values"), [("optimizer", ["normalized_muon", "sgd"]), ("epochs", [200, 20])]
+    ("key", "values"), [("optimizer", ["normalized_muon", "sgd"]), ("epochs", [2, 1])]
 )
 def test_the_order_of_an_axis_decides_nothing(spec, stripes, tmp_path, monkeypatch, key, values):
     forwards = planned(spec, stripes, tmp_path / "a", {key: values}, monkeypatch)
