@@ -27,7 +27,7 @@ from archspec.tasks import task_named
 from archspec.tasks.base import Objective
 from archspec.tasks.custom import name_of
 from archspec.training import defaults
-from archspec.training.feeding import choose_samples, training_data
+from archspec.training.splits import choose_samples, training_data
 
 _LONGEST_NAME = 80
 # A choice that only makes sense with these settings is made anew for a point that changes one.

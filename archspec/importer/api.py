@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
@@ -135,26 +135,39 @@ def _import(model: nn.Module, graph: Graph, head: dict[str, Any], earlier: list[
     root, ends = nest(graph, named=any(names))
     name_steps(root, list(graph.inputs))
     left_out = tuple(key for key in model.state_dict() if key not in keys)
-    document = SpecWriter(root, ends, left_out)
+    writer = SpecWriter(root, ends, left_out)
 
-    steps = [step.name or "" for step in ends]
-    outputs: list[str] | dict[str, str] = steps
-    always: list[str] | dict[str, str] = steps[: len(names)]
-    extra = steps[len(names) :]
-    if any(names):  # a dict may have more keys in training, and in any order
-        outputs = dict(zip(_result_keys(_result(model, graph, training=True)), steps, strict=True))
-        always = {name: outputs[name] for name in names if name in outputs}
-        extra = [step for name, step in outputs.items() if name not in names]
-    notes = (*earlier, *_notes(left_out, extra, _is_rearranged(returned, names)))
-    draft = _check(document.text(head, always, None))
+    outputs = _outputs([step.name or "" for step in ends], names, model, graph)
+    notes = (*earlier, *_notes(left_out, outputs.training_only, _is_rearranged(returned, names)))
+    draft = _check(writer.text(head, outputs.in_evaluation, None))
     text = "".join(f"{line}\n" for note in notes for line in comment(note))
-    text += document.text(head, always, draft)
+    text += writer.text(head, outputs.in_evaluation, draft)
     network = _check(text)
-    if always == outputs and list(always) == list(outputs):  # the order of a dict counts too
-        in_training = network
-    else:
-        in_training = load(network, outputs=outputs)
+    in_training = load(network, outputs=outputs.in_training) if outputs.differ else network
     return Imported(text, network, prove(model, network, in_training, keys), left_out, notes)
+
+
+class _Outputs(NamedTuple):
+    """The steps that the model returns: as a list or, if it returns a dict, by its keys."""
+
+    in_evaluation: list[str] | dict[str, str]
+    in_training: list[str] | dict[str, str]
+    training_only: list[str]
+
+    @property
+    def differ(self) -> bool:
+        return list(self.in_evaluation) != list(self.in_training)  # a dict's order counts too
+
+
+def _outputs(steps: list[str], names: list[str], model: nn.Module, graph: Graph) -> _Outputs:
+    """`steps` are what it returns in training, and `names` the keys of that in evaluation."""
+    if not any(names):
+        return _Outputs(steps[: len(names)], steps, steps[len(names) :])
+    # A dict may have more keys in training, and in any order.
+    by_name = dict(zip(_result_keys(_result(model, graph, training=True)), steps, strict=True))
+    in_evaluation = {name: by_name[name] for name in names if name in by_name}
+    training_only = [step for name, step in by_name.items() if name not in names]
+    return _Outputs(in_evaluation, by_name, training_only)
 
 
 def _result(model: nn.Module, graph: Graph, training: bool) -> object:

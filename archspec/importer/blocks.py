@@ -40,22 +40,26 @@ def _define(alignment: Alignment, wanted: str, blocks: dict[str, DraftBlock]) ->
 
 
 def _classes(root: TracedStep) -> list[tuple[str, list[TracedStep]]]:
-    """The name and the instances of each class. None comes before one that it contains."""
+    """Return each class's name and instances, with the inner classes before the outer ones."""
     modules = [step for step in root.walk() if step.is_module and step is not root]
-    kinds: dict[TracedStep, object] = {step: step.cls for step in modules if step.cls}
-    kinds |= _alike_sequences(modules)
-    below = {
-        step: {kinds[s] for s in step.walk() if s in kinds and s is not step} for step in kinds
+    class_of: dict[TracedStep, object] = {step: step.cls for step in modules if step.cls}
+    class_of |= _alike_sequences(modules)
+    inside = {
+        step: {inner for inner in step.walk() if inner in class_of and inner is not step}
+        for step in class_of
+    }
+    holds_own_class = {
+        step for step in class_of if class_of[step] in map(class_of.get, inside[step])
     }
     found = []
-    waiting = list(kinds)
+    waiting = list(class_of)
     while waiting:
-        pending = set(waiting)
-        ready = [s for s in waiting if not any(i in pending for i in s.walk() if i is not s)]
-        # Best is a class whose instances are all ready, but a class may contain itself.
-        late = {kinds[step] for step in pending.difference(ready) if kinds[step] not in below[step]}
-        first = min(ready, key=lambda step: kinds[step] in late)
-        instances = [step for step in ready if kinds[step] == kinds[first]]
+        unfinished = set(waiting)
+        ready = [step for step in waiting if inside[step].isdisjoint(unfinished)]
+        # Best is a class whose instances are all ready. One that holds its own class never is.
+        incomplete = {class_of[step] for step in unfinished.difference(ready, holds_own_class)}
+        first = min(ready, key=lambda step: class_of[step] in incomplete)
+        instances = [step for step in ready if class_of[step] == class_of[first]]
         found.append((_name(first), instances))
         waiting = [step for step in waiting if step not in instances]
     return found

@@ -15,8 +15,8 @@ from archspec.runtime.device import Hardware
 from archspec.runtime.weights import Weights
 from archspec.tasks import task_named
 from archspec.tasks.base import TuningRates
-from archspec.training.fitting import gives_floats, typical_side
 from archspec.training.optimizers import MOMENTUM
+from archspec.training.preprocessing import gives_floats, typical_side
 from archspec.training.resizing import gains_from_growing
 from archspec.training.schedule import steps_per_epoch
 
@@ -42,6 +42,7 @@ _TRANSFER_RATES = TuningRates(trained=3.5, new=3.5)
 _ENOUGH_FOR_FEW_EPOCHS = 1_000  # samples
 _PHOTOGRAPH = 96  # pixels a side; below it, the first stage sees things that it was not trained on
 _BATCH_ACTIVATIONS = 2**29  # values on a CPU, or 2 GiB in fp32
+_LEAST_STEPS = 32  # in an epoch
 _GPU_SHARE = 0.5  # of its memory; the estimate leaves out workspace and slack
 _AUGMENT_EPOCHS = 5  # a shorter run has no time to learn its images by heart
 _THUMBNAIL = 64  # below this, cropping and rescaling blurs more than it teaches
@@ -60,7 +61,8 @@ def resolve(
 
     `weights` are those that it starts from.
     """
-    tuning, task = weights is not None, task_named(data.task)
+    tuning = weights is not None
+    task = task_named(data.task)
     batch = recipe.batch_size or min(
         _batch_size(network, len(samples), processes, hardware, task.most_in_a_batch)
         for network in networks
@@ -134,8 +136,10 @@ def _batch_size(
         budget = int(_GPU_SHARE * hardware.total_bytes())
         training = Training(precision=hardware.precision, budget=budget)
         fitting = training_memory(network, training).largest_batch or 0
-    wanted = min(max(8, min(most, fitting)) * processes, max(16, 2 * processes, count // 32))
-    return 1 << wanted.bit_length() - 1
+    for_memory = max(8, min(most, fitting)) * processes
+    for_learning = max(16, 2 * processes, count // _LEAST_STEPS)
+    wanted = min(for_memory, for_learning)
+    return 1 << (wanted.bit_length() - 1)  # the power of two at or below it
 
 
 def _has_batch_norm(network: Network) -> bool:

@@ -32,11 +32,11 @@ from archspec.spec.pixels import InputFormat, Pixels
 from archspec.tasks import Task, task_named
 from archspec.tasks.base import Objective
 from archspec.training.defaults import resolve
-from archspec.training.feeding import Splits, choose_samples, find_samples
-from archspec.training.fitting import choose_preprocessing, takes_images, typical_side
 from archspec.training.optimizers import trunk_starts_at_zero
+from archspec.training.preprocessing import choose_preprocessing, takes_images, typical_side
 from archspec.training.resizing import require_growable
 from archspec.training.schedule import Schedule
+from archspec.training.splits import Splits, choose_samples, find_samples
 
 
 class Session(NamedTuple):

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
-from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
@@ -11,10 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from archspec.analysis.heads import early_layers, heads
+from archspec.analysis.heads import heads
 from archspec.data import Batch, Preprocessing
-from archspec.diagnostics import ArchspecError, quote, suggest
-from archspec.network import Network
+from archspec.diagnostics import ArchspecError
 from archspec.ops import Shape
 from archspec.passes import (
     Pass,
@@ -24,15 +22,16 @@ from archspec.passes import (
     recompute_blocks,
     widen_slow_depthwise,
 )
-from archspec.runs.recipe import FIRST_STAGE, Recipe
+from archspec.runs.recipe import Recipe
 from archspec.runtime.device import Hardware
 from archspec.runtime.distributed import Ranks
 from archspec.runtime.rewriting import rewrite
 from archspec.runtime.weights.renaming import load_verbatim
 from archspec.tasks import Task
+from archspec.training.freezing import freeze
 from archspec.training.hardware import should_recompute
 from archspec.training.health import first_bad_layer
-from archspec.training.norms import BatchNorm, measure_norms, unsettled_norms
+from archspec.training.norms import measure_norms, unsettled_norms
 from archspec.training.optimizers import make_optimizers
 
 
@@ -55,14 +54,14 @@ class Learner:
         head_paths = [layer.path for layer in heads(network)]
 
         self.recomputes = should_recompute(network, recipe, hardware, ranks.size)
-        usual = (*task.passes, *speed_passes(recipe, hardware))
+        usual = (*task.passes, *_speed_passes(recipe, hardware))
         passes = (*usual, recompute_blocks) if self.recomputes else usual
         # The two use the same tensors, unless `plain` is to hold an average.
         self.plain = plain.to(hardware.device).eval()
         model = rewrite(copy.deepcopy(plain) if recipe.ema else plain, network, *passes)
         self.model = hardware.place(model).train()
         self._measured = hardware.place(rewrite(plain, network, *usual)).eval()  # for its norms
-        _freeze(model, network, recipe.freeze, [*new_layers, *head_paths])
+        freeze(model, network, recipe.freeze, [*new_layers, *head_paths])
         self.optimizers = make_optimizers(model, network, recipe, new_layers, hardware.dtype)
         self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
         self._parallel = None
@@ -181,7 +180,7 @@ class Learner:
         torch._foreach_lerp_(averages, latest, 1 - decay)
 
 
-def speed_passes(recipe: Recipe, hardware: Hardware) -> list[Pass]:
+def _speed_passes(recipe: Recipe, hardware: Hardware) -> list[Pass]:
     passes: list[Pass] = []
     if recipe.grow_from in (None, 1):  # this one holds for a single input size
         passes.append(multiply_small_maps)
@@ -190,23 +189,3 @@ def speed_passes(recipe: Recipe, hardware: Hardware) -> list[Pass]:
     if not hardware.is_gpu and hardware.precision == "bf16":
         passes.append(widen_slow_depthwise)
     return [*passes, avoid_channels_last]
-
-
-def _freeze(model: nn.Module, network: Network, patterns: list[str], new_layers: list[str]) -> None:
-    """`backbone` and `first_stage` leave out the heads, and the layers that got no weights."""
-    modules = dict(model.named_modules())
-    for pattern in patterns:
-        paths = [path for path in modules if fnmatchcase(path, pattern)]
-        if not paths and pattern == "backbone":
-            leaves = [path for path, module in modules.items() if not any(module.children())]
-            paths = [path for path in leaves if path not in new_layers]
-        if not paths and pattern == FIRST_STAGE:
-            paths = [path for path in early_layers(network) if path not in new_layers]
-        elif not paths:
-            help = suggest(pattern, ["backbone", FIRST_STAGE, *dict(model.named_children())])
-            raise ArchspecError(f"there is no layer {quote(pattern)} to freeze", help=help)
-        for inner in (inner for path in paths for inner in modules[path].modules()):
-            inner.requires_grad_(False)
-            inner.train(not isinstance(inner, BatchNorm))
-    if not any(parameter.requires_grad for parameter in model.parameters()):
-        raise ArchspecError("there is nothing to train: no layer has weights that are not frozen")

@@ -143,8 +143,9 @@ class Loop:
         ):
             sums = self.learner.backward(batches, images, size)
         overdue = started - self._saved >= 60 * self.recipe.checkpoint_minutes
-        wishes = torch.tensor([bool(self.signals.received), overdue])
-        loss, *tallies, stop, save = self.ranks.sum(torch.cat([sums, wishes])).tolist()
+        # These travel with the sums, so that every process stops or saves at the same step.
+        flags = torch.tensor([bool(self.signals.received), overdue])
+        loss, *tallies, stop, save = self.ranks.sum(torch.cat([sums, flags])).tolist()
         if not math.isfinite(loss):
             here = not sums.isfinite().all()
             where = self.learner.diagnose() if here else "another process names the layer"

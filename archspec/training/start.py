@@ -32,11 +32,11 @@ from archspec.runtime.weights.files import read_torch_file
 from archspec.runtime.weights.placing import WeightsSource
 from archspec.spec.model import Patches
 from archspec.tasks.base import Objective
-from archspec.training.feeding import training_data
 from archspec.training.hardware import MEMORY_ADVICE
 from archspec.training.job import Job, Session, plan_job, reopen_job
 from archspec.training.learner import Learner
 from archspec.training.loop import Loop
+from archspec.training.splits import training_data
 from archspec.training.store import Store
 
 
