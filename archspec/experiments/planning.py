@@ -42,7 +42,7 @@ _FOLLOWS = {
 }
 _CHOSEN = ("batch_size", "optimizer", "schedule", "augment", "grow_from", *_FOLLOWS)
 # What a sweep takes where its points would get different defaults by themselves.
-_SUITS_ALL = {"optimizer": "adamw", "schedule": "linear", "grow_from": 1.0}
+_SUITS_ALL = {"optimizer": "muon", "schedule": "linear", "grow_from": 1.0}
 _DECIDED_BY_NETWORKS = ("batch_size", "optimizer", "lr", "augment", "grow_from")
 
 
@@ -174,6 +174,8 @@ class Planner:
             for key, fallback in _SUITS_ALL.items()
             if getattr(first, key) is None and len({getattr(each, key) for each in alone}) > 1
         }
+        if "optimizer" in disputed and any(each.optimizer == "adamw" for each in alone):
+            disputed["optimizer"] = "adamw"  # some point does not suit Muon at all
         return complete(first.model_copy(update=disputed))
 
     def _complete(self, recipe: Recipe, networks: list[Network], samples: Samples) -> Recipe:

@@ -37,7 +37,8 @@ _OPTIMIZERS = {
     "sgd": _Settings(0.1, 5e-4),
 }
 _GROW_FROM = 0.5
-_GROWING_STEPS = 300
+_GROWING_STEPS = 300  # with fewer, too few are left at the full size
+_SHORT_RUN = 1_000  # steps
 _TRANSFER_RATES = TuningRates(trained=3.5, new=3.5)
 _ENOUGH_FOR_FEW_EPOCHS = 1_000  # samples
 _PHOTOGRAPH = 96  # pixels a side; below it, the first stage sees things that it was not trained on
@@ -72,7 +73,8 @@ def resolve(
     is_transfer = weights is not None and _is_transfer(recipe, networks, data, weights)
     epochs = recipe.epochs or _epochs(recipe, per_epoch, len(samples), tuning, is_transfer)
     steps = min(epochs * per_epoch, recipe.max_steps or epochs * per_epoch)
-    optimizer = recipe.optimizer or _optimizer(recipe, networks, data, per_step, tuning)
+    is_short = steps <= _SHORT_RUN and steps / per_epoch < _AUGMENT_EPOCHS
+    optimizer = recipe.optimizer or _optimizer(recipe, networks, data, per_step, tuning, is_short)
     usual = _OPTIMIZERS[optimizer]
     smallest = min(networks, key=lambda network: math.prod(network.input[1:]))
     lr = usual.lr * min(2, math.sqrt(per_step / 128))
@@ -97,8 +99,9 @@ def resolve(
         "grow_from": 1.0,
     }
     # Floats may be any measurements on a grid, which shrinking need not preserve.
-    if optimizer == "normalized_muon" and task.can_grow and not (tuning or gives_floats(samples)):
-        choices["grow_from"] = _grow_from(recipe, networks, steps, steps / per_epoch)
+    can_grow = task.can_grow and is_short and not tuning and not gives_floats(samples)
+    if optimizer == "normalized_muon" and can_grow:
+        choices["grow_from"] = _grow_from(recipe, networks, steps)
     if task.augments_by_default:
         choices["augment"] = _augment(smallest, data, samples, steps / per_epoch)
     chosen: dict[str, object] = {
@@ -148,19 +151,25 @@ def _has_batch_norm(network: Network) -> bool:
 
 
 def _optimizer(
-    recipe: Recipe, networks: Sequence[Network], data: Data, per_step: int, tuning: bool
+    recipe: Recipe,
+    networks: Sequence[Network],
+    data: Data,
+    per_step: int,
+    tuning: bool,
+    is_short: bool,
 ) -> str:
     if tuning or not all(_suits_muon(network, per_step) for network in networks):
         return "adamw"
     if recipe.weight_decay is not None or recipe.momentum is not None:
         return "muon"  # on weights of a fixed norm, these would not mean what they usually do
     are_images = all(len(network.input) == 3 for network in networks)
-    return "normalized_muon" if data.task == "classification" and are_images else "muon"
+    if is_short and are_images and data.task == "classification":
+        return "normalized_muon"  # it learns sooner, but in a long run it ends no better
+    return "muon"
 
 
-def _grow_from(recipe: Recipe, networks: Sequence[Network], steps: int, passes: float) -> float:
-    """Growing saves more time than it costs accuracy only in a short run."""
-    if recipe.grow_from or passes >= _AUGMENT_EPOCHS or steps < _GROWING_STEPS:
+def _grow_from(recipe: Recipe, networks: Sequence[Network], steps: int) -> float:
+    if recipe.grow_from or steps < _GROWING_STEPS:
         return 1.0
     if recipe.schedule or recipe.early_stop:  # these may end the learning on small images
         return 1.0

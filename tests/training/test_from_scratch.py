@@ -60,15 +60,16 @@ def test_a_short_run_gets_normalised_muon_on_growing_images(spec, stripes):
     assert recipe.grow_from == 0.5
 
 
-@pytest.mark.parametrize("setting", [{"weight_decay": 0.01}, {"momentum": 0.8}])
-def test_a_setting_that_a_fixed_norm_would_void_gets_plain_muon(spec, stripes, setting):
+@pytest.mark.parametrize(
+    "setting",
+    [{"weight_decay": 0.01}, {"momentum": 0.8}, {"epochs": 5}, {"epochs": 4, "batch_size": 128}],
+)
+def test_a_long_run_or_one_with_its_own_decay_gets_plain_muon(spec, stripes, setting):
     recipe = chosen(stripes, archspec.load(spec), **setting)
     assert (recipe.optimizer, recipe.schedule, recipe.grow_from) == ("muon", "linear", 1)
 
 
-@pytest.mark.parametrize(
-    "setting", [{"early_stop": 2}, {"schedule": "plateau"}, {"epochs": 1}, {"epochs": 5}]
-)
+@pytest.mark.parametrize("setting", [{"early_stop": 2}, {"schedule": "plateau"}, {"epochs": 1}])
 def test_only_a_short_run_that_ends_as_planned_grows(spec, stripes, setting):
     assert chosen(stripes, archspec.load(spec), **setting).grow_from == 1
 
@@ -176,7 +177,8 @@ def planned(spec, stripes, out, axes, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("key", "values"), [("optimizer", ["normalized_muon", "sgd"]), ("epochs", [2, 1])]
+    ("key", "values"),
+    [("optimizer", ["normalized_muon", "sgd"]), ("epochs", [2, 1]), ("epochs", [2, 6])],
 )
 def test_the_order_of_an_axis_decides_nothing(spec, stripes, tmp_path, monkeypatch, key, values):
     forwards = planned(spec, stripes, tmp_path / "a", {key: values}, monkeypatch)
