@@ -11,7 +11,7 @@ from archspec.data.scanning import scan
 from archspec.diagnostics import ArchspecError, Findings, SpecError, fault, render
 from archspec.network import Network, check
 from archspec.report.results import variant_name
-from archspec.runs.recipe import Recipe, load_recipe
+from archspec.runs.recipe import Augment, Recipe, load_recipe
 from archspec.runs.records import DataOptions
 from archspec.runs.resolution import Overrides, resolve
 from archspec.runs.settings import digest, network_document, recipe_settings, samples_digest
@@ -162,20 +162,23 @@ class Planner:
         ]
 
     def _shared_recipe(self, points: list[Point], complete: Callable[[Recipe], Recipe]) -> Recipe:
-        """Return the first point's recipe, without any default that another point would not get."""
+        """Return the first point's recipe, with defaults that do not depend on which is first."""
         distinct = {repr(point.recipe): point.recipe for point in points}.values()
         recipes = [
             _with_settings(self.given, settings, lambda: complete(self.given))
             for settings in distinct
         ]
         first, alone = recipes[0], [complete(recipe) for recipe in recipes]
-        disputed = {
+        disputed: dict[str, Any] = {
             key: fallback
             for key, fallback in _SUITS_ALL.items()
             if getattr(first, key) is None and len({getattr(each, key) for each in alone}) > 1
         }
         if "optimizer" in disputed and any(each.optimizer == "adamw" for each in alone):
             disputed["optimizer"] = "adamw"  # some point does not suit Muon at all
+        augmented = [each.augment for each in alone if each.augment != Augment()]
+        if first.augment is None and augmented:  # some point is long enough to need it
+            disputed["augment"] = augmented[0]
         return complete(first.model_copy(update=disputed))
 
     def _complete(self, recipe: Recipe, networks: list[Network], samples: Samples) -> Recipe:

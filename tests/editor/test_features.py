@@ -1,5 +1,7 @@
 """Each of the server's features, as a function of a document."""
 
+import re
+
 import pytest
 import torch
 from lsprotocol import types
@@ -68,7 +70,9 @@ def test_hints_are_the_shapes_that_pytorch_gives(opened):
     model(torch.zeros(1, 3, 224, 224))
     lines = with_hints(document)
     for name, shape in seen.items():
-        line = next(line for line in reversed(lines) if f"name: {name}," in line)
+        number = max(n for n, line in enumerate(lines) if re.search(rf"name: {name}\b", line))
+        starts_step = lines[number].lstrip().startswith("-")  # or else the line above does
+        line = lines[number if starts_step else number - 1]
         assert line.endswith(f"«→ {'×'.join(map(str, shape))}»")
 
 

@@ -37,9 +37,9 @@ def test_variants_share_recipe_split_and_batches(sweep, paint, tmp_path, monkeyp
     data, seen = paint(tmp_path / "loose", blue=12, red=12), []
     backward = Learner.backward
 
-    def spy(self, batches, size):
+    def spy(self, batches, *others):
         seen.append([int(batch.inputs.sum()) for batch in batches])
-        return backward(self, batches, size)
+        return backward(self, batches, *others)
 
     monkeypatch.setattr(Learner, "backward", spy)
     patch = {"op": "batch_norm", "replace": "identity"}
