@@ -37,8 +37,7 @@ _OPTIMIZERS = {
     "sgd": _Settings(0.1, 5e-4),
 }
 _GROW_FROM = 0.5
-_GROWING_STEPS = 300  # with fewer, too few are left at the full size
-_SHORT_RUN = 1_000  # steps
+_SHORT_RUN = range(300, 1_001)  # steps; with fewer, too few would be left at the full size
 _TRANSFER_RATES = TuningRates(trained=3.5, new=3.5)
 _ENOUGH_FOR_FEW_EPOCHS = 1_000  # samples
 _PHOTOGRAPH = 96  # pixels a side; below it, the first stage sees things that it was not trained on
@@ -73,8 +72,11 @@ def resolve(
     is_transfer = weights is not None and _is_transfer(recipe, networks, data, weights)
     epochs = recipe.epochs or _epochs(recipe, per_epoch, len(samples), tuning, is_transfer)
     steps = min(epochs * per_epoch, recipe.max_steps or epochs * per_epoch)
-    is_short = steps <= _SHORT_RUN and steps / per_epoch < _AUGMENT_EPOCHS
-    optimizer = recipe.optimizer or _optimizer(recipe, networks, data, per_step, tuning, is_short)
+    is_short = steps in _SHORT_RUN and steps / per_epoch < _AUGMENT_EPOCHS
+    # Floats may be any measurements on a grid, which shrinking need not preserve.
+    can_grow = task.can_grow and is_short and not tuning and not gives_floats(samples)
+    can_grow = can_grow and all(_suits_growing(network) for network in networks)
+    optimizer = recipe.optimizer or _optimizer(recipe, networks, per_step, tuning, can_grow)
     usual = _OPTIMIZERS[optimizer]
     smallest = min(networks, key=lambda network: math.prod(network.input[1:]))
     lr = usual.lr * min(2, math.sqrt(per_step / 128))
@@ -98,10 +100,9 @@ def resolve(
         "augment": Augment(),
         "grow_from": 1.0,
     }
-    # Floats may be any measurements on a grid, which shrinking need not preserve.
-    can_grow = task.can_grow and is_short and not tuning and not gives_floats(samples)
-    if optimizer == "normalized_muon" and can_grow:
-        choices["grow_from"] = _grow_from(recipe, networks, steps)
+    # Another schedule, or an early stop, might end the learning while the images are small.
+    if optimizer == "normalized_muon" and can_grow and not (recipe.schedule or recipe.early_stop):
+        choices["grow_from"] = _GROW_FROM
     if task.augments_by_default:
         choices["augment"] = _augment(smallest, data, samples, steps / per_epoch)
     chosen: dict[str, object] = {
@@ -151,30 +152,19 @@ def _has_batch_norm(network: Network) -> bool:
 
 
 def _optimizer(
-    recipe: Recipe,
-    networks: Sequence[Network],
-    data: Data,
-    per_step: int,
-    tuning: bool,
-    is_short: bool,
+    recipe: Recipe, networks: Sequence[Network], per_step: int, tuning: bool, can_grow: bool
 ) -> str:
     if tuning or not all(_suits_muon(network, per_step) for network in networks):
         return "adamw"
-    if recipe.weight_decay is not None or recipe.momentum is not None:
-        return "muon"  # on weights of a fixed norm, these would not mean what they usually do
-    are_images = all(len(network.input) == 3 for network in networks)
-    if is_short and are_images and data.task == "classification":
-        return "normalized_muon"  # it learns sooner, but in a long run it ends no better
+    # On weights of a fixed norm, these two would not mean what they usually do.
+    if can_grow and recipe.weight_decay is None and recipe.momentum is None:
+        return "normalized_muon"
     return "muon"
 
 
-def _grow_from(recipe: Recipe, networks: Sequence[Network], steps: int) -> float:
-    if recipe.grow_from or steps < _GROWING_STEPS:
-        return 1.0
-    if recipe.schedule or recipe.early_stop:  # these may end the learning on small images
-        return 1.0
-    gains = all(gains_from_growing(network, _GROW_FROM) for network in networks)
-    return _GROW_FROM if gains else 1.0
+def _suits_growing(network: Network) -> bool:
+    """Only colour images have been seen to gain from it."""
+    return network.input[0] == 3 and gains_from_growing(network, _GROW_FROM)
 
 
 def _suits_muon(network: Network, per_step: int) -> bool:

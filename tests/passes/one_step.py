@@ -26,7 +26,9 @@ for seed in range(count):
     torch.manual_seed(seed)
     plain = archspec.build(network)
     batch = Batch(torch.rand(8, *network.input), torch.arange(8) % 3)
-    recipe = Recipe(optimizer="muon", lr=0.01, weight_decay=0.0, recompute=seed % 3 == 0)
+    optimizer = "normalized_muon" if seed % 2 else "muon"
+    settings = {"lr": 0.01, "momentum": 0.9, "weight_decay": 0.0, "recompute": seed % 3 == 0}
+    recipe = Recipe(optimizer=optimizer, **settings)
     for precision in ("fp32", "bf16"):
         hardware, unchanged = Hardware.choose("cpu", precision), Preprocessing.of(network.input, {})
         task = Classification(network, ["a", "b", "c"])

@@ -62,14 +62,20 @@ def test_a_short_run_gets_normalised_muon_on_growing_images(spec, stripes):
 
 @pytest.mark.parametrize(
     "setting",
-    [{"weight_decay": 0.01}, {"momentum": 0.8}, {"epochs": 5}, {"epochs": 4, "batch_size": 128}],
+    [
+        {"weight_decay": 0.01},
+        {"momentum": 0.8},
+        {"epochs": 1},
+        {"epochs": 5},
+        {"epochs": 4, "batch_size": 128},
+    ],
 )
-def test_a_long_run_or_one_with_its_own_decay_gets_plain_muon(spec, stripes, setting):
+def test_another_length_or_a_decay_of_its_own_gets_plain_muon(spec, stripes, setting):
     recipe = chosen(stripes, archspec.load(spec), **setting)
     assert (recipe.optimizer, recipe.schedule, recipe.grow_from) == ("muon", "linear", 1)
 
 
-@pytest.mark.parametrize("setting", [{"early_stop": 2}, {"schedule": "plateau"}, {"epochs": 1}])
+@pytest.mark.parametrize("setting", [{"early_stop": 2}, {"schedule": "plateau"}])
 def test_only_a_short_run_that_ends_as_planned_grows(spec, stripes, setting):
     assert chosen(stripes, archspec.load(spec), **setting).grow_from == 1
 
@@ -77,8 +83,10 @@ def test_only_a_short_run_that_ends_as_planned_grows(spec, stripes, setting):
 def test_images_grow_only_if_every_network_of_a_sweep_gains(spec, stripes):
     fixed_size = archspec.load(spec, {"pool": "flatten"})
     collapsing = archspec.load("resnet18", input=(3, 32, 32))
-    for other in (fixed_size, collapsing):
-        assert chosen(stripes, archspec.load(spec), other).grow_from == 1
+    grey = archspec.load(spec, input=(1, 32, 32))
+    for other in (fixed_size, collapsing, grey):
+        recipe = chosen(stripes, archspec.load(spec), other)
+        assert (recipe.optimizer, recipe.grow_from) == ("muon", 1)
 
 
 def test_a_network_of_one_size_cannot_be_made_to_grow(spec, stripes, train):
@@ -170,7 +178,7 @@ def planned(spec, stripes, out, axes, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Runner, "run_on", keep)
-    monkeypatch.setattr(defaults, "_GROWING_STEPS", 4)  # which is two epochs here
+    monkeypatch.setattr(defaults, "_SHORT_RUN", range(4, 100))  # from two epochs here
     with pytest.raises(KeyboardInterrupt):
         archspec.sweep(spec, axes, data=stripes, out=out, batch_size=128, epochs=2)
     return recipes
