@@ -1,5 +1,6 @@
 """For a random spec, either the checker refuses or PyTorch agrees with all that it says."""
 
+import copy
 import os
 import random
 import subprocess
@@ -46,8 +47,14 @@ def test_pytorch_agrees(batch, tmp_path, fixed_noise):
         x = torch.randn(2, *network.input)
         assert count_macs(model, x) == network.macs
         untouched = x.clone()
-        torch.testing.assert_close(model(x), interpret(network, model, x), equal_nan=True)
+        model(x)
         assert torch.equal(x, untouched)
+        # In double precision, since the references round otherwise than PyTorch's kernels do.
+        exact = copy.deepcopy(model).double()
+        expected = interpret(network, exact, x.double())
+        torch.testing.assert_close(
+            exact(x.double()), expected, rtol=1e-6, atol=1e-6, equal_nan=True
+        )
 
         result = model(x.requires_grad_())  # nothing that backward needs was overwritten
         total = sum(y.sum() for y in (result.values() if isinstance(result, dict) else [result]))

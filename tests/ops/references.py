@@ -24,7 +24,7 @@ def with_weights_of(module, other):
 def recurrent(op, module, x):
     kind = getattr(nn, op.name.upper())
     plain = kind(x.size(2), op.hidden, op.depth, op.bias, bidirectional=op.bidirectional)
-    outputs, state = with_weights_of(module, plain)(x.transpose(0, 1))
+    outputs, state = with_weights_of(module, plain.to(x.dtype))(x.transpose(0, 1))
     final = state[0] if op.name == "lstm" else state
     return torch.cat(list(final[-op.directions :]), 1) if op.last else outputs.transpose(0, 1)
 
@@ -57,7 +57,7 @@ def attention(op, module, x, context=None, mask=None):
 
 def window_attention(op, module, x):
     theirs = ShiftedWindowAttention(x.size(-1), [op.window] * 2, [op.shift] * 2, op.heads)
-    return with_weights_of(module, theirs)(x)
+    return with_weights_of(module, theirs.to(x.dtype))(x)
 
 
 def sinusoids(op, _module, x):
