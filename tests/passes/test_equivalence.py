@@ -59,7 +59,9 @@ def changes_something(result):
     return bool(result.replaced or result.recomputed or marked)
 
 
-@pytest.mark.parametrize("round", range(ROUNDS))
+@pytest.mark.parametrize(
+    "round", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, ROUNDS))]
+)
 def test_every_pass_equals_the_plain_module(round, awkward, fixed_noise):
     acted, met = Counter(), set()
     for name in [*BUILT_IN, awkward]:

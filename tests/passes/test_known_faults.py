@@ -95,14 +95,18 @@ def test_recomputing_keeps_less():
 def on_two_threads(*arguments, cwd=None):
     """A new process, since a crash must not take the tests with it."""
     tests = str(Path(__file__).parents[1] / "support")
-    environment = os.environ | {"OMP_NUM_THREADS": "2", "PYTHONPATH": tests}
+    environment = os.environ | {
+        "OMP_NUM_THREADS": "2",
+        "OMP_WAIT_POLICY": "PASSIVE",
+        "PYTHONPATH": tests,
+    }
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, env=environment, cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout
 
 
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize("precision", ["fp32", pytest.param("bf16", marks=pytest.mark.slow)])
 def test_a_narrow_network_trains_on_two_threads(cli, tmp_path, precision):
     cli("new", tmp_path / "small.yaml")
     train = f"train small.yaml --set width=8 --data shapes --epochs 1 --precision {precision}"

@@ -85,6 +85,7 @@ def test_unet_follows_the_rank_of_its_input(shape):
     assert count_macs(model, x) == network.macs
 
 
+@pytest.mark.slow
 def test_exported_python_passes_ruff(tmp_path):
     for name in SHIPPED:
         archspec.export(name, tmp_path / f"{name}.py")

@@ -38,6 +38,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("in_worker", "method", "status", "said"),
     [
@@ -98,6 +99,7 @@ def test_two_ranks_learn_as_one_and_count_each_image_once(train, last, spec_file
     torch.testing.assert_close(last(tmp_path / "run"), last(train(spec, data, **settings)))
 
 
+@pytest.mark.slow
 def test_two_machines_without_a_shared_disk_train_an_idle_layer(spec_file, photos, tmp_path):
     spec = spec_file("""
         name: net
@@ -137,6 +139,7 @@ def test_two_ranks_with_their_own_random_splits_are_refused(tiny, tmp_path):
         assert done.returncode == 1 and "were given different data" in done.stderr
 
 
+@pytest.mark.slow
 def test_two_ranks_share_the_decoding_and_do_not_repeat_it(tiny, photos, tmp_path):
     script = f"""
         import archspec, torch.distributed as dist
