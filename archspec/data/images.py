@@ -17,6 +17,8 @@ from archspec.diagnostics import ArchspecError
 # An 8-bit grey or RGB image, or a channels-first tensor of bytes or floats.
 Picture: TypeAlias = Image.Image | Tensor
 
+THUMBNAIL_SIDE = 64  # an image with shorter sides than this counts as a thumbnail
+
 SUFFIXES = (
     *(".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg"),
     *(".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from archspec.data.augment import apply_policy, random_crop
-from archspec.data.images import Picture, footprint, size_of
+from archspec.data.images import THUMBNAIL_SIDE, Picture, footprint, size_of
 from archspec.data.preprocessing import Preprocessing, as_fractions
 from archspec.data.samples import Files, Samples
 from archspec.data.seeds import derive, seeded
@@ -22,7 +22,6 @@ from archspec.runs.recipe import Augment
 
 CACHE_BYTES = 256 * 2**20
 
-_TINY_SIDE = 64
 _UNIT_PROBES = 64  # samples that are read to tell the units of all
 
 Result = TypeVar("Result")
@@ -125,7 +124,7 @@ class Loader:
     @cached_property
     def _has_tiny_files(self) -> bool:
         """Whether the files are so small that Python takes most of the time, and threads hinder."""
-        return max(size_of(self.samples.read(0, at_least=_TINY_SIDE))) < _TINY_SIDE
+        return max(size_of(self.samples.read(0, at_least=THUMBNAIL_SIDE))) < THUMBNAIL_SIDE
 
     def _map(self, work: Callable[[int], Result], indices: Sequence[int]) -> list[Result]:
         """Do `work` for each index, in threads if that is safe and helps.

@@ -14,6 +14,7 @@ from PIL import Image
 from torch import Tensor
 
 from archspec.data.images import (
+    THUMBNAIL_SIDE,
     Picture,
     as_picture,
     channels_first,
@@ -35,7 +36,6 @@ from archspec.runtime.progress import Reporter
 _CHUNK = 256  # samples
 _WORTH_PROCESSES = 2000  # files; for fewer, starting the processes takes longer than they save
 _SMALLEST_SIDE = 8  # of an array that may be an image
-_LARGEST_KEPT = 63  # pixels a side; larger images are usually cropped, from their files
 _KEPT_BYTES = 256 * 2**20
 _PROBES = 64  # samples, by which processes tell that they were given the same Dataset
 _ROUNDING = 0.15  # of a grey level; half precision is off by up to an eighth
@@ -65,7 +65,8 @@ def scan_and_keep(
 
     Decoding a small file is nearly all overhead, and would take a good part of a short run.
     """
-    if shape and (max(shape) > _LARGEST_KEPT or len(data.samples) * prod(shape) > _KEPT_BYTES):
+    # Larger images are usually cropped, from their files.
+    if shape and (max(shape) >= THUMBNAIL_SIDE or len(data.samples) * prod(shape) > _KEPT_BYTES):
         shape = None
     results = _scan(_Scanner(data, data.samples, known, shape), ranks, reporter)
     kept = [result.pixels for result in results if result.pixels is not None]

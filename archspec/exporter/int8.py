@@ -56,13 +56,13 @@ def write_int8(
         feeds = _calibration_feeds(predictor, options, fp32)
         before = score(fp32)
         layers = [node.name for node in layers_of(model)]
-        if endings(model).issuperset(layers):
+        if not (attempts := list(_nodes_to_leave_in_float(model))):
             raise ArchspecError(
                 f"{exportable.network.name} has no layer to quantise before its last"
             )
 
         scores: list[float] = []
-        for in_float in _nodes_to_leave_in_float(model):
+        for in_float in attempts:
             with reporting_failure(exportable, file):
                 content = _with_header(quantize(file, feeds, in_float), model)
                 int8 = scorer(content)
@@ -97,9 +97,10 @@ def write_int8(
 def _nodes_to_leave_in_float(model: onnx.ModelProto) -> Iterator[set[str]]:
     """Yield ever larger sets, each with more layers than the last, but never with all of them."""
     layers = {node.name for node in layers_of(model)}
+    last_layers = endings(model)
     tried = -1
     for share in _SHARES_IN_FLOAT:
-        nodes = endings(model) | beginning(model, share)
+        nodes = last_layers | beginning(model, share)
         if tried < len(nodes & layers) < len(layers):
             tried = len(nodes & layers)
             yield nodes

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from archspec.analysis.heads import activations
 from archspec.analysis.memory import Training, training_memory
 from archspec.data import Data, Samples
+from archspec.data.images import THUMBNAIL_SIDE
 from archspec.network import Network
 from archspec.ops.normalisation import BatchNorm
 from archspec.runs.recipe import FIRST_STAGE, Augment, Recipe
@@ -45,7 +46,6 @@ _BATCH_ACTIVATIONS = 2**29  # values on a CPU, or 2 GiB in fp32
 _LEAST_STEPS = 32  # in an epoch
 _GPU_SHARE = 0.5  # of its memory; the estimate leaves out workspace and slack
 _AUGMENT_EPOCHS = 5  # a shorter run has no time to learn its images by heart
-_THUMBNAIL = 64  # below this, cropping and rescaling blurs more than it teaches
 
 
 def resolve(
@@ -75,7 +75,9 @@ def resolve(
     is_short = steps in _SHORT_RUN and steps / per_epoch < _AUGMENT_EPOCHS
     # Floats may be any measurements on a grid, which shrinking need not preserve.
     can_grow = task.can_grow and is_short and not tuning and not gives_floats(samples)
-    can_grow = can_grow and all(_suits_growing(network) for network in networks)
+    # This checks each network at two more sizes, so it is asked only where the answer counts.
+    may_normalize = recipe.optimizer in (None, "normalized_muon")
+    can_grow = can_grow and may_normalize and all(map(_suits_growing, networks))
     optimizer = recipe.optimizer or _optimizer(recipe, networks, per_step, tuning, can_grow)
     usual = _OPTIMIZERS[optimizer]
     smallest = min(networks, key=lambda network: math.prod(network.input[1:]))
@@ -122,13 +124,10 @@ def _is_transfer(recipe: Recipe, networks: Sequence[Network], data: Data, weight
         return False
     is_ours = any(each.provenance.spec for each in (weights, *weights.parts))
     has_head = any(w.dim() > 1 and len(w) == len(data.classes) for w in weights.state.values())
-    return (
-        data.task == "classification"
-        and not (is_ours or has_head)
-        and all(
-            _has_batch_norm(each) and each.input[0] == 3 == len(each.input) for each in networks
-        )
-    )
+    if data.task != "classification" or is_ours or has_head:
+        return False
+    in_colour = all(len(network.input) == 3 and network.input[0] == 3 for network in networks)
+    return in_colour and all(map(_has_batch_norm, networks))
 
 
 def _batch_size(
@@ -202,6 +201,6 @@ def _augment(network: Network, data: Data, samples: Samples, passes: float) -> A
     if passes < _AUGMENT_EPOCHS or len(network.input) != 3 or gives_floats(samples):
         return Augment()
     side = min(network.input[1:])
-    if min(side, typical_side(samples)) < _THUMBNAIL:
+    if min(side, typical_side(samples)) < THUMBNAIL_SIDE:  # a crop would blur more than it teaches
         return Augment(shift=side // 14, flip=data.mirrors)
     return Augment(crop=0.6, flip=data.mirrors)

@@ -40,7 +40,7 @@ def make_optimizers(
     normalized_parts = _parts([layer for path, layer in hidden.items() if path in normalized])
     usual_momentum = MOMENTUM if normalizes else momentum
 
-    head_boosts = _head_boosts(network)
+    head_boosts = _head_boosts(network) if normalizes else {}
     alike = defaultdict(list)
     for key, parameter in model.named_parameters():
         if not parameter.requires_grad or parameter in plain_parts or parameter in normalized_parts:
