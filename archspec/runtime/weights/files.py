@@ -22,6 +22,7 @@ from archspec.runs.provenance import HEADER_KEY, Provenance
 from archspec.runs.records import parse_json, parse_record
 from archspec.runtime.weights import hub
 from archspec.runtime.weights.configs import read_config
+from archspec.runtime.weights.old_format import has_old_format, read_old_format
 from archspec.runtime.weights.renaming import Stamp, stamp_on
 
 _WRAPPERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "weights")
@@ -100,6 +101,8 @@ def imagenet_classes() -> list[str]:
 def read_torch_file(file: Path) -> Any:
     """Load tensors and plain data, and refuse any pickle that would run code."""
     try:
+        if has_old_format(file):
+            return read_old_format(file)
         _check_archive(file)
         # Training scripts often save their arguments. A Namespace only holds attributes.
         with torch.serialization.safe_globals([argparse.Namespace]):
