@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# ONNX Runtime has no build for a later Python yet.
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 TESTS ?= -m "not slow"

@@ -4,10 +4,7 @@ difflib does not look for the fewest edits, and goes astray on lists as repetiti
 """
 
 from collections.abc import Callable, Sequence
-from typing import Generic, Literal, NamedTuple, TypeVar
-
-A = TypeVar("A")
-B = TypeVar("B")
+from typing import Literal, NamedTuple
 
 _MOST_EDITS = 1_000  # the time grows with their square; past this, the rest counts as replaced
 
@@ -52,7 +49,7 @@ def matches(a: Sequence[object], b: Sequence[object]) -> list[tuple[int, int]]:
     return found[::-1]
 
 
-class Lineup(Generic[A, B]):
+class Lineup[A, B]:
     """The ways to pair items of two lists in order, so that their likeness adds up to the most.
 
     It takes time for every pair of items, which `matches` does not.

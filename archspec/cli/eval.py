@@ -1,11 +1,11 @@
 """`archspec eval`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
 
 from archspec.cli.options import (
-    Command,
     json_option,
     print_json,
     spec_options,
@@ -17,7 +17,7 @@ from archspec.cli.output import echo
 from archspec.report.scores import score_table
 
 
-def predictor_options(command: Command) -> Command:
+def predictor_options[Command: Callable[..., Any]](command: Command) -> Command:
     """What `archspec.Predictor` takes."""
     precisions = click.Choice(["fp32", "bf16", "fp16", "auto"])
     for option in (

@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from archspec.cli.output import print_json as print_json
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def parse_shape(text: str) -> tuple[int, ...]:
@@ -39,7 +37,7 @@ def _load_plugins(plugins: tuple[str, ...]) -> None:
             load_plugin(plugin)
 
 
-def plugin_option(command: Command) -> Command:
+def plugin_option[Command: Callable[..., Any]](command: Command) -> Command:
     return click.option(
         "--plugin",
         multiple=True,
@@ -50,7 +48,7 @@ def plugin_option(command: Command) -> Command:
     )(command)
 
 
-def spec_options(command: Command) -> Command:
+def spec_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Passes `params` and `input`, ready for `load`."""
     settings = click.option(
         "--set",
@@ -69,7 +67,7 @@ def spec_options(command: Command) -> Command:
     return settings(shape(plugin_option(command)))
 
 
-def json_option(command: Command) -> Command:
+def json_option[Command: Callable[..., Any]](command: Command) -> Command:
     """Passes `as_json`, and has errors reported as JSON too."""
 
     def remember(context: click.Context, _option: click.Parameter, as_json: bool) -> bool:
@@ -81,7 +79,7 @@ def json_option(command: Command) -> Command:
     )(command)
 
 
-def outputs_option(command: Command) -> Command:
+def outputs_option[Command: Callable[..., Any]](command: Command) -> Command:
     """Passes `outputs`, ready for `load`."""
     return click.option(
         "--outputs",
@@ -91,7 +89,7 @@ def outputs_option(command: Command) -> Command:
     )(command)
 
 
-def table_options(command: Command) -> Command:
+def table_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Passes `target`, `images` and `group`."""
     for name, metavar, help in (
         ("--group", "COLUMN", "Keep the rows that share a value in this column on one side."),
@@ -102,7 +100,7 @@ def table_options(command: Command) -> Command:
     return command
 
 
-def data_options(command: Command) -> Command:
+def data_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Passes `task` and `ignore`, and what `table_options` does."""
     ignore = click.option(
         "--ignore",

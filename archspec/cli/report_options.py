@@ -1,12 +1,13 @@
 """Options that `inspect`, `diff`, `sweep` and `compare` share."""
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from archspec.analysis.memory import OPTIMIZERS, PRECISIONS, Training
-from archspec.cli.options import Command, json_option
+from archspec.cli.options import json_option
 from archspec.cli.output import echo, print_json
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def _parse_bytes(text: str) -> int:
     return int(float(number) * (1024 if binary else 1000) ** ("kmgt".index(prefix) + 1))
 
 
-def memory_options(command: Command) -> Command:
+def memory_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Passes the fields of `Training`, each None unless it is given."""
     options = (
         click.option(
@@ -57,7 +58,7 @@ def memory_options(command: Command) -> Command:
     return command
 
 
-def time_options(command: Command) -> Command:
+def time_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Passes `time`, `time_batch_size` and `device`."""
     options = (
         click.option("--time", is_flag=True, help="Measure the time of a forward pass."),
@@ -82,7 +83,7 @@ def _only_format(context: click.Context, _option: click.Parameter, chosen: bool)
     return chosen
 
 
-def format_options(command: Command) -> Command:
+def format_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Passes `as_json`, `as_csv` and `as_markdown`, of which at most one is set."""
     for flag, name in (("markdown", "Markdown"), ("csv", "CSV")):
         command = click.option(

@@ -166,7 +166,7 @@ def _divide(
     parts = []
     for each in np.unique(roles).tolist():
         rows = np.flatnonzero(roles == each)
-        own = images if len(rows) == len(images) else images[rows]
+        own = images if len(rows) == len(images) else images[torch.from_numpy(rows)]
         samples = Arrays(torch.from_numpy(rows), own, title, rows, groups=groups[rows])
         parts.append((Role(each), samples, arrays[y][rows]))
     return parts

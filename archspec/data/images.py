@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, NamedTuple, TypeAlias, TypeVar
+from typing import IO, NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from torch import Tensor
 from archspec.diagnostics import ArchspecError
 
 # An 8-bit grey or RGB image, or a channels-first tensor of bytes or floats.
-Picture: TypeAlias = Image.Image | Tensor
+type Picture = Image.Image | Tensor
 
 THUMBNAIL_SIDE = 64  # an image with shorter sides than this counts as a thumbnail
 
@@ -37,8 +37,6 @@ _TURNS = {  # by EXIF's orientation
 }
 _OTHERWISE = "save it as an RGB or grey PNG, or save the images as arrays in an .npz file"
 _OBJECT_BYTES = 1000  # roughly what a picture takes in memory besides its pixels
-
-_AnyPicture = TypeVar("_AnyPicture", Image.Image, Tensor, Picture)
 
 
 class Decoded(NamedTuple):
@@ -120,7 +118,7 @@ def as_picture(sample: Tensor) -> Tensor:
     return sample[None] if sample.dim() == 2 else channels_first(sample)
 
 
-def channels_first(picture: _AnyPicture) -> _AnyPicture:
+def channels_first[AnyPicture: (Image.Image, Tensor, Picture)](picture: AnyPicture) -> AnyPicture:
     """Move an image's channels to the front if they are last, as NumPy has them."""
     if not isinstance(picture, Tensor) or picture.dim() != 3 or len(picture) in (1, 3):
         return picture

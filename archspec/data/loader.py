@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from random import Random
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -23,8 +23,6 @@ from archspec.runs.recipe import Augment
 CACHE_BYTES = 256 * 2**20
 
 _UNIT_PROBES = 64  # samples that are read to tell the units of all
-
-Result = TypeVar("Result")
 
 
 class Request(NamedTuple):
@@ -126,7 +124,7 @@ class Loader:
         """Whether the files are so small that Python takes most of the time, and threads hinder."""
         return max(size_of(self.samples.read(0, at_least=THUMBNAIL_SIDE))) < THUMBNAIL_SIDE
 
-    def _map(self, work: Callable[[int], Result], indices: Sequence[int]) -> list[Result]:
+    def _map[Result](self, work: Callable[[int], Result], indices: Sequence[int]) -> list[Result]:
         """Do `work` for each index, in threads if that is safe and helps.
 
         Pillow decodes without the GIL, but a user's Dataset may not be safe in threads.

@@ -25,7 +25,7 @@ from archspec.data.images import (
 from archspec.data.samples import Data, Selection
 from archspec.data.seeds import digest
 from archspec.data.signatures import SIDE, signature
-from archspec.data.workers import Workers
+from archspec.data.workers import Workers, start_method
 from archspec.diagnostics import ArchspecError, faults, plural
 from archspec.ops import Shape
 from archspec.runs.split import Array, Fingerprints
@@ -240,5 +240,4 @@ def _in_parallel(scanner: _Scanner, chunks: list[Array]) -> Iterator[Scanned]:
 
 
 def _can_fork() -> bool:
-    method = multiprocessing.get_start_method(True) or multiprocessing.get_all_start_methods()[0]
-    return method == "fork" and not multiprocessing.current_process().daemon
+    return start_method() == "fork" and not multiprocessing.current_process().daemon

@@ -8,7 +8,7 @@ from contextlib import redirect_stdout, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from typing import Any
 
 from filelock import FileLock
 from torch.utils.data import Dataset
@@ -28,7 +28,7 @@ from archspec.data.tables import open_tables, tables_in
 from archspec.diagnostics import ArchspecError, quote, suggest
 from archspec.runs.records import DataOptions
 
-DataSource: TypeAlias = str | Path | Dataset[Any] | tuple[Dataset[Any] | None, ...] | Data
+type DataSource = str | Path | Dataset[Any] | tuple[Dataset[Any] | None, ...] | Data
 
 PUBLISHED = {
     "cifar10": datasets.CIFAR10,

@@ -5,6 +5,7 @@ import os
 import pickle
 import re
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,15 +13,11 @@ from concurrent import futures
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import torch
 
 from archspec.diagnostics import ArchspecError
-
-Owner = TypeVar("Owner")
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _AHEAD = 2  # items that wait for each worker
 _PATIENCE = 5  # seconds, for work that is under way when the workers are closed
@@ -39,10 +36,10 @@ class Workers:
         if count:
             stopped, self._stop = multiprocessing.Pipe(duplex=False)
             self._pool = futures.ProcessPoolExecutor(
-                count, initializer=_start, initargs=(self.owners, stopped)
+                count, multiprocessing.get_context(start_method()), _start, (self.owners, stopped)
             )
 
-    def map(
+    def map[Owner, Item, Result](
         self, method: Callable[[Owner, Item], Result], owner: Owner, items: Iterable[Item]
     ) -> Iterator[Result]:
         """`method(owner, item)` for each item, in order."""
@@ -72,6 +69,15 @@ class Workers:
             self._pool.shutdown()
 
 
+def start_method() -> str:
+    """How workers start: as the program has chosen, or else by a fork where that is safe.
+
+    Python's own default would have each import PyTorch again, and be sent a copy of the data.
+    """
+    usual = "fork" if sys.platform == "linux" else "spawn"
+    return multiprocessing.get_start_method(allow_none=True) or usual
+
+
 def _start(owners: Sequence[object], stopped: Connection) -> None:
     global _owners
     _owners = owners
@@ -90,7 +96,7 @@ def _exit_with_parent(stopped: Connection) -> None:
     os._exit(0)
 
 
-def _work(method: Callable[[Any, Item], Result], index: int, item: Item) -> Result:
+def _work[Item, Result](method: Callable[[Any, Item], Result], index: int, item: Item) -> Result:
     return method(_owners[index], item)
 
 
@@ -103,7 +109,7 @@ def _explaining_failure() -> Iterator[None]:
             "it may have run out of memory or of shared memory (`docker run --shm-size`), so try "
             "fewer --workers, or 0"
         )
-        if multiprocessing.get_start_method() != "fork":
+        if start_method() != "fork":
             help += '. A script must start training under `if __name__ == "__main__":`'
         raise ArchspecError("a process that loads data ended without a word", help=help) from None
     except pickle.PicklingError as error:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from archspec.analysis.grid import Grid
 from archspec.diagnostics import ArchspecError, quote
@@ -19,8 +19,8 @@ from archspec.syntax import Value, read_yaml
 
 BASELINE = "none"  # the name of the point without a patch
 
-PatchSource: TypeAlias = Patches | str | os.PathLike[str]  # a path is that of a YAML file
-PatchAxis: TypeAlias = Mapping[str, PatchSource] | Sequence[PatchSource | tuple[str, PatchSource]]
+type PatchSource = Patches | str | os.PathLike[str]  # a path is that of a YAML file
+type PatchAxis = Mapping[str, PatchSource] | Sequence[PatchSource | tuple[str, PatchSource]]
 
 
 def make_grid(

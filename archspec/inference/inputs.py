@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,8 +18,8 @@ from archspec.data.tables import files_in_table
 from archspec.diagnostics import ArchspecError
 from archspec.runs.records import DataOptions
 
-One: TypeAlias = str | Path | Image.Image | np.ndarray[Any, Any] | torch.Tensor
-Inputs: TypeAlias = One | Iterable[One]
+type One = str | Path | Image.Image | np.ndarray[Any, Any] | torch.Tensor
+type Inputs = One | Iterable[One]
 
 _IN_MEMORY = Image.Image | np.ndarray | torch.Tensor
 

@@ -1,15 +1,12 @@
 """Carries a value through the tree, the way a forward pass carries a tensor."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from archspec.network.network import Network
 from archspec.network.tree import Layer, Merge, Node, Use
 
-T = TypeVar("T")
 
-
-class Flow(Generic[T]):
+class Flow[T]:
     """A subclass says what a layer and a merge make of the value. `at` keeps each node's result."""
 
     def __init__(self, network: Network) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
@@ -20,7 +20,6 @@ from archspec.syntax import ExpressionError, Value, explain, is_expression
 from archspec.syntax.expression import expression_in, narrow
 from archspec.syntax.validation import spelling_hint
 
-Model = TypeVar("Model", bound=BaseModel)
 MAX_CHAIN = 64  # parameters that are defined through one another
 
 
@@ -205,7 +204,9 @@ def _describe_values(
     return ", ".join(f"{name} = {quote(value, 40)[1:-1]}" for name, value in values.items())
 
 
-def validated(model: type[Model], arguments: dict[str, LazyValue], step: Span) -> Model:
+def validated[Model: BaseModel](
+    model: type[Model], arguments: dict[str, LazyValue], step: Span
+) -> Model:
     """Evaluate and validate arguments. A faulty one is reported where its value was given."""
     try:
         return model.model_validate({name: lazy.get() for name, lazy in arguments.items()})

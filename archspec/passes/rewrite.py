@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from archspec.network import Layer, Network, Node
 from archspec.ops import Argument, Call, Op, Shape
 
-State: TypeAlias = Mapping[str, Any]  # tensors by their keys
+type State = Mapping[str, Any]  # tensors by their keys
 
 
 class Stretch(NamedTuple):
@@ -44,7 +44,7 @@ class Rewrite:
         return cls(replace(network, root=root, outputs=outputs), frozenset(ops), **others)
 
 
-Pass: TypeAlias = Callable[[Network], Rewrite]
+type Pass = Callable[[Network], Rewrite]
 
 
 class Substitute(Op):

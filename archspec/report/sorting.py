@@ -1,15 +1,13 @@
 """`--sort COLUMN`, for the tables of `sweep` and `compare`."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from archspec.analysis.conditions import cost_named
 from archspec.diagnostics import ArchspecError, quote, suggest
 
-Row = TypeVar("Row")
 
-
-def sort_rows(rows: list[Row], sort: str, cells: Callable[[Row], dict[str, Any]]) -> list[Row]:
+def sort_rows[Row](rows: list[Row], sort: str, cells: Callable[[Row], dict[str, Any]]) -> list[Row]:
     """Ascending, or descending after a `-`. Rows without a value come last."""
     table = [(cells(row), row) for row in rows]
     column = find_column(sort, list(dict.fromkeys(key for own, _ in table for key in own)))

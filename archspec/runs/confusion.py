@@ -2,9 +2,9 @@
 
 from collections import Counter
 from statistics import fmean
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-Counts: TypeAlias = list[tuple[int, int, int]]  # true label, predicted label and count
+type Counts = list[tuple[int, int, int]]  # true label, predicted label and count
 
 
 class ClassScore(NamedTuple):

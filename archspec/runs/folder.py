@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from archspec.diagnostics import ArchspecError
 from archspec.network import Network, check
 from archspec.runs import files
@@ -12,7 +14,6 @@ from archspec.runs.recipe import Recipe, parse_recipe
 from archspec.runs.records import (
     Epoch,
     Evaluation,
-    Kind,
     Manifest,
     Suspect,
     parse_json,
@@ -125,7 +126,7 @@ class RunFolder:
         except IndexError:
             raise ArchspecError(f"{file} is damaged: it has a label that is no class") from None
 
-    def _lines(self, kind: type[Kind], name: str) -> list[Kind]:
+    def _lines[Kind: BaseModel](self, kind: type[Kind], name: str) -> list[Kind]:
         file = self.path / name
         lines = filter(bytes.strip, (self.read(name) or b"").splitlines())
         return [parse_record(kind, parse_json(line, file), file) for line in lines]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -96,7 +96,7 @@ class Recipe(StrictModel):
         return dump_yaml(self.model_dump())
 
 
-RecipeSource: TypeAlias = Recipe | Mapping[str, Any] | str | Path | None
+type RecipeSource = Recipe | Mapping[str, Any] | str | Path | None
 
 
 def parse_recipe(document: Value) -> Recipe:

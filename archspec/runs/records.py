@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -185,9 +185,6 @@ class Evaluation(Record):
         return {"epoch": self.epoch, "samples": self.samples} | self.figures | tables
 
 
-Kind = TypeVar("Kind", bound=BaseModel)
-
-
 def parse_json(data: str | bytes, file: Path) -> dict[str, Any]:
     """A JSON object that came from `file`."""
     try:
@@ -199,7 +196,7 @@ def parse_json(data: str | bytes, file: Path) -> dict[str, Any]:
     return parsed
 
 
-def parse_record(kind: type[Kind], data: dict[str, Any], file: Path) -> Kind:
+def parse_record[Kind: BaseModel](kind: type[Kind], data: dict[str, Any], file: Path) -> Kind:
     try:
         return kind.model_validate(data)
     except ValidationError as error:

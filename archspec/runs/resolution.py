@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from math import prod
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from archspec.analysis.heads import class_parameter, is_dense
 from archspec.diagnostics import ArchspecError, SpecError, listing, quote
@@ -25,7 +25,7 @@ from archspec.spec.files import SUFFIXES, is_shipped
 from archspec.spec.model import Patches, same
 from archspec.syntax import Value
 
-Source: TypeAlias = Network | str | os.PathLike[str] | Mapping[str, Any]  # a spec or a run
+type Source = Network | str | os.PathLike[str] | Mapping[str, Any]  # a spec or a run
 
 # What torchvision's classifiers expect, and with them most files that do not say.
 IMAGENET = {

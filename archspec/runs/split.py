@@ -7,14 +7,14 @@ import zlib
 from dataclasses import dataclass, fields
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from archspec.diagnostics import ArchspecError
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 SIGNATURE_LENGTH = 59
 _MOST_IN_A_HEADER = 5_000_000  # digests; a safetensors header holds 100 MB

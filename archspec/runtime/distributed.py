@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
 from archspec.diagnostics import ArchspecError
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Ranks:
             for buffer in model.buffers():
                 dist.broadcast(buffer, src=0)
 
-    def from_rank_zero(self, work: Callable[[], Result]) -> Result:
+    def from_rank_zero[Result](self, work: Callable[[], Result]) -> Result:
         """Rank zero does the work, and every process gets its result or its error."""
         if self.size == 1:
             return work()
@@ -48,7 +46,7 @@ class Ranks:
         result: Result = _unpickle_or_raise(message[0])
         return result
 
-    def from_each(self, work: Callable[[], Result]) -> list[Result]:
+    def from_each[Result](self, work: Callable[[], Result]) -> list[Result]:
         """Every process does the work, and gets the results of all, or the first error."""
         if self.size == 1:
             return [work()]

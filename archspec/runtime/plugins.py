@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module, invalidate_caches
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from pydantic import create_model
 from torch import nn
@@ -22,13 +22,11 @@ from archspec.runtime.plugin_op import Plugin, PluginOp, fields_of
 from archspec.spec.names import is_free
 from archspec.spec.steps import RESERVED
 
-Target = TypeVar("Target", bound=Callable[..., Any])
-
 
 @overload
-def op(target: Target, /) -> Target: ...
+def op[Target: Callable[..., Any]](target: Target, /) -> Target: ...
 @overload
-def op(
+def op[Target: Callable[..., Any]](
     *,
     name: str | None = None,
     shape: Callable[..., Sequence[int]] | None = None,
@@ -47,7 +45,7 @@ def op(target: Any = None, /, *, name: str | None = None, **rules: Any) -> Any:
     running the op on PyTorch's meta device.
     """
 
-    def register(target: Target) -> Target:
+    def register[Target: Callable[..., Any]](target: Target) -> Target:
         _register(Plugin(_importable(target), **rules), name or _snake_case(target.__name__))
         return target
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from archspec.diagnostics import Diagnostic, Findings, Source, Span, fault, quote, suggest
 from archspec.spec.patches import Patch, Round, parse_rounds, setting_as_patch
@@ -17,7 +17,7 @@ PARAMETER_SYNONYMS = {
 }
 
 
-Patches: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Value  # from a caller
+type Patches = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Value  # from a caller
 
 
 class Fallback(NamedTuple):

@@ -1,7 +1,7 @@
 """Patches as they are written: which steps each one is for, and what it does to them."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -58,7 +58,7 @@ class Patch:
 
 
 # The patches of one file or one call. Their paths all refer to the network as it was before them.
-Round: TypeAlias = tuple[Patch, ...]
+type Round = tuple[Patch, ...]
 
 
 def parse_rounds(value: Value | None) -> tuple[Round, ...]:

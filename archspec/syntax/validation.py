@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -23,8 +23,6 @@ class StrictModel(BaseModel):
     )
 
 
-Model = TypeVar("Model", bound=BaseModel)
-
 _EXPECTED = {
     "int_type": "a whole number",
     "float_type": "a number",
@@ -36,7 +34,9 @@ _EXPECTED = {
 }
 
 
-def validate(model: type[Model], value: Value, synonyms: Mapping[str, str] | None = None) -> Model:
+def validate[Model: BaseModel](
+    model: type[Model], value: Value, synonyms: Mapping[str, str] | None = None
+) -> Model:
     try:
         return model.model_validate(value.plain())
     except ValidationError as error:

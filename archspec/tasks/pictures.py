@@ -41,7 +41,7 @@ def thumbnail_of(loader: Loader, index: int) -> str:
 
 def side_by_side(images: list[Image.Image]) -> str:
     """Images of one size as one PNG, in base64."""
-    strip = Image.fromarray(np.concatenate([image.convert("RGB") for image in images], 1))
+    strip = Image.fromarray(np.hstack([np.asarray(image.convert("RGB")) for image in images]))
     strip.thumbnail((2 * _THUMBNAIL * len(images), 2 * _THUMBNAIL))
     return _in_base64(strip)
 

@@ -47,7 +47,7 @@ async function start(watcher, outputChannel) {
 
 async function activate(context) {
   const watcher = vscode.workspace.createFileSystemWatcher("**/*.{yaml,yml}");
-  const output = vscode.window.createOutputChannel("archspec");
+  const output = vscode.window.createOutputChannel("archspec", { log: true });
   const restart = () => (starting = starting.then(() => start(watcher, output)));
   const diagram = new DiagramPanel(context.extensionUri, async (uri) => {
     await starting;

@@ -59,7 +59,9 @@ def test_the_figures_equal_scikit_learns(cli, trained, paint, tmp_path):
     true = [path.parent.name for path in sorted(data.glob("*/*"))]
     guessed = [prediction.top[0][0] for prediction in archspec.predict(trained, data)]
     found = json.loads(cli("eval", trained.path, "--data", data, "--json").stdout)
-    precision, recall, _, samples = metrics.precision_recall_fscore_support(true, guessed)
+    precision, recall, _, samples = metrics.precision_recall_fscore_support(
+        true, guessed, average=None
+    )
     for key, expected in (("precision", precision), ("recall", recall), ("samples", samples)):
         assert [row[key] for row in found["per_class"]] == pytest.approx(expected)
     assert found["balanced_accuracy"] == pytest.approx(

@@ -23,7 +23,7 @@ def test_it_gives_what_pytorchs_trusting_reader_does(old_file):
     whole = torch.randn(4, 6)
     state = {"part": whole[1:3, 2:], "turned": whole.T, "one": torch.tensor(7), "none": whole[:0]}
     state["parameter"] = torch.nn.Parameter(torch.randn(3))
-    for name in "float64 float16 bfloat16 int32 int16 int8 uint8 bool".split():
+    for name in ["float64", "float16", "bfloat16", "int32", "int16", "int8", "uint8", "bool"]:
         state[name] = (9 * torch.rand(5)).to(getattr(torch, name))
     file = old_file({"model": state, "epoch": 3, "args": argparse.Namespace(lr=0.1)})
     ours, theirs = read_torch_file(file), torch.load(file, weights_only=False)

@@ -1,7 +1,7 @@
 """What kind of word belongs at the cursor, by the grammar of a spec or a recipe."""
 
 from dataclasses import dataclass
-from typing import TypeAlias, get_args
+from typing import get_args
 
 from pydantic import BaseModel
 
@@ -61,7 +61,7 @@ class SpecName:
     """A file, or a shipped spec."""
 
 
-Role: TypeAlias = (
+type Role = (
     KeyOf
     | ValueOf
     | ArgumentOf

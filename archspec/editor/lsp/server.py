@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
@@ -26,8 +26,6 @@ from archspec.editor.lsp.hover import hover
 from archspec.editor.lsp.symbols import symbols
 from archspec.editor.lsp.workspace import Workspace, closed_texts, dependents, path_of
 from archspec.network import Analysis
-
-Result = TypeVar("Result")
 
 DIAGRAM = "archspec/diagram"
 _PAUSE = 0.3  # seconds without a keystroke
@@ -80,7 +78,7 @@ class Server(LanguageServer):
             self._fixed[document] = self._in_background(lambda: document.analyze(fixes=True))
         return self._fixed[document]
 
-    def _in_background(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
+    def _in_background[Result](self, work: Callable[[], Result]) -> asyncio.Future[Result]:
         return asyncio.get_running_loop().run_in_executor(self._worker, work)
 
     async def _check_changes(self) -> None:
@@ -179,7 +177,7 @@ def _follow_files(server: Server) -> None:
 
 
 def _answer_requests(server: Server) -> None:
-    async def at_cursor(
+    async def at_cursor[Result](
         params: Any, answer: Callable[[Document, Position], Result]
     ) -> Result | None:
         document = await server.document(params.text_document.uri)

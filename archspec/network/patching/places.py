@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from archspec.diagnostics import Span
 from archspec.ops import Shape
@@ -10,7 +10,7 @@ from archspec.spec.patches import Patch
 from archspec.syntax import Value
 
 # A round of patches: the place of the spec that has it, and its number there.
-RoundId: TypeAlias = tuple["Place", int]
+type RoundId = tuple["Place", int]
 
 
 class Attached(NamedTuple):

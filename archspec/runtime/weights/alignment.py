@@ -11,7 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
@@ -21,7 +21,6 @@ from archspec.network import Sequence as Steps
 from archspec.network.patching.names import inserted_at, names_with_patches_inside, patched_names
 from archspec.network.tree import Wire
 
-Item = TypeVar("Item")
 Shapes = dict[str, Any]  # a state_dict as nested mappings, with a shape for each tensor
 
 _MOST_PAIRS = 4_000_000  # to compare in one module; past that, none of its steps is matched
@@ -202,7 +201,7 @@ def _nest(state: Mapping[str, Tensor]) -> Shapes:
     return shapes | {name: _nest(inner) for name, inner in groups.items()}
 
 
-def _sure_pairs(
+def _sure_pairs[Item](
     a: Sequence[Item], b: Sequence[Item], likeness: Callable[[Item, Item], int]
 ) -> list[tuple[Item, Item]]:
     """The pairs that every best way of lining up the two lists, in order, agrees on."""

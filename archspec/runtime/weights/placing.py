@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from math import prod
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -20,8 +20,8 @@ from archspec.runtime.loading import instantiate
 from archspec.runtime.weights.files import Weights, read_weights
 from archspec.runtime.weights.renaming import stamp_on, translate
 
-OneSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Tensor]
-WeightsSource: TypeAlias = OneSource | Sequence[OneSource] | Mapping[str, OneSource]
+type OneSource = str | os.PathLike[str] | Mapping[str, Tensor]
+type WeightsSource = OneSource | Sequence[OneSource] | Mapping[str, OneSource]
 
 
 class Given(NamedTuple):
