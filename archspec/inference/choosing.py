@@ -32,6 +32,11 @@ def own_samples(run: RunFolder, data: Data, split: str | None, reporter: Reporte
     if missing := int((rows < 0).sum()):
         change = f"{missing:,} of the {plural(len(rows), 'sample')} to score are gone"
         raise other_data(run, data, change)
+    if relabelled := int((data.codes[rows] != wanted.labels).sum()):
+        reporter.say(
+            f"Note: the scores use the present labels, which differ from the run's for "
+            f"{plural(relabelled, 'sample')}"
+        )
     return data.samples[rows]
 
 

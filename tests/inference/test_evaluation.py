@@ -151,3 +151,14 @@ def test_images_in_memory_are_predicted_as_their_files(trained, photos):
     expected = [prediction.top for prediction in classifier.predict(paths)]
     assert [p.top for p in classifier.predict([Image.open(path) for path in paths])] == expected
     assert classifier.predict(Image.open(paths[0]))[0].top[0][0] == "red"
+
+
+def test_corrected_labels_are_scored_and_noted(train, paint, tmp_path, capsys):
+    paint(tmp_path / "data" / "train", blue=8, red=8)
+    val = paint(tmp_path / "data" / "val", blue=3, red=3)
+    run = train(data=tmp_path / "data")
+    archspec.evaluate(run)
+    assert "present labels" not in capsys.readouterr().err
+    (val / "blue" / "0.png").rename(val / "red" / "moved.png")
+    assert archspec.evaluate(run).loss != pytest.approx(run.best["loss"])
+    assert "differ from the run's for 1 sample" in capsys.readouterr().err
