@@ -3,6 +3,7 @@
 import copy
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from itertools import islice, zip_longest
 from typing import Any, NoReturn
@@ -129,14 +130,15 @@ class Loop:
         requests = [request for share in plan for request in share]
         title = f"Epoch {self.at.step // schedule.per_epoch + 1}/{schedule.epochs}"
         later = (schedule.steps - steps[-1][0] - 1) * schedule.samples // schedule.per_epoch
-        batches = self.train_loader.batches(requests, self.workers, self.hardware.is_gpu)
+        loaded = self.train_loader.batches(requests, self.workers, self.hardware.is_gpu)
         with self.reporter.task(title, sum(len(indices) for _, indices in steps), later) as advance:
             for (_, indices), share in zip(steps, plan, strict=True):
-                self._step(share, list(islice(batches, len(share))), len(indices))
+                self._step(share, loaded, len(indices))
                 advance(len(indices), f"loss {self.at.loss / self.at.images:.3f}  ")
 
-    def _step(self, requests: list[Request], batches: list[Batch], images: int) -> None:
+    def _step(self, requests: list[Request], loaded: Iterator[Batch], images: int) -> None:
         at, started = self.at, time.monotonic()
+        batches = list(islice(loaded, len(requests)))  # the wait for them is part of the step
         size = next((phase.size for phase in self.phases if at.step < phase.end), None)
         with seeded(
             derive(self.recipe.seed, "step", at.step, self.ranks.rank), self.hardware.device

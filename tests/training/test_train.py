@@ -7,6 +7,7 @@ import shutil
 import signal
 import textwrap
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,8 +17,10 @@ from torch.utils.data import TensorDataset
 
 import archspec
 from archspec import ArchspecError
+from archspec.data import Loader
 from archspec.ops import OPS
 from archspec.runtime.plugins import load_plugin
+from archspec.training import loop
 from archspec.training.learner import Learner
 
 
@@ -346,3 +349,15 @@ def test_fine_tuning_sees_the_edges_of_wide_images(train, network, tmp_path):
         lr=0.01,
     )
     assert run.best["top1"] == 1
+
+
+def test_the_reported_rate_includes_the_wait_for_data(train, monkeypatch):
+    clock, load = SimpleNamespace(now=0.0), Loader.load
+
+    def load_in_a_second(loader, request):
+        clock.now += 1
+        return load(loader, request)
+
+    monkeypatch.setattr(Loader, "load", load_in_a_second)
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    assert train(epochs=1, batch_size=8, workers=0).metrics[0]["images_per_second"] == 8
