@@ -1,5 +1,6 @@
 """Processes that load data. They start once, and never outlive the process that started them."""
 
+import copy
 import multiprocessing
 import os
 import pickle
@@ -36,7 +37,7 @@ class Workers:
         if count:
             stopped, self._stop = multiprocessing.Pipe(duplex=False)
             self._pool = futures.ProcessPoolExecutor(
-                count, multiprocessing.get_context(start_method()), _start, (self.owners, stopped)
+                count, _context(), _start, (self.owners, stopped)
             )
 
     def map[Owner, Item, Result](
@@ -65,7 +66,7 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         if self._pool is not None:
             futures.wait(self._pending.copy(), timeout=_PATIENCE)
-            self._stop.send_bytes(b"stop")  # they ignore the signal that the pool would send
+            self._stop.send_bytes(b"stop")  # a shutdown alone would wait for one that is stuck
             self._pool.shutdown()
 
 
@@ -76,6 +77,20 @@ def start_method() -> str:
     """
     usual = "fork" if sys.platform == "linux" else "spawn"
     return multiprocessing.get_start_method(allow_none=True) or usual
+
+
+def _context() -> Any:
+    """When one worker dies, the pool terminates the rest and waits. They must not ignore that."""
+    usual: Any = multiprocessing.get_context(start_method())
+
+    def killed_when_terminated(**arguments: Any) -> Any:
+        process = usual.Process(**arguments)
+        process.terminate = process.kill
+        return process
+
+    context = copy.copy(usual)
+    context.Process = killed_when_terminated
+    return context
 
 
 def _start(owners: Sequence[object], stopped: Connection) -> None:

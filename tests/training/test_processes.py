@@ -157,3 +157,30 @@ def test_two_ranks_share_the_decoding_and_do_not_repeat_it(tiny, photos, tmp_pat
         for done in two_ranks([tmp_path] * 2, "-c", textwrap.dedent(script))
     ]
     assert printed == [["16", "16"], ["15", "15"]]
+
+
+DIES_BETWEEN_BATCHES = """
+import multiprocessing, os, signal, sys, time
+from archspec.data import Workers
+
+def pid(_owner, _item):
+    time.sleep(0.01)
+    return os.getpid()
+
+if __name__ == "__main__":
+    multiprocessing.set_start_method(sys.argv[1])
+    with Workers(2, [sys.argv]) as workers:
+        for number, worker in enumerate(workers.map(pid, sys.argv, range(100))):
+            if number == 20:
+                os.kill(worker, signal.SIGKILL)
+                time.sleep(1)  # a step, in which the pool notices
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_worker_that_dies_during_a_step_ends_the_run(tmp_path, method):
+    (script := tmp_path / "script.py").write_text(DIES_BETWEEN_BATCHES)
+    command = [sys.executable, script, method]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 1 and "fewer --workers" in done.stderr
