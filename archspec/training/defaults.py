@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
-from archspec.analysis.heads import activations
+from archspec.analysis.heads import activations, heads
 from archspec.analysis.memory import Training, training_memory
 from archspec.data import Data, Samples
 from archspec.data.images import THUMBNAIL_SIDE
@@ -73,12 +73,9 @@ def resolve(
     epochs = recipe.epochs or _epochs(recipe, per_epoch, len(samples), tuning, is_transfer)
     steps = min(epochs * per_epoch, recipe.max_steps or epochs * per_epoch)
     is_short = steps in _SHORT_RUN and steps / per_epoch < _AUGMENT_EPOCHS
-    # Floats may be any measurements on a grid, which shrinking need not preserve.
-    can_grow = task.can_grow and is_short and not tuning and not gives_floats(samples)
-    # This checks each network at two more sizes, so it is asked only where the answer counts.
-    may_normalize = recipe.optimizer in (None, "normalized_muon")
-    can_grow = can_grow and may_normalize and all(map(_suits_growing, networks))
-    optimizer = recipe.optimizer or _optimizer(recipe, networks, per_step, tuning, can_grow)
+    is_short_from_scratch = is_short and not tuning
+    grows = is_short_from_scratch and task.can_grow and _can_grow(recipe, networks, samples)
+    optimizer = recipe.optimizer or _optimizer(recipe, networks, per_step, tuning, grows)
     usual = _OPTIMIZERS[optimizer]
     smallest = min(networks, key=lambda network: math.prod(network.input[1:]))
     lr = usual.lr * min(2, math.sqrt(per_step / 128))
@@ -103,7 +100,7 @@ def resolve(
         "grow_from": 1.0,
     }
     # Another schedule, or an early stop, might end the learning while the images are small.
-    if optimizer == "normalized_muon" and can_grow and not (recipe.schedule or recipe.early_stop):
+    if optimizer == "normalized_muon" and grows and not (recipe.schedule or recipe.early_stop):
         choices["grow_from"] = _GROW_FROM
     if task.augments_by_default:
         choices["augment"] = _augment(smallest, data, samples, steps / per_epoch)
@@ -123,11 +120,19 @@ def _is_transfer(recipe: Recipe, networks: Sequence[Network], data: Data, weight
     if recipe.lr or recipe.optimizer or "freeze" in recipe.model_fields_set:
         return False
     is_ours = any(each.provenance.spec for each in (weights, *weights.parts))
-    has_head = any(w.dim() > 1 and len(w) == len(data.classes) for w in weights.state.values())
-    if data.task != "classification" or is_ours or has_head:
+    if data.task != "classification" or is_ours or _has_head(weights, networks[0]):
         return False
     in_colour = all(len(network.input) == 3 and network.input[0] == 3 for network in networks)
     return in_colour and all(map(_has_batch_norm, networks))
+
+
+def _has_head(weights: Weights, network: Network) -> bool:
+    """Whether they hold a weight that fits the network's head, under whatever name."""
+    return any(
+        weight.shape[:2] == (head.output[0], head.input[0]) and weight.dim() == len(head.input) + 1
+        for head in heads(network)
+        for weight in weights.state.values()
+    )
 
 
 def _batch_size(
@@ -151,19 +156,22 @@ def _has_batch_norm(network: Network) -> bool:
 
 
 def _optimizer(
-    recipe: Recipe, networks: Sequence[Network], per_step: int, tuning: bool, can_grow: bool
+    recipe: Recipe, networks: Sequence[Network], per_step: int, tuning: bool, grows: bool
 ) -> str:
     if tuning or not all(_suits_muon(network, per_step) for network in networks):
         return "adamw"
     # On weights of a fixed norm, these two would not mean what they usually do.
-    if can_grow and recipe.weight_decay is None and recipe.momentum is None:
+    if grows and recipe.weight_decay is None and recipe.momentum is None:
         return "normalized_muon"
     return "muon"
 
 
-def _suits_growing(network: Network) -> bool:
-    """Only colour images have been seen to gain from it."""
-    return network.input[0] == 3 and gains_from_growing(network, _GROW_FROM)
+def _can_grow(recipe: Recipe, networks: Sequence[Network], samples: Samples) -> bool:
+    """Whether to start on smaller images. Only colour images have been seen to gain from it."""
+    # Floats may be any measurements on a grid, which shrinking need not preserve.
+    if recipe.optimizer not in (None, "normalized_muon") or gives_floats(samples):
+        return False
+    return all(each.input[0] == 3 and gains_from_growing(each, _GROW_FROM) for each in networks)
 
 
 def _suits_muon(network: Network, per_step: int) -> bool:

@@ -127,3 +127,29 @@ def test_a_published_network_learns_new_classes_above_its_first_stage(photos, tm
     assert changed("default") == {"layer2", "layer3", "layer4", "fc"}
     assert {"conv1", "layer1"} <= changed("own rate", lr=1e-3)
     assert {"conv1", "layer1"} <= changed("nothing frozen", freeze=[])
+
+
+@pytest.mark.parametrize(("trained_for", "is_transfer"), [(10, True), (3, False)])
+def test_only_the_head_tells_whether_the_classes_are_new(train, network, trained_for, is_transfer):
+    text = """
+        input: [3, 8, 8]
+        params: {classes: 10}
+        layers: [conv: 3, conv: 8, batch_norm, global_avg_pool, linear: $classes]
+    """  # the first layer has as many outputs as the data has classes
+    weights = archspec.build(network(text, params={"classes": trained_for})).state_dict()
+    recipe = train(network(text), weights=weights, max_steps=1).folder.recipe()
+    assert (recipe.new_layer_boost == 1 and recipe.lr > 1e-3) == is_transfer
+
+
+def test_a_frozen_backbone_keeps_the_weights_of_layers_that_hold_layers(train, network):
+    windowed = network("""
+        input: [3, 8, 8]
+        params: {classes: 10}
+        layers:
+          - [conv: 8, tokens: {grid: true}, window_attention: {heads: 2, window: 4}]
+          - [feature_map, global_avg_pool, linear: {name: fc, out: $classes}]
+    """)
+    start = archspec.build(windowed).state_dict()
+    state = train(windowed, weights=start, freeze=["backbone"]).model().state_dict()
+    changed = {key for key in start if not torch.equal(state[key], start[key])}
+    assert changed == {"fc.weight", "fc.bias"}
