@@ -25,14 +25,14 @@ def end_in_logits(network: Network) -> Rewrite:
 
     # Leaving the softmax out is exact. Where something else needs it, or its probabilities are
     # averaged, the logarithm of the output has to do.
-    needed = {
+    kept_softmaxes = {
         ending[0].path
         for ending in endings.values()
         if read_further.intersection(ending) or prod(ending[0].output) > prod(network.output)
     }
     removed = {
         path
-        for path in {ending[0].path for ending in endings.values()} - needed
+        for path in {ending[0].path for ending in endings.values()} - kept_softmaxes
         if final.issuperset(network.calls[path])
     }
     logarithms = frozenset(name for name in endings if endings[name][0].path not in removed)

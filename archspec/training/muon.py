@@ -7,6 +7,8 @@ from torch import Tensor, optim
 
 # At the usual rate of 7e-3, this moves a normalised weight by a tenth of its norm a step.
 _RELATIVE_STEP = 14
+_ADAMW_UPDATE_RMS = 0.2
+_NEWTON_SCHULZ = 3.4445, -4.775, 2.0315  # the coefficients of x, x³ and x⁵
 
 
 class Muon(optim.Optimizer):
@@ -32,14 +34,15 @@ class Muon(optim.Optimizer):
             weight, gradient = whole[part].movedim(1, -1), whole.grad[part].movedim(1, -1)
             if not (state := self.state[whole]):
                 state["average"] = torch.zeros_like(gradient)
-            ahead = gradient.lerp(state["average"].lerp_(gradient, 1 - momentum), momentum)
-            self.move(whole, weight, orthogonalise(ahead.flatten(1).to(self.dtype)))
+            nesterov = gradient.lerp(state["average"].lerp_(gradient, 1 - momentum), momentum)
+            self.move(whole, weight, orthogonalise(nesterov.flatten(1).to(self.dtype)))
 
     def move(self, whole: Tensor, weight: Tensor, update: Tensor) -> None:
         """Change `weight`, which is a view of `whole`, against the orthogonal `update`."""
         (group,) = self.param_groups
         whole.mul_(1 - group["lr"] * group["weight_decay"])
-        weight.add_(update.view_as(weight), alpha=-0.2 * group["lr"] * max(update.shape) ** 0.5)
+        step = _ADAMW_UPDATE_RMS * group["lr"] * max(update.shape) ** 0.5
+        weight.add_(update.view_as(weight), alpha=-step)
 
 
 class NormalizedMuon(Muon):
@@ -62,7 +65,8 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalise(matrix.T).T
     x: Tensor = matrix / matrix.norm().clamp(min=1e-12)
+    a, b, c = _NEWTON_SCHULZ
     for _ in range(3):
         gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x

@@ -25,7 +25,9 @@ def choose_preprocessing(
     recipe: Recipe, network: Network, samples: Samples, blueprint: Blueprint, reporter: Reporter
 ) -> Preprocessing:
     """The recipe's choices, over those that the weights were trained with, over the data's own."""
-    given = recipe.preprocessing.model_dump(exclude_unset=True) if recipe.preprocessing else {}
+    from_recipe = (
+        recipe.preprocessing.model_dump(exclude_unset=True) if recipe.preprocessing else {}
+    )
     if samples.kinds == {Files} and len(network.input) != 3:
         raise ArchspecError(
             f"{network.name} takes {list(network.input)}, and images need [1 or 3, height, width]",
@@ -33,21 +35,21 @@ def choose_preprocessing(
         )
     prepared = len(network.input) != 3 or has_own_units(samples)
     prepared |= gives_floats(samples) and not takes_images(network)
-    given["prepared"] = prepared
+    from_recipe["prepared"] = prepared
     # Whoever made a Dataset of floats has chosen their units.
     keeps_units = Items in samples.kinds and gives_floats(samples)
     if keeps_units and prepared:
-        return Preprocessing.of(network.input, given)
+        return Preprocessing.of(network.input, from_recipe)
 
-    trained = _from_weights(blueprint, prepared, reporter)
-    choices = (network.spec.preprocessing if trained is None else trained) | given
-    if trained is not None and blueprint.weights and blueprint.weights.run:
+    from_weights = _from_weights(blueprint, prepared, reporter)
+    choices = (network.spec.preprocessing if from_weights is None else from_weights) | from_recipe
+    if from_weights is not None and blueprint.weights and blueprint.weights.run:
         return Preprocessing.of(network.input, choices)
-    measured = _statistics(samples, Preprocessing.of(network.input, choices))
-    if trained is None:
-        return Preprocessing.of(network.input, choices if keeps_units else measured | choices)
-    if max(measured["std"]) < _FAINT < min(choices["std"]):  # as 12-bit data in 16-bit files is
-        return Preprocessing.of(network.input, choices | measured | given)
+    from_data = _statistics(samples, Preprocessing.of(network.input, choices))
+    if from_weights is None:
+        return Preprocessing.of(network.input, choices if keeps_units else from_data | choices)
+    if max(from_data["std"]) < _FAINT < min(choices["std"]):  # as 12-bit data in 16-bit files is
+        return Preprocessing.of(network.input, choices | from_data | from_recipe)
     return Preprocessing.of(network.input, choices)
 
 
