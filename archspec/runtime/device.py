@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 import torch
@@ -65,10 +66,11 @@ class Hardware:
 
     @contextmanager
     def without_tf32(self) -> Iterator[None]:
-        """By default a GPU rounds the inputs of fp32 convolutions to 10 bits."""
-        convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+        """By default a GPU rounds the inputs of fp32 convolutions and RNNs to 10 bits."""
+        cudnn: Any = torch.backends.cudnn
         with (
-            _temporarily_set(convolutions, "fp32_precision", "ieee"),
+            _temporarily_set(cudnn.conv, "fp32_precision", "ieee"),
+            _temporarily_set(cudnn.rnn, "fp32_precision", "ieee"),
             _temporarily_set(torch.backends.cuda.matmul, "fp32_precision", "ieee"),
         ):
             yield

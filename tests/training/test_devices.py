@@ -52,7 +52,7 @@ def test_cudnn_times_its_kernels_only_while_the_run_lasts(monkeypatch):
 
 
 def test_scoring_in_fp32_uses_no_tf32(tiny):
-    network, seen = archspec.load(tiny), []
+    network, seen, cudnn = archspec.load(tiny), [], torch.backends.cudnn
     scorer = Scorer(
         archspec.build(network),
         Classification(network, []),
@@ -60,10 +60,10 @@ def test_scoring_in_fp32_uses_no_tf32(tiny):
         Hardware.choose("cpu", "fp32"),
     )
     scorer.model.register_forward_hook(
-        lambda *_: seen.append(torch.backends.cudnn.conv.fp32_precision)
+        lambda *_: seen.extend([cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision])
     )
     scorer(torch.zeros(1, *network.input))
-    assert seen == ["ieee"] and torch.backends.cudnn.allow_tf32
+    assert seen == ["ieee", "ieee"] and cudnn.allow_tf32
 
 
 def test_the_run_records_what_it_chose(trained):
