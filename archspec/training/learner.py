@@ -60,7 +60,7 @@ class Learner:
         self.plain = plain.to(hardware.device).eval()
         model = rewrite(copy.deepcopy(plain) if recipe.ema else plain, network, *passes)
         self.model = hardware.place(model).train()
-        self._measured = hardware.place(rewrite(plain, network, *usual)).eval()  # for its norms
+        self._for_measuring_norms = hardware.place(rewrite(plain, network, *usual)).eval()
         freeze(model, network, recipe.freeze, [*new_layers, *head_paths])
         self.optimizers = make_optimizers(model, network, recipe, new_layers, hardware.dtype)
         self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
@@ -73,33 +73,36 @@ class Learner:
             self._forward = torch.compile(self._forward)
         self._inputs: list[tuple[Tensor, ...]] = []  # of the last step
 
-    def backward(self, batches: list[Batch], step_size: int, size: Shape | None = None) -> Tensor:
-        """Find the gradient of the mean loss over a step's `step_size` samples, on all processes.
+    def backward(
+        self, batches: list[Batch], samples_in_step: int, size: Shape | None = None
+    ) -> Tensor:
+        """Find the gradient of the mean loss over `samples_in_step`, on all processes.
 
         With `size`, the images are shrunk to it. Returns this process's summed loss and the task's
         tallies, on the CPU.
         """
         run = partial(self._run, size)
         self._inputs = []
-        readings, copied = [], None
+        sums_on_cpu, copy_done = [], None
         for batch in batches:
             with self._sharing_gradients(batch is batches[-1]):
                 sums = self.task.step(run, batch.to(self.hardware.device), self.preprocessing)
                 if not (loss := sums[0]).requires_grad:
                     raise ArchspecError("the loss does not depend on any weight that is trained")
-                readings.append(sums.detach().to("cpu", non_blocking=loss.is_cuda))
+                sums_on_cpu.append(sums.detach().to("cpu", non_blocking=loss.is_cuda))
                 if loss.is_cuda:
-                    copied = torch.cuda.current_stream(loss.device).record_event()
-                torch.autograd.backward(self.scaler.scale(loss * (self.ranks.size / step_size)))
-        if copied:  # this waits for the forward pass only: the GPU is busy with the backward
-            copied.synchronize()
-        return torch.stack(readings).double().sum(0)
+                    copy_done = torch.cuda.current_stream(loss.device).record_event()
+                share = self.ranks.size / samples_in_step  # the processes' gradients are averaged
+                torch.autograd.backward(self.scaler.scale(loss * share))
+        if copy_done:  # this waits for the forward pass only: the GPU is busy with the backward
+            copy_done.synchronize()
+        return torch.stack(sums_on_cpu).double().sum(0)
 
     def update(self, step: int, lr: float) -> None:
         if self.recipe.clip:
             for optimizer in self.optimizers:
                 self.scaler.unscale_(optimizer)
-            nn.utils.clip_grad_norm_(self.model.parameters(), self.recipe.clip)
+            _clip(self.model, self.recipe.clip)
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = lr * group.get("boost", 1)
@@ -109,19 +112,22 @@ class Learner:
         if self.recipe.ema:
             self._average(min(self.recipe.ema, (1 + step) / (10 + step)))
 
-    def current(self, step: int, batches: Iterable[Batch], keep: Collection[str] = ()) -> nn.Module:
+    def model_to_validate(
+        self, full_size_steps: int, batches: Iterable[Batch], keep: Collection[str] = ()
+    ) -> nn.Module:
         """The ordinary module with the latest weights, or with their average.
 
-        `step` counts those at the full size. After only a few, it measures its batch norm
-        statistics afresh on the training `batches`, except for the norms at the paths in `keep`.
+        After only a few steps on images of the full size, it measures its batch norm statistics
+        afresh on the training `batches`, except for the norms at the paths in `keep`.
         """
         if not self.recipe.ema:  # a plugin may replace a buffer, and so stop sharing it
             load_verbatim(self.plain, self.model.state_dict())
-        if paths := [path for path in unsettled_norms(self.model, step) if path not in keep]:
+        unsettled = unsettled_norms(self.model, full_size_steps)
+        if paths := [path for path in unsettled if path not in keep]:
             given = (batch.to(self.hardware.device).inputs for batch in batches)
             inputs = (self.task.inputs(each, self.preprocessing) for each in given)
             with self.hardware.autocast():
-                measure_norms(self._measured, paths, inputs)
+                measure_norms(self._for_measuring_norms, paths, inputs)
         self.ranks.broadcast_buffers(self.plain)
         changed = self.task.for_use(self.plain.state_dict())
         if not changed:
@@ -178,6 +184,12 @@ class Learner:
             *(pair for pair in pairs if pair[0].is_floating_point()), strict=True
         )
         torch._foreach_lerp_(averages, latest, 1 - decay)
+
+
+def _clip(model: nn.Module, most: float) -> None:
+    """In fp16, only an optimiser with an overflow skips its step, so the NaN must not spread."""
+    norm = nn.utils.get_total_norm([p.grad for p in model.parameters() if p.grad is not None])
+    nn.utils.clip_grads_with_norm_(model.parameters(), most, norm.nan_to_num(nan=torch.inf))
 
 
 def _speed_passes(recipe: Recipe, hardware: Hardware) -> list[Pass]:

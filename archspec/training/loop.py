@@ -129,9 +129,10 @@ class Loop:
         plan = [schedule.requests(step, indices, ranks.rank, ranks.size) for step, indices in steps]
         requests = [request for share in plan for request in share]
         title = f"Epoch {self.at.step // schedule.per_epoch + 1}/{schedule.epochs}"
-        later = (schedule.steps - steps[-1][0] - 1) * schedule.samples // schedule.per_epoch
+        samples = sum(len(indices) for _, indices in steps)
+        later_samples = (schedule.steps - steps[-1][0] - 1) * schedule.samples // schedule.per_epoch
         loaded = self.train_loader.batches(requests, self.workers, self.hardware.is_gpu)
-        with self.reporter.task(title, sum(len(indices) for _, indices in steps), later) as advance:
+        with self.reporter.task(title, samples, later_samples) as advance:
             for (_, indices), share in zip(steps, plan, strict=True):
                 self._step(share, loaded, len(indices))
                 advance(len(indices), f"loss {self.at.loss / self.at.images:.3f}  ")
@@ -189,7 +190,7 @@ class Loop:
         merit = self.task.merit(scores)
         if merit > at.best_score or not at.improved_epoch:
             at.best_score, at.improved_epoch = merit, epoch
-        if merit == at.best_score:
+        if merit == at.best_score:  # a tie saves the later weights, but delays no early stop
             self.ranks.from_rank_zero(
                 lambda: self.store.save_best(model, epoch, scores, scorer, self.val_loader)
             )
@@ -201,7 +202,7 @@ class Loop:
         sample = map(self.train_loader.load, self.schedule.sample(batch_size))
         keep = self.job.loaded_layers if self.schedule.samples < _ENOUGH_FOR_NORMS else ()
         grown_at = self.phases[-1].end if self.phases else 0
-        return self.learner.current(max(0, self.at.step - grown_at), sample, keep)
+        return self.learner.model_to_validate(max(0, self.at.step - grown_at), sample, keep)
 
     def _test(self) -> None:
         """Score the saved weights on the test split, which has had no say in anything."""

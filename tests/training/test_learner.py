@@ -71,16 +71,18 @@ def test_accumulated_clipped_and_averaged_steps_equal_a_plain_loop(tiny, name, r
         average = 0.05 * average + 0.95 * model.fc.weight
         assert summed / 6 == pytest.approx(loss.item(), rel=1e-4)
     torch.testing.assert_close(learner.model.state_dict(), model.state_dict(), atol=1e-4, rtol=0)
-    torch.testing.assert_close(learner.current(3, []).fc.weight, average, atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        learner.model_to_validate(3, []).fc.weight, average, atol=1e-4, rtol=0
+    )
 
 
 def test_early_statistics_are_measured_as_pytorch_would(tiny):
     network = archspec.load(tiny, {"dropout": 0})
     model, batches = archspec.build(network), [batch_for(network) for _ in range(3)]
     learner = learner_of(model, network)
-    assert not learner.current(100, batches).body[2].batch_norm.running_mean.any()
+    assert not learner.model_to_validate(100, batches).body[2].batch_norm.running_mean.any()
     torch.optim.swa_utils.update_bn(batches, model)
-    for ours, theirs in zip(learner.current(5, batches).body, model.body, strict=True):
+    for ours, theirs in zip(learner.model_to_validate(5, batches).body, model.body, strict=True):
         torch.testing.assert_close(ours.batch_norm.running_var, theirs.batch_norm.running_var)
         assert not ours.batch_norm.training and ours.batch_norm.momentum == 0.1
 
@@ -136,3 +138,14 @@ def test_sgd_in_fp16_survives_a_skipped_first_step(tiny):
     nn.functional.cross_entropy(model(batch.inputs), batch.targets, label_smoothing=0.1).backward()
     torch.optim.SGD(model.parameters(), 0.1, 0.9, nesterov=True).step()
     torch.testing.assert_close(learner.model.state_dict(), model.state_dict(), atol=1e-3, rtol=0)
+
+
+def test_clipping_spreads_no_overflow_from_one_optimiser_to_another(tiny):
+    network = archspec.load(tiny)
+    half = Hardware.choose("cpu", "fp16")
+    learner = learner_of(archspec.build(network), network, half, optimizer="muon", clip=1)
+    learner.scaler = torch.GradScaler("cpu", init_scale=1)
+    learner.backward([batch_for(network)], 6)
+    next(learner.model.parameters()).grad[0] = torch.nan
+    learner.update(0, 0.1)
+    assert all(weight.isfinite().all() for weight in learner.model.parameters())
