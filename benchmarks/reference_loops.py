@@ -5,6 +5,7 @@ Each job runs in a process of its own and prints one line of JSON.
 
 import gzip
 import json
+import os
 import runpy
 import sys
 import time
@@ -17,22 +18,28 @@ from torch.nn.functional import cross_entropy, interpolate, pad
 from torchvision import datasets, models, transforms
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
+HAS_GPU = torch.cuda.is_available()
+DEVICE = "cuda" if HAS_GPU else "cpu"
+HAS_BF16 = HAS_GPU or torch.cpu._is_avx512_bf16_supported()
 
 
 class Loop:
-    """`stock` is fp32 and Adam. `tuned` is channels-last, AdamW and bf16 if the CPU has it."""
+    """`stock` is fp32 and Adam. `tuned` is channels-last, AdamW and bf16 where that is fast."""
 
     def __init__(self, kind, model):
         self.tuned = kind != "stock"
         self.layout = torch.channels_last if self.tuned else torch.contiguous_format
-        self.model = model.to(memory_format=self.layout)
+        self.model = model.to(DEVICE, memory_format=self.layout)
         self.forward = torch.compile(model) if kind == "compiled" else model
-        self.optimizer = (torch.optim.AdamW if self.tuned else torch.optim.Adam)(
-            model.parameters(), 1e-3
-        )
+        if self.tuned:
+            self.optimizer = torch.optim.AdamW(model.parameters(), 1e-3, fused=HAS_GPU)
+        else:
+            self.optimizer = torch.optim.Adam(model.parameters(), 1e-3)
+        torch.backends.cudnn.benchmark = self.tuned
 
     def step(self, x, y):
-        with torch.autocast("cpu", enabled=self.tuned and torch.cpu._is_avx512_bf16_supported()):
+        x, y = x.to(DEVICE, non_blocking=True), y.to(DEVICE, non_blocking=True)
+        with torch.autocast(DEVICE, torch.bfloat16, enabled=self.tuned and HAS_BF16):
             loss = cross_entropy(self.forward(x.contiguous(memory_format=self.layout)), y)
         self.optimizer.zero_grad()
         loss.backward()
@@ -47,11 +54,18 @@ def train_on_folder(kind, name, folder, side, batch_size, epochs):
     images = datasets.ImageFolder(folder, transforms.Compose(steps))
     build = models.get_model if name.startswith("resnet") else timm.create_model
     loop = Loop(kind, build(name.removesuffix("_tf"), num_classes=len(images.classes)))
+    loading = {}
+    if HAS_GPU:
+        workers = os.cpu_count() - 1
+        loading = {"num_workers": workers, "persistent_workers": True, "pin_memory": True}
+    loader = torch.utils.data.DataLoader(images, batch_size, shuffle=True, **loading)
     rates = []
     for _ in range(epochs):
         started = time.perf_counter()
-        for x, y in torch.utils.data.DataLoader(images, batch_size, shuffle=True):
+        for x, y in loader:
             loop.step(x, y)
+        if HAS_GPU:
+            torch.cuda.synchronize()
         rates.append(len(images) / (time.perf_counter() - started))
     return rates
 
@@ -82,23 +96,24 @@ def train_on_fashion(kind, epochs, seed):
             if cycle:
                 cycle.step()
         with torch.no_grad():
-            predicted = torch.cat([model.eval()(part).argmax(1) for part in test_x.split(500)])
+            parts = test_x.to(DEVICE).split(500)
+            predicted = torch.cat([model.eval()(part).argmax(1) for part in parts]).cpu()
         if (top1 := int((predicted == test_y).sum()) / len(test_y)) >= 0.9:
             break
     return {"top1": top1, "epochs": min(epochs, start // per_epoch + 1)}
 
 
 def train_on_thumbnails(source, folder, epochs, lr, seed):
-    """bf16, channels-last, Nesterov SGD, one cycle, flip and shift, with all images in memory."""
+    """The tuned loop with Nesterov SGD, one cycle, flip and shift, and all images in memory."""
 
     def read(split):
         files = datasets.ImageFolder(Path(folder, split)).samples
         pixels = np.stack([np.asarray(Image.open(file).convert("RGB")) for file, _ in files])
         x = (torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255 - 0.47) / 0.25
-        return x, torch.tensor([label for _, label in files])
+        return x.to(DEVICE), torch.tensor([label for _, label in files], device=DEVICE)
 
     def augmented(x):
-        x = torch.where(torch.rand(len(x), 1, 1, 1) < 0.5, x.flip(3), x)
+        x = torch.where(torch.rand(len(x), 1, 1, 1, device=DEVICE) < 0.5, x.flip(3), x)
         top, left = torch.randint(5, (2,)).tolist()
         shifted = pad(x, (2, 2, 2, 2), "reflect")[..., top : top + x.size(2), left:]
         return shifted[..., : x.size(3)].contiguous(memory_format=torch.channels_last)
@@ -106,14 +121,14 @@ def train_on_thumbnails(source, folder, epochs, lr, seed):
     (x, y), (val_x, val_y) = read("train"), read("val")
     torch.manual_seed(seed)
     *_, network = (each for each in runpy.run_path(source).values() if isinstance(each, type))
-    model = network().to(memory_format=torch.channels_last)
+    model = network().to(DEVICE, memory_format=torch.channels_last)
     optimizer = torch.optim.SGD(model.parameters(), lr, 0.9, weight_decay=5e-4, nesterov=True)
     cycle = torch.optim.lr_scheduler.OneCycleLR(
         optimizer, lr, epochs * -(-len(x) // 128), pct_start=0.25, anneal_strategy="linear"
     )
-    with torch.autocast("cpu", cache_enabled=False):
+    with torch.autocast(DEVICE, torch.bfloat16, HAS_BF16, cache_enabled=False):
         for _ in range(epochs):
-            for indices in torch.randperm(len(x)).split(128):
+            for indices in torch.randperm(len(x)).to(DEVICE).split(128):
                 optimizer.zero_grad()
                 logits = model(augmented(x[indices]))
                 cross_entropy(logits, y[indices], label_smoothing=0.1).backward()

@@ -5,6 +5,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
 
+import torch
 from side_by_side import archspec, peer, write_photographs
 
 ROWS = {  # side, batch size, steps an epoch
@@ -14,9 +15,16 @@ ROWS = {  # side, batch size, steps an epoch
 }
 
 
+GPU_ROWS = {
+    "resnet18": (96, 64, 100),
+    "resnet50": (224, 32, 100),
+    "inception_resnet_v2_tf": (299, 32, 100),
+}
+
+
 def rates(name, peers, epochs):
     """Each contender's median rate, without the first epoch, in which kernels are chosen."""
-    side, batch_size, steps = ROWS[name]
+    side, batch_size, steps = (GPU_ROWS if torch.cuda.is_available() else ROWS)[name]
     with TemporaryDirectory() as scratch:
         folder, recipe = Path(scratch, "data"), Path(scratch, "recipe.yaml")
         write_photographs(folder / "train", batch_size * steps)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import archspec
 from archspec.tasks import pictures
 from archspec.training import store
 
+DEVICE = os.environ.get("ARCHSPEC_TEST_DEVICE", "cpu")  # `cuda` moves these tests to a GPU
 COLOURS = {"blue": (0, 0, 120), "green": (0, 120, 0), "red": (120, 0, 0)}
 
 
@@ -62,7 +64,7 @@ def train(tiny, photos, tmp_path, monkeypatch):
     numbers = itertools.count()
 
     def run(spec=tiny, data=photos, out=None, **settings):
-        settings = {"epochs": 2, "batch_size": 8, "device": "cpu", "precision": "fp32"} | settings
+        settings = {"epochs": 2, "batch_size": 8, "device": DEVICE, "precision": "fp32"} | settings
         return archspec.train(spec, data, out or tmp_path / f"run{next(numbers)}", **settings)
 
     return run
