@@ -17,8 +17,10 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core
 
 @cache
 def hub_is_reachable():
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
 
+    # For timm's own downloads: httpcore2 overflows on a timeout above 24 days.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 600)
     try:
         get_hf_file_metadata(hf_hub_url("timm/resnet18.a1_in1k", "config.json"), timeout=10)
     except Exception:  # offline mode, no route, or a refusal: each has its own class

@@ -16,6 +16,8 @@ WEIGHT_FILES = (  # in order of preference
     "pytorch_model.bin.index.json",
 )
 
+_DAY = 24 * 60 * 60  # seconds
+
 
 class Repository(NamedTuple):
     shards: list[Path]
@@ -25,9 +27,11 @@ class Repository(NamedTuple):
 
 def download(repository: str) -> Repository:
     """`OWNER/NAME` or `OWNER/NAME@REVISION`, through the Hugging Face cache."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
+    # People set a huge timeout to mean none, and httpcore2 overflows on one above 24 days.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _DAY)
     name, _, revision = repository.partition("@")
     unreachable: list[Exception] = []
 
