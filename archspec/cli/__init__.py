@@ -65,4 +65,6 @@ def main() -> None:
     try:
         cli(prog_name="archspec")
     finally:
-        gc.freeze()  # nor is there any need to scan them on the way out
+        # Nor is there any need to scan them on the way out, but Triton would report that as leaks.
+        if "triton" not in sys.modules:
+            gc.freeze()

@@ -184,3 +184,10 @@ def test_a_worker_that_dies_during_a_step_ends_the_run(tmp_path, method):
     command = [sys.executable, script, method]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert done.returncode == 1 and "fewer --workers" in done.stderr
+
+
+@pytest.mark.slow
+def test_the_command_ends_without_a_report_of_leaks(tiny, photos, tmp_path):
+    command = [sys.executable, "-m", "archspec", "train", tiny, "--data", photos, "--epochs", "1"]
+    done = subprocess.run([*command, "--out", tmp_path / "run"], capture_output=True, text=True)
+    assert done.returncode == 0 and "leaked" not in done.stderr
