@@ -120,7 +120,8 @@ def _is_transfer(recipe: Recipe, networks: Sequence[Network], data: Data, weight
     if recipe.lr or recipe.optimizer or "freeze" in recipe.model_fields_set:
         return False
     is_ours = any(each.provenance.spec for each in (weights, *weights.parts))
-    if data.task != "classification" or is_ours or _has_head(weights, networks[0]):
+    has_head = any(_has_head(weights, network) for network in networks)
+    if data.task != "classification" or is_ours or has_head:
         return False
     in_colour = all(len(network.input) == 3 and network.input[0] == 3 for network in networks)
     return in_colour and all(map(_has_batch_norm, networks))
