@@ -17,16 +17,16 @@ from torch import Tensor
 _START = pickle.dumps(torch.serialization.MAGIC_NUMBER, protocol=2)
 _COUNT_BYTES = 8  # before each storage, for its length
 _DTYPES = {
-    "DoubleStorage": "float64",
-    "FloatStorage": "float32",
-    "HalfStorage": "float16",
-    "BFloat16Storage": "bfloat16",
-    "LongStorage": "int64",
-    "IntStorage": "int32",
-    "ShortStorage": "int16",
-    "CharStorage": "int8",
-    "ByteStorage": "uint8",
-    "BoolStorage": "bool",
+    "DoubleStorage": torch.float64,
+    "FloatStorage": torch.float32,
+    "HalfStorage": torch.float16,
+    "BFloat16Storage": torch.bfloat16,
+    "LongStorage": torch.int64,
+    "IntStorage": torch.int32,
+    "ShortStorage": torch.int16,
+    "CharStorage": torch.int8,
+    "ByteStorage": torch.uint8,
+    "BoolStorage": torch.bool,
 }
 
 
@@ -62,7 +62,7 @@ class _Unpickler(pickle.Unpickler):
         _, kind, key, _device, _count, part = identifier
         if part is not None:
             raise pickle.UnpicklingError("a storage is a part of another")
-        self.dtypes[key] = getattr(torch, _DTYPES[kind])
+        self.dtypes[key] = _DTYPES[kind]
         return key
 
 
